@@ -1,0 +1,61 @@
+//! A monotonic clock whose readings can be passed between processes.
+
+use std::ops::{Add, Sub};
+use std::time::Duration;
+
+use nix::time::{ClockId, clock_getres, clock_gettime};
+
+use crate::{Called, Result, os};
+
+/// A moment, in nanoseconds since an arbitrary one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Timestamp(pub u64);
+
+impl Sub for Timestamp {
+    type Output = Duration;
+
+    #[inline]
+    fn sub(self, earlier: Self) -> Duration {
+        Duration::from_nanos(self.0.saturating_sub(earlier.0))
+    }
+}
+
+impl Add<Duration> for Timestamp {
+    type Output = Self;
+
+    #[inline]
+    fn add(self, later: Duration) -> Self {
+        Self(self.0.saturating_add(later.as_nanos() as u64))
+    }
+}
+
+#[inline]
+pub fn now() -> Timestamp {
+    let time = clock_gettime(os::CLOCK).expect("every supported system has this clock");
+    Timestamp(time.tv_sec() as u64 * 1_000_000_000 + time.tv_nsec() as u64)
+}
+
+/// The CPU time that the calling thread has used, in user and kernel mode.
+pub fn thread_cpu_time() -> Result<Duration> {
+    clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).called("clock_gettime").map(Duration::from)
+}
+
+/// What the clock itself puts into a measured latency.
+#[derive(Clone, Copy, Debug)]
+pub struct Quality {
+    /// The time that one reading takes.
+    pub cost: Duration,
+    /// The step that the system declares. The hardware's may be coarser.
+    pub resolution: Duration,
+}
+
+pub fn quality() -> Result<Quality> {
+    const READINGS: u32 = 200;
+    let burst = |_| {
+        let start = now();
+        (0..READINGS).fold(start, |_, _| now()) - start
+    };
+    // The fastest burst is the one that nothing interrupted.
+    let cost = (0..5).map(burst).min().unwrap_or_default() / READINGS;
+    Ok(Quality { cost, resolution: clock_getres(os::CLOCK).called("clock_getres")?.into() })
+}

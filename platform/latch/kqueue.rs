@@ -1,0 +1,50 @@
+//! FreeBSD and macOS: the signal is ignored, and kqueue counts it all the same.
+//!
+//! sleep: `kevent`. There is nothing to drain.
+
+use std::os::fd::AsRawFd;
+
+use nix::sys::event::{EvFlags, EventFilter, FilterFlag, KEvent, Kqueue};
+use nix::sys::signal::{SigHandler, SigSet, signal};
+use nix::unistd::getppid;
+
+use super::{ParentWatch, SIGNAL, Sleep, Sleeper, orphaned};
+use crate::{Called, Result, restart};
+
+struct SignalQueue {
+    queue: Kqueue,
+    event: [KEvent; 1],
+}
+
+impl Sleep for SignalQueue {
+    #[inline]
+    fn sleep(&mut self) -> Result<()> {
+        restart(|| self.queue.kevent(&[], &mut self.event, None)).called("kevent")?;
+        match self.event[0].filter() {
+            Ok(EventFilter::EVFILT_SIGNAL) => Ok(()),
+            _ => Err(orphaned()),
+        }
+    }
+}
+
+/// Call it in a process of its own, which ignores the signal for good.
+pub fn with_sleep(parent: ParentWatch<'_>, sleeper: impl Sleeper) -> Result<()> {
+    // SAFETY: ignoring a signal runs no code.
+    unsafe { signal(SIGNAL, SigHandler::SigIgn) }.called("signal")?;
+    SigSet::from(SIGNAL).thread_unblock().called("sigprocmask")?;
+    let add = |ident, filter, flags| KEvent::new(ident, filter, EvFlags::EV_ADD, flags, 0, 0);
+    let signals = add(SIGNAL as usize, EventFilter::EVFILT_SIGNAL, FilterFlag::empty());
+    let mut changes = vec![signals];
+    changes.extend(match parent {
+        ParentWatch::None => None,
+        ParentWatch::Pipe(pipe) => {
+            Some(add(pipe.as_raw_fd() as usize, EventFilter::EVFILT_READ, FilterFlag::empty()))
+        }
+        ParentWatch::Process => {
+            Some(add(getppid().as_raw() as usize, EventFilter::EVFILT_PROC, FilterFlag::NOTE_EXIT))
+        }
+    });
+    let queue = Kqueue::new().called("kqueue")?;
+    restart(|| queue.kevent(&changes, &mut [], None)).called("kevent")?;
+    sleeper.run(SignalQueue { queue, event: [signals] })
+}

@@ -1,0 +1,45 @@
+//! Any system: the signal's handler writes a byte to a pipe.
+//!
+//! sleep: `poll`, which the signal interrupts; the handler's `write`; `poll`
+//! again; then `read`.
+
+use std::ffi::c_int;
+use std::os::fd::{AsFd, AsRawFd};
+use std::sync::atomic::AtomicI32;
+use std::sync::atomic::Ordering::SeqCst;
+
+use nix::errno::Errno;
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, sigaction};
+use nix::unistd::pipe;
+
+use super::{Drained, ParentWatch, SIGNAL, Sleeper};
+use crate::waitset::Poll;
+use crate::{Called, Result};
+
+static WRITER: AtomicI32 = AtomicI32::new(-1);
+
+extern "C" fn on_signal(_: c_int) {
+    let saved = Errno::last_raw();
+    // SAFETY: write is async-signal-safe and reads one byte. It can fail only
+    // on a full pipe, which wakes the sleeper just as well.
+    unsafe { libc::write(WRITER.load(SeqCst), [0_u8].as_ptr().cast(), 1) };
+    Errno::set_raw(saved);
+}
+
+/// Call it in a process of its own, whose handler it replaces for good.
+pub fn with_sleep(parent: ParentWatch<'_>, sleeper: impl Sleeper) -> Result<()> {
+    let (reader, writer) = pipe().called("pipe")?;
+    for end in [&reader, &writer] {
+        fcntl(end, FcntlArg::F_SETFL(OFlag::O_NONBLOCK)).called("fcntl")?;
+    }
+    WRITER.store(writer.as_raw_fd(), SeqCst);
+    let action =
+        SigAction::new(SigHandler::Handler(on_signal), SaFlags::SA_RESTART, SigSet::empty());
+    // SAFETY: the handler is async-signal-safe.
+    unsafe { sigaction(SIGNAL, &action) }.called("sigaction")?;
+    SigSet::from(SIGNAL).thread_unblock().called("sigprocmask")?;
+    let outcome = sleeper.run(Drained::<Poll>::new(reader.as_fd(), parent)?);
+    WRITER.store(-1, SeqCst);
+    outcome
+}

@@ -1,0 +1,20 @@
+//! Linux: the signal is blocked and read from a signalfd.
+//!
+//! sleep: `epoll_wait`, then `read`.
+
+use std::os::fd::AsFd;
+
+use nix::sys::signal::SigSet;
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+
+use super::{Drained, ParentWatch, SIGNAL, Sleeper};
+use crate::waitset::Epoll;
+use crate::{Called, Result};
+
+/// Call it in a process with one thread, whose signal mask it changes for good.
+pub fn with_sleep(parent: ParentWatch<'_>, sleeper: impl Sleeper) -> Result<()> {
+    let mask = SigSet::from(SIGNAL);
+    mask.thread_block().called("sigprocmask")?;
+    let signals = SignalFd::with_flags(&mask, SfdFlags::SFD_NONBLOCK).called("signalfd")?;
+    sleeper.run(Drained::<Epoll>::new(signals.as_fd(), parent)?)
+}

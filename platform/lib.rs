@@ -1,0 +1,119 @@
+//! The ways in which an operating system puts a thread to sleep and wakes it,
+//! behind one trait.
+//!
+//! ```
+//! use waitbench::waitset::{Piped, Poll};
+//! use waitbench::{Layout, Slot, WaitSet};
+//!
+//! let set = Piped::<Poll>::create(1, Layout::default())?;
+//! let mut waiter = set.attach(Slot(0))?;
+//! set.wake(Slot(0))?;
+//! set.wait(&mut waiter)?;
+//! # Ok::<(), waitbench::Error>(())
+//! ```
+//!
+//! What this documentation shows is stable. The hidden modules serve the
+//! `waitbench` program alone, and change with it.
+
+mod error;
+mod layout;
+mod os;
+pub mod waitset;
+
+#[doc(hidden)]
+pub mod affinity;
+#[doc(hidden)]
+pub mod clock;
+#[doc(hidden)]
+pub mod counters;
+#[doc(hidden)]
+pub mod cpu;
+#[doc(hidden)]
+pub mod latch;
+#[doc(hidden)]
+pub mod limits;
+#[doc(hidden)]
+pub mod machine;
+#[doc(hidden)]
+pub mod process;
+#[doc(hidden)]
+pub mod shared;
+#[doc(hidden)]
+pub mod socket;
+#[doc(hidden)]
+pub mod topology;
+#[doc(hidden)]
+pub mod usage;
+#[doc(hidden)]
+pub mod workers;
+
+use std::ops::Range;
+use std::os::fd::BorrowedFd;
+
+#[doc(hidden)]
+pub use error::{Called, restart};
+pub use error::{Error, Result};
+pub use layout::{Channel, Layout, Scope, Sets, Stride};
+
+/// A place where one worker sleeps. Slots are numbered from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Slot(pub usize);
+
+/// A row of slots that workers sleep on and wake each other through.
+///
+/// - Each wake ends exactly one wait on its slot, and none on any other.
+/// - A wake that comes before its wait is kept. A slot keeps at least 100.
+/// - Nothing else ends a wait: not a signal, nor a spurious wakeup.
+/// - What a worker wrote before a wake is visible after the wait it ends.
+/// - `wake` and `wait` neither allocate nor lock.
+/// - Dropping the set and its waiters releases every kernel object.
+///
+/// Naming a slot that the set does not have is a bug, and panics.
+pub trait WaitSet: Sized + Sync {
+    /// The state that one worker needs to sleep on one slot.
+    type Waiter<'set>
+    where
+        Self: 'set;
+
+    /// Makes all that workers share. Call it before any of them starts.
+    fn create(slots: usize, layout: Layout) -> Result<Self>;
+
+    /// Makes the slot's only waiter. Call it in the worker that will wait,
+    /// because a kqueue does not survive `fork`.
+    fn attach(&self, slot: Slot) -> Result<Self::Waiter<'_>>;
+
+    /// Ends the slot's current or next wait. Any worker may call it.
+    fn wake(&self, slot: Slot) -> Result<()>;
+
+    /// Returns once the waiter's slot has been woken, sleeping if need be.
+    fn wait(&self, waiter: &mut Self::Waiter<'_>) -> Result<()>;
+}
+
+/// A [`WaitSet`] whose slots are semaphores.
+pub trait Semaphores: WaitSet {
+    /// Destroys every semaphore and makes it again, keeping the memory.
+    fn renew(&mut self) -> Result<()>;
+
+    /// The addresses that a slot occupies, unless it lives in the kernel.
+    fn extent(&self, _slot: Slot) -> Option<Range<usize>> {
+        None
+    }
+}
+
+/// A way to sleep until one of several descriptors is readable.
+/// [`waitset::Piped`] makes a [`WaitSet`] of any of them.
+pub trait Multiplexer: 'static {
+    /// The descriptors that one worker watches.
+    type Set<'fd>;
+
+    /// Registers the descriptors. Call it in the worker that will wait.
+    fn watch(descriptors: Vec<BorrowedFd<'_>>) -> Result<Self::Set<'_>>;
+
+    /// Destroys the registration and makes it again, keeping the memory.
+    fn renew(set: &mut Self::Set<'_>) -> Result<()>;
+
+    /// Sleeps until something is readable, and gives the positions in
+    /// `descriptors` of one or more that are. It is level-triggered: a
+    /// descriptor is reported again for as long as it stays readable.
+    fn wait<'a>(set: &'a mut Self::Set<'_>) -> Result<&'a [usize]>;
+}

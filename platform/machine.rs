@@ -1,0 +1,71 @@
+//! The record of the machine that goes into every result file. Those files are
+//! posted in public, so it holds no name of a user or a host.
+
+use std::collections::BTreeMap;
+
+use nix::sys::utsname::uname;
+use serde::{Deserialize, Serialize};
+
+use crate::cpu::CpuSet;
+use crate::topology::Topology;
+use crate::{Called, Result, affinity, os};
+
+/// What the system did not tell is `None`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Machine {
+    pub os: String,
+    pub kernel: String,
+    pub kernel_build: Option<String>,
+    /// Boot parameters that bear on scheduling and idling.
+    pub kernel_options: Option<String>,
+    pub arch: String,
+    pub cpu: Option<String>,
+    pub topology: Topology,
+    pub allowed_cpus: CpuSet,
+    /// How many CPUs' worth of time a cgroup allows.
+    pub cpu_quota: Option<f64>,
+    pub hypervisor: Option<String>,
+    /// The CPU is simulated in software, so times mean nothing.
+    pub emulated: bool,
+    pub governor: Option<String>,
+    pub idle_driver: Option<String>,
+    pub clock_source: Option<String>,
+    /// By vulnerability, leaving out those that do not affect this CPU.
+    pub mitigations: Option<BTreeMap<String, String>>,
+    pub libc: Option<String>,
+    pub machine_id: Option<Fingerprint>,
+    pub boot_id: Option<Fingerprint>,
+}
+
+impl Machine {
+    pub fn this() -> Result<Self> {
+        let system = uname().called("uname")?;
+        let mut machine = Self {
+            os: system.sysname().to_string_lossy().into(),
+            kernel: system.release().to_string_lossy().into(),
+            arch: system.machine().to_string_lossy().into(),
+            allowed_cpus: affinity::allowed()?,
+            ..Self::default()
+        };
+        os::describe(&mut machine);
+        Ok(machine)
+    }
+}
+
+/// 32 bits of a hash of a long random identifier: enough to tell machines or
+/// boots apart, and too few to recover the identifier.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Fingerprint(pub u32);
+
+impl Fingerprint {
+    /// FNV-1a, because the value must not change between releases.
+    pub(crate) fn of(identifier: impl AsRef<[u8]>) -> Self {
+        let bytes = b"waitbench".iter().chain(identifier.as_ref());
+        Self(
+            bytes.fold(0x811c_9dc5, |hash, &byte| {
+                (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
+            }),
+        )
+    }
+}

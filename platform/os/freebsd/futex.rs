@@ -1,0 +1,47 @@
+//! _umtx_op(2).
+
+use std::ffi::c_int;
+use std::ptr::null_mut;
+use std::sync::atomic::AtomicU32;
+
+use nix::errno::Errno;
+
+use crate::Result;
+
+pub struct Futex {
+    wait: c_int,
+    wake: c_int,
+}
+
+#[inline]
+fn call(word: &AtomicU32, operation: c_int, value: u32) -> nix::Result<()> {
+    // SAFETY: the word is valid and aligned, and the null pointers mean no timeout.
+    Errno::result(unsafe {
+        libc::_umtx_op(word.as_ptr().cast(), operation, value.into(), null_mut(), null_mut())
+    })
+    .map(drop)
+}
+
+impl Futex {
+    /// Plain UMTX_OP_WAIT would compare a long, and so read past the word.
+    pub fn new(private: bool) -> Result<Self> {
+        Ok(match private {
+            true => {
+                Self { wait: libc::UMTX_OP_WAIT_UINT_PRIVATE, wake: libc::UMTX_OP_WAKE_PRIVATE }
+            }
+            false => Self { wait: libc::UMTX_OP_WAIT_UINT, wake: libc::UMTX_OP_WAKE },
+        })
+    }
+
+    /// Sleeps if the word is `expected`.
+    #[inline]
+    pub fn wait(&self, word: &AtomicU32, expected: u32) -> nix::Result<()> {
+        call(word, self.wait, expected)
+    }
+
+    /// Wakes one sleeper, if there is one.
+    #[inline]
+    pub fn wake(&self, word: &AtomicU32) -> nix::Result<()> {
+        call(word, self.wake, 1)
+    }
+}

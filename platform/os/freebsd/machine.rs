@@ -1,0 +1,39 @@
+//! The machine record, from sysctl.
+
+use std::collections::BTreeMap;
+
+use crate::machine::{Fingerprint, Machine};
+use crate::os::bsd::{bytes, number, text};
+use crate::topology::{Cpu, Topology, from_freebsd_spec};
+
+/// CACHE_LINE_SIZE in `<machine/param.h>`.
+const CACHELINE_BYTES: usize = if cfg!(target_arch = "aarch64") { 128 } else { 64 };
+
+pub fn describe(machine: &mut Machine) {
+    let cpus = text(c"kern.sched.topology_spec").and_then(|spec| from_freebsd_spec(&spec));
+    let switches =
+        [c"vm.pmap.pti", c"hw.ibrs_active", c"hw.mds_disable", c"hw.spec_store_bypass_disable"];
+    let mitigations: BTreeMap<String, String> = (switches.iter())
+        .filter_map(|name| Some((name.to_string_lossy().into(), number(name)?.to_string())))
+        .collect();
+    let is_set = |uuid: &String| uuid.bytes().any(|digit| !b"0-".contains(&digit));
+
+    // kern.version would name the user and the host that built the kernel.
+    machine.kernel_build = text(c"kern.ident");
+    machine.cpu = text(c"hw.model");
+    machine.topology = Topology {
+        cpus: cpus.unwrap_or_else(|| machine.allowed_cpus.iter().map(Cpu::unknown).collect()),
+        cacheline_bytes: Some(CACHELINE_BYTES),
+    };
+    machine.hypervisor = text(c"kern.vm_guest");
+    machine.governor = number(c"dev.cpu.0.freq").map(|megahertz| format!("{megahertz} MHz"));
+    machine.idle_driver = text(c"machdep.idle").map(|driver| match text(c"dev.cpu.0.cx_lowest") {
+        Some(state) => format!("{driver}, down to {state}"),
+        None => driver,
+    });
+    machine.clock_source = text(c"kern.timecounter.hardware");
+    machine.mitigations = Some(mitigations).filter(|known| !known.is_empty());
+    machine.libc = Some("FreeBSD libc".into());
+    machine.machine_id = text(c"kern.hostuuid").filter(is_set).map(Fingerprint::of);
+    machine.boot_id = bytes(c"kern.boot_id").map(Fingerprint::of);
+}

@@ -1,0 +1,41 @@
+//! futex(2).
+
+use std::ffi::c_int;
+use std::ptr::null;
+use std::sync::atomic::AtomicU32;
+
+use nix::errno::Errno;
+
+use crate::Result;
+
+pub struct Futex {
+    flags: c_int,
+}
+
+impl Futex {
+    pub fn new(private: bool) -> Result<Self> {
+        Ok(Self { flags: if private { libc::FUTEX_PRIVATE_FLAG } else { 0 } })
+    }
+
+    #[inline]
+    fn call(&self, word: &AtomicU32, operation: c_int, value: u32) -> nix::Result<()> {
+        let no_timeout = null::<libc::timespec>();
+        // SAFETY: the word is valid and aligned, and neither operation reads past the timeout.
+        Errno::result(unsafe {
+            libc::syscall(libc::SYS_futex, word.as_ptr(), operation | self.flags, value, no_timeout)
+        })
+        .map(drop)
+    }
+
+    /// Sleeps if the word is `expected`.
+    #[inline]
+    pub fn wait(&self, word: &AtomicU32, expected: u32) -> nix::Result<()> {
+        self.call(word, libc::FUTEX_WAIT, expected)
+    }
+
+    /// Wakes one sleeper, if there is one.
+    #[inline]
+    pub fn wake(&self, word: &AtomicU32) -> nix::Result<()> {
+        self.call(word, libc::FUTEX_WAKE, 1)
+    }
+}

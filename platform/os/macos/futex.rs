@@ -1,0 +1,68 @@
+//! os_sync_wait_on_address(3). It came with macOS 14.4, so it is looked up at
+//! run time; linking to it would keep the program from starting on older systems.
+
+use std::ffi::{CStr, c_int, c_void};
+use std::mem::transmute;
+use std::sync::atomic::AtomicU32;
+
+use nix::errno::Errno;
+
+use crate::{Error, Result};
+
+type Wait = unsafe extern "C" fn(*mut c_void, u64, usize, u32) -> c_int;
+type Wake = unsafe extern "C" fn(*mut c_void, usize, u32) -> c_int;
+
+pub struct Futex {
+    wait: Wait,
+    wake: Wake,
+    flags: u32,
+}
+
+fn find(name: &CStr) -> Result<*mut c_void> {
+    // SAFETY: the name is a C string.
+    let function = unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) };
+    if function.is_null() {
+        return Err(Error::Unavailable("futex needs macOS 14.4 or later".into()));
+    }
+    Ok(function)
+}
+
+impl Futex {
+    pub fn new(private: bool) -> Result<Self> {
+        const { assert!(libc::OS_SYNC_WAIT_ON_ADDRESS_SHARED == libc::OS_SYNC_WAKE_BY_ADDRESS_SHARED) };
+        let (wait, wake) =
+            (find(c"os_sync_wait_on_address")?, find(c"os_sync_wake_by_address_any")?);
+        // SAFETY: these are the signatures in <os/os_sync_wait_on_address.h>.
+        let (wait, wake) =
+            unsafe { (transmute::<*mut c_void, Wait>(wait), transmute::<*mut c_void, Wake>(wake)) };
+        Ok(Self {
+            wait,
+            wake,
+            flags: if private { 0 } else { libc::OS_SYNC_WAIT_ON_ADDRESS_SHARED },
+        })
+    }
+
+    /// Sleeps if the word is `expected`.
+    #[inline]
+    pub fn wait(&self, word: &AtomicU32, expected: u32) -> nix::Result<()> {
+        let (address, size) = (word.as_ptr().cast(), size_of_val(word));
+        // SAFETY: the word is valid, aligned and of that size.
+        match Errno::result(unsafe { (self.wait)(address, expected.into(), size, self.flags) }) {
+            // The header calls these two transient, and asks for another try.
+            Ok(_) | Err(Errno::ENOMEM | Errno::EFAULT) => Ok(()),
+            Err(errno) => Err(errno),
+        }
+    }
+
+    /// Wakes one sleeper, if there is one.
+    #[inline]
+    pub fn wake(&self, word: &AtomicU32) -> nix::Result<()> {
+        // SAFETY: the word is valid, aligned and of that size.
+        match Errno::result(unsafe {
+            (self.wake)(word.as_ptr().cast(), size_of_val(word), self.flags)
+        }) {
+            Ok(_) | Err(Errno::ENOENT) => Ok(()),
+            Err(errno) => Err(errno),
+        }
+    }
+}

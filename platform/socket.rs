@@ -1,0 +1,135 @@
+//! Connections between workers.
+
+use std::io::{IoSlice, IoSliceMut};
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::net::UnixStream;
+
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::socket::{
+    ControlMessage, ControlMessageOwned, MsgFlags, recv, recvmsg, send, sendmsg, setsockopt,
+    sockopt,
+};
+use strum::{EnumString, VariantNames};
+
+use crate::{Called, Error, Result, restart};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Transport {
+    Unix,
+    Tcp,
+}
+
+/// One end of a nonblocking stream.
+pub struct Socket(OwnedFd);
+
+impl Socket {
+    pub fn pair(transport: Transport) -> Result<[Self; 2]> {
+        match transport {
+            Transport::Unix => {
+                let (near, far) = UnixStream::pair().called("socketpair")?;
+                near.set_nonblocking(true).and(far.set_nonblocking(true)).called("fcntl")?;
+                Ok([Self(near.into()), Self(far.into())])
+            }
+            Transport::Tcp => loopback_pair().map_err(|error| match error {
+                Error::Failed(cause) => Error::Unavailable(format!("no loopback TCP: {cause}")),
+                other => other,
+            }),
+        }
+    }
+
+    /// Sends a message that is small enough for the socket's buffer.
+    #[inline]
+    pub fn send(&self, message: &[u8]) -> Result<()> {
+        match send(self.0.as_raw_fd(), message, MsgFlags::empty()).called("send")? {
+            sent if sent == message.len() => Ok(()),
+            _ => Err(Error::call("send", Errno::EMSGSIZE)),
+        }
+    }
+
+    /// Reads what has arrived, which may be nothing.
+    #[inline]
+    pub fn receive(&self, buffer: &mut [u8]) -> Result<usize> {
+        match recv(self.0.as_raw_fd(), buffer, MsgFlags::empty()) {
+            Ok(0) => Err(Error::call("recv", Errno::ECONNRESET)),
+            Err(Errno::EAGAIN) => Ok(0),
+            result => result.called("recv"),
+        }
+    }
+}
+
+impl AsFd for Socket {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+fn loopback_pair() -> Result<[Socket; 2]> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).called("bind")?;
+    let near = listener.local_addr().and_then(TcpStream::connect).called("connect")?;
+    let (far, peer) = listener.accept().called("accept")?;
+    if peer != near.local_addr().called("getsockname")? {
+        return Err(Error::Disturbed("another program connected to our port".into()));
+    }
+    for stream in [&near, &far] {
+        // Nagle's algorithm would hold a reply back for a delayed ACK: 40 ms.
+        stream.set_nodelay(true).and(stream.set_nonblocking(true)).called("setsockopt")?;
+        // Closing by reset leaves no TIME_WAIT, so that many trials do not use up the ports.
+        let reset = libc::linger { l_onoff: 1, l_linger: 0 };
+        setsockopt(stream, sockopt::Linger, &reset).called("setsockopt")?;
+    }
+    Ok([Socket(near.into()), Socket(far.into())])
+}
+
+/// Hands sockets from the workers that make them to the workers that serve
+/// them. Were they made before `fork`, every worker would inherit them all,
+/// and memory would grow with the square of their number.
+pub struct Switchboard {
+    offers: UnixStream,
+    takers: UnixStream,
+}
+
+impl Switchboard {
+    pub fn new() -> Result<Self> {
+        let (offers, takers) = UnixStream::pair().called("socketpair")?;
+        Ok(Self { offers, takers })
+    }
+
+    /// Makes a connection whose far end goes to some caller of `accept`.
+    pub fn connect(&self, transport: Transport) -> Result<Socket> {
+        let [near, far] = Socket::pair(transport)?;
+        let descriptors = [far.0.as_raw_fd()];
+        let (byte, rights) = ([IoSlice::new(&[0])], [ControlMessage::ScmRights(&descriptors)]);
+        let offers = self.offers.as_raw_fd();
+        restart(|| sendmsg::<()>(offers, &byte, &rights, MsgFlags::empty(), None))
+            .called("sendmsg")?;
+        // macOS may collect a socket whose only reference is in flight, so ours
+        // stays open until the taker greets us.
+        while near.receive(&mut [0])? == 0 {
+            let mut readable = [PollFd::new(near.as_fd(), PollFlags::POLLIN)];
+            restart(|| poll(&mut readable, PollTimeout::NONE)).called("poll")?;
+        }
+        Ok(near)
+    }
+
+    pub fn accept(&self) -> Result<Socket> {
+        let (mut byte, mut control) = ([0], nix::cmsg_space!(RawFd));
+        let takers = self.takers.as_raw_fd();
+        let message = restart(|| {
+            let mut data = [IoSliceMut::new(&mut byte)];
+            let message = recvmsg::<()>(takers, &mut data, Some(&mut control), MsgFlags::empty())?;
+            Ok(message.cmsgs()?.next())
+        });
+        match message.called("recvmsg")? {
+            Some(ControlMessageOwned::ScmRights(descriptors)) if descriptors.len() == 1 => {
+                // SAFETY: the kernel has just made this descriptor, and nothing else owns it.
+                let socket = Socket(unsafe { OwnedFd::from_raw_fd(descriptors[0]) });
+                socket.send(&byte)?;
+                Ok(socket)
+            }
+            _ => Err(Error::call("recvmsg", Errno::EBADMSG)),
+        }
+    }
+}

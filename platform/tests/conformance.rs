@@ -1,0 +1,277 @@
+//! The contract of `WaitSet` and `Multiplexer`, for every primitive that this
+//! system has, in threads and in forked workers.
+
+use std::os::fd::AsFd;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::sleep;
+use std::time::Duration;
+
+use nix::sys::pthread::{Pthread, pthread_kill, pthread_self};
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, kill, sigaction};
+use nix::unistd::Pid;
+use waitbench::shared::Shared;
+use waitbench::waitset::*;
+use waitbench::workers::{self, Workers};
+use waitbench::{Channel, Error, Layout, Multiplexer, Result, Scope, Semaphores, Sets, Slot};
+use waitbench::{Stride, WaitSet, affinity, limits};
+
+const A: Slot = Slot(0);
+const B: Slot = Slot(1);
+
+/// Tests fork and count descriptors, so they take turns.
+fn turn() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// One primitive, built one way, and the workers that can share it.
+struct Subject {
+    layout: Layout,
+    kinds: &'static [Workers],
+}
+
+impl Subject {
+    fn with(change: fn(&mut Layout)) -> Self {
+        let mut layout = Layout::default();
+        change(&mut layout);
+        let kinds: &[_] = match layout.scope {
+            Scope::Private => &[Workers::Threads],
+            _ => &[Workers::Threads, Workers::Processes],
+        };
+        Self { layout, kinds }
+    }
+
+    /// Runs `work` in two workers that share a set and some words of memory.
+    fn in_pair<W: WaitSet>(&self, work: impl Fn(Slot, &W, &[AtomicU64]) -> Result<()> + Sync) {
+        for &kind in self.kinds {
+            let set = W::create(2, self.layout).unwrap();
+            let words = Shared::new(4).unwrap();
+            let complain = |error: &Error| {
+                _ = nix::unistd::write(std::io::stderr(), error.to_string().as_bytes())
+            };
+            workers::run(kind, 2, |index| work(Slot(index), &set, &words), complain).unwrap();
+        }
+    }
+}
+
+fn early_wake_is_kept<W: WaitSet>(subject: &Subject) {
+    subject.in_pair::<W>(|me, set, words| {
+        let mut waiter = set.attach(me)?;
+        if me == A {
+            (0..100).try_for_each(|_| set.wake(B))?;
+            words[0].store(1, SeqCst);
+            return Ok(());
+        }
+        while words[0].load(SeqCst) == 0 {
+            sleep(Duration::from_millis(1));
+        }
+        let waits = (0..100).map_while(|_| set.wait(&mut waiter).ok());
+        assert_eq!(waits.count(), 100);
+        Ok(())
+    });
+}
+
+fn no_wake_is_lost<W: WaitSet>(subject: &Subject) {
+    const EXCHANGES: u64 = 100_000;
+    let cpus = affinity::allowed().unwrap();
+    subject.in_pair::<W>(|me, set, words| {
+        let mut waiter = set.attach(me)?;
+        for exchange in 0..EXCHANGES {
+            // The races differ on one CPU, where a guest is also ten times as fast.
+            if exchange == EXCHANGES / 5 && affinity::check_pinning().is_ok() {
+                affinity::pin(&cpus.first().into_iter().collect())?;
+            }
+            if me == A {
+                words[0].store(exchange, Relaxed);
+                set.wake(B)?;
+                set.wait(&mut waiter)?;
+                assert_eq!(words[1].load(Relaxed), exchange);
+            } else {
+                set.wait(&mut waiter)?;
+                assert_eq!(words[0].load(Relaxed), exchange);
+                words[1].store(exchange, Relaxed);
+                set.wake(A)?;
+            }
+        }
+        Ok(())
+    });
+}
+
+fn signal_does_not_end_a_wait<W: WaitSet>(subject: &Subject) {
+    static HANDLED: AtomicUsize = AtomicUsize::new(0);
+    extern "C" fn count(_: libc::c_int) {
+        HANDLED.fetch_add(1, SeqCst);
+    }
+    let interrupt = SigAction::new(SigHandler::Handler(count), SaFlags::empty(), SigSet::empty());
+    // SAFETY: the handler only adds to an atomic.
+    unsafe { sigaction(Signal::SIGUSR1, &interrupt) }.unwrap();
+    subject.in_pair::<W>(|me, set, words| {
+        let [process, thread, woken, ..] = words else { unreachable!() };
+        let mut waiter = set.attach(me)?;
+        if me == B {
+            let before = HANDLED.load(SeqCst);
+            thread.store(pthread_self() as u64, SeqCst);
+            process.store(std::process::id().into(), SeqCst);
+            set.wait(&mut waiter)?;
+            assert_eq!(woken.load(SeqCst), 1);
+            assert!(HANDLED.load(SeqCst) > before);
+            return Ok(());
+        }
+        while process.load(SeqCst) == 0 {
+            sleep(Duration::from_millis(1));
+        }
+        for _ in 0..10 {
+            match Pid::from_raw(process.load(SeqCst) as i32) {
+                pid if pid == Pid::this() => {
+                    pthread_kill(thread.load(SeqCst) as Pthread, Signal::SIGUSR1)
+                }
+                pid => kill(pid, Signal::SIGUSR1),
+            }
+            .unwrap();
+            sleep(Duration::from_millis(2));
+        }
+        woken.store(1, SeqCst);
+        set.wake(B)
+    });
+}
+
+fn wake_stays_in_its_slot<W: WaitSet>(subject: &Subject) {
+    subject.in_pair::<W>(|me, set, words| {
+        let mut waiter = set.attach(me)?;
+        if me == B {
+            set.wait(&mut waiter)?;
+            assert_eq!(words[0].load(SeqCst), 1);
+            return Ok(());
+        }
+        for _ in 0..10 {
+            set.wake(A)?;
+            sleep(Duration::from_millis(2));
+            set.wait(&mut waiter)?;
+        }
+        words[0].store(1, SeqCst);
+        set.wake(B)
+    });
+}
+
+/// Open descriptors, and shared mappings where the system lists them.
+fn holdings() -> (usize, usize) {
+    // SAFETY: F_GETFD only asks whether a descriptor is open.
+    let descriptors = (0..256).filter(|&fd| unsafe { libc::fcntl(fd, libc::F_GETFD) } != -1);
+    let maps = std::fs::read_to_string("/proc/self/maps").unwrap_or_default();
+    (descriptors.count(), maps.matches(" rw-s ").count())
+}
+
+fn everything_is_released<W: WaitSet>(subject: &Subject) {
+    let before = holdings();
+    // More often than there are SysV leases, so that a leaked one would show.
+    for _ in 0..70 {
+        subject.in_pair::<W>(|me, set, _| set.wake(me).and(set.wait(&mut set.attach(me)?)));
+    }
+    assert_eq!(holdings(), before);
+}
+
+fn renewal_forgets_wakes<S: Semaphores>(subject: &Subject) {
+    let mut set = S::create(2, subject.layout).unwrap();
+    set.wake(B).unwrap();
+    set.renew().unwrap();
+    let woken = AtomicU64::new(0);
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            sleep(Duration::from_millis(10));
+            woken.store(1, SeqCst);
+            set.wake(B).unwrap();
+        });
+        set.wait(&mut set.attach(B).unwrap()).unwrap();
+        assert_eq!(woken.load(SeqCst), 1);
+    });
+}
+
+fn only_the_readable_are_reported<M: Multiplexer>(subject: &Subject) {
+    // Far enough for `select` to pass descriptor 1023, where it can.
+    let count = if cfg!(target_os = "macos") { 100 } else { 1100 };
+    limits::need_descriptors(2 * count).unwrap();
+    let bells: Vec<_> = (0..count).map(|_| Bell::new(subject.layout.channel).unwrap()).collect();
+    let mut set = M::watch(bells.iter().map(AsFd::as_fd).collect()).unwrap();
+    for position in [count - 1, 0, 64] {
+        bells[position].ring().unwrap();
+        assert_eq!(M::wait(&mut set).unwrap(), [position]);
+        assert_eq!(M::wait(&mut set).unwrap(), [position], "it is level-triggered");
+        assert!(bells[position].answer().unwrap());
+        M::renew(&mut set).unwrap();
+    }
+}
+
+/// Runs a check, unless the primitive depends on something that this system
+/// may lack or forbid, in which case it must say what.
+fn check<W: WaitSet>(change: fn(&mut Layout), promise: fn(&Subject)) {
+    let _turn = turn();
+    let subject = Subject::with(change);
+    match W::create(1, subject.layout).and_then(|set| set.attach(A).map(drop)) {
+        Ok(()) => promise(&subject),
+        Err(Error::Unavailable(reason)) => {
+            assert!(["io_uring", "14.4", "SysV IPC"].iter().any(|word| reason.contains(word)));
+            eprintln!("not run: {reason}");
+        }
+        Err(error) => panic!("{error}"),
+    }
+}
+
+macro_rules! promises {
+    ($name:ident: $set:ty, $change:expr, $own:ident::<$inner:ty>) => {
+        mod $name {
+            use super::*;
+            promises!(@each $set, $change, $own::<$inner>, early_wake_is_kept::<$set>,
+                no_wake_is_lost::<$set>, signal_does_not_end_a_wait::<$set>,
+                wake_stays_in_its_slot::<$set>, everything_is_released::<$set>);
+        }
+    };
+    (@each $set:ty, $change:expr, $($promise:ident::<$type:ty>),*) => {
+        $(#[test]
+        fn $promise() {
+            check::<$set>($change, super::$promise::<$type>);
+        })*
+    };
+}
+
+macro_rules! multiplexer {
+    ($name:ident: $type:ty, $change:expr) => {
+        promises!($name: Piped<$type>, $change, only_the_readable_are_reported::<$type>);
+    };
+}
+
+macro_rules! semaphores {
+    ($name:ident: $type:ty, $change:expr) => {
+        promises!($name: $type, $change, renewal_forgets_wakes::<$type>);
+    };
+}
+
+multiplexer!(poll: Poll, |_| ());
+multiplexer!(select: Select, |_| ());
+#[cfg(not(target_os = "macos"))]
+multiplexer!(poll_eventfd: Poll, |layout| layout.channel = Channel::Eventfd);
+#[cfg(target_os = "linux")]
+multiplexer!(epoll: Epoll, |_| ());
+#[cfg(target_os = "linux")]
+multiplexer!(epoll_exclusive: EpollExclusive, |_| ());
+#[cfg(target_os = "linux")]
+multiplexer!(io_uring: IoUring, |_| ());
+#[cfg(not(target_os = "linux"))]
+multiplexer!(kqueue: Kqueue, |_| ());
+semaphores!(sysv_sem: SysvSem, |_| ());
+semaphores!(sysv_sem_per_worker: SysvSem, |layout| layout.sets = Sets::PerWorker);
+#[cfg(not(target_os = "macos"))]
+semaphores!(posix_sem: PosixSem, |layout| layout.stride = Stride::Packed);
+semaphores!(posix_named_sem: PosixNamedSem, |_| ());
+semaphores!(futex: Futex, |layout| layout.stride = Stride::Packed);
+semaphores!(futex_private: Futex, |layout| layout.scope = Scope::Private);
+
+#[test]
+fn what_the_system_lacks_says_so() {
+    let _turn = turn();
+    let bell = Bell::new(Channel::Pipe).unwrap();
+    let (epoll, kqueue) = (Epoll::watch(vec![bell.as_fd()]), Kqueue::watch(vec![bell.as_fd()]));
+    let errors: Vec<Error> = [epoll.err(), kqueue.err()].into_iter().flatten().collect();
+    assert!(matches!(&errors[..], [Error::Unavailable(reason)] if reason.contains("needs")));
+}

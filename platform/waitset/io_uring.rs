@@ -1,0 +1,99 @@
+//! watch: `io_uring_setup`, and IORING_OP_POLL_ADD per descriptor.
+//! wait: one `io_uring_enter`, which also re-arms the polls that fired last time.
+//!
+//! The polls are one-shot because multishot polls are edge-triggered.
+
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd};
+
+use io_uring::{opcode, types};
+use nix::errno::Errno;
+
+use crate::{Called, Error, Multiplexer, Result};
+
+/// The kernel's limit on a submission queue.
+const MOST_ENTRIES: usize = 32_768;
+
+/// io_uring(7), used to poll.
+pub enum IoUring {}
+
+pub struct Set<'fd> {
+    descriptors: Vec<BorrowedFd<'fd>>,
+    ring: io_uring::IoUring,
+    /// Those last reported, which are also those with no poll pending.
+    ready: Vec<usize>,
+}
+
+fn register(descriptors: &[BorrowedFd<'_>]) -> Result<io_uring::IoUring> {
+    if descriptors.len() > MOST_ENTRIES {
+        let reason = format!("an io_uring holds at most {MOST_ENTRIES} polls; try: fewer");
+        return Err(Error::Unavailable(reason));
+    }
+    let mut ring = io_uring::IoUring::new(descriptors.len() as u32).or_else(refusal)?;
+    arm(&mut ring, descriptors, 0..descriptors.len())?;
+    while !ring.submission().is_empty() {
+        ring.submit().called("io_uring_enter")?;
+    }
+    Ok(ring)
+}
+
+fn refusal<T>(error: io::Error) -> Result<T> {
+    match error.kind() {
+        io::ErrorKind::PermissionDenied => Err(Error::Unavailable(
+            "io_uring is forbidden, by a seccomp profile (as in Docker) or by the sysctl \
+             kernel.io_uring_disabled"
+                .into(),
+        )),
+        _ => Err(error).called("io_uring_setup"),
+    }
+}
+
+#[inline]
+fn arm(
+    ring: &mut io_uring::IoUring,
+    descriptors: &[BorrowedFd<'_>],
+    positions: impl Iterator<Item = usize>,
+) -> Result<()> {
+    let mut queue = ring.submission();
+    for position in positions {
+        let fd = types::Fd(descriptors[position].as_raw_fd());
+        let poll = opcode::PollAdd::new(fd, libc::POLLIN as u32).build().user_data(position as u64);
+        // SAFETY: a poll refers to no memory, and the set borrows its descriptor.
+        unsafe { queue.push(&poll) }.map_err(|_| Error::call("io_uring", Errno::EOVERFLOW))?;
+    }
+    Ok(())
+}
+
+impl Multiplexer for IoUring {
+    type Set<'fd> = Set<'fd>;
+
+    fn watch(descriptors: Vec<BorrowedFd<'_>>) -> Result<Set<'_>> {
+        let ring = register(&descriptors)?;
+        Ok(Set { ready: Vec::with_capacity(descriptors.len()), descriptors, ring })
+    }
+
+    fn renew(set: &mut Set<'_>) -> Result<()> {
+        set.ring = register(&set.descriptors)?;
+        set.ready.clear();
+        Ok(())
+    }
+
+    #[inline]
+    fn wait<'a>(set: &'a mut Set<'_>) -> Result<&'a [usize]> {
+        arm(&mut set.ring, &set.descriptors, set.ready.drain(..))?;
+        while set.ready.is_empty() {
+            match set.ring.submit_and_wait(1) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                result => result.called("io_uring_enter")?,
+            };
+            for completion in set.ring.completion() {
+                if completion.result() < 0 {
+                    let errno = Errno::from_raw(-completion.result());
+                    return Err(Error::call("IORING_OP_POLL_ADD", errno));
+                }
+                set.ready.push(completion.user_data() as usize);
+            }
+        }
+        Ok(&set.ready)
+    }
+}

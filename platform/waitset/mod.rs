@@ -1,0 +1,51 @@
+//! One file per primitive. Every name exists on every system: where the
+//! primitive does not, creating it gives [`Error::Unavailable`](crate::Error).
+
+mod absent;
+#[cfg(target_os = "linux")]
+mod epoll;
+mod futex;
+#[cfg(target_os = "linux")]
+mod io_uring;
+#[cfg(not(target_os = "linux"))]
+mod kqueue;
+mod piped;
+mod poll;
+mod posix_named_sem;
+#[cfg(not(target_os = "macos"))]
+mod posix_sem;
+mod select;
+mod sysv_lease;
+mod sysv_sem;
+
+#[cfg(target_os = "linux")]
+pub use absent::Kqueue;
+#[cfg(target_os = "macos")]
+pub use absent::PosixSem;
+#[cfg(not(target_os = "linux"))]
+pub use absent::{Epoll, EpollExclusive, IoUring};
+#[cfg(not(target_os = "linux"))]
+pub use kqueue::Kqueue;
+#[cfg(not(target_os = "macos"))]
+pub use posix_sem::PosixSem;
+#[cfg(target_os = "linux")]
+pub use {
+    epoll::{Epoll, EpollExclusive},
+    io_uring::IoUring,
+};
+
+pub use futex::Futex;
+#[doc(hidden)]
+pub use piped::Bell;
+pub use piped::Piped;
+pub use poll::Poll;
+pub use posix_named_sem::PosixNamedSem;
+pub use select::Select;
+pub use sysv_sem::SysvSem;
+
+/// Removes the semaphores that killed processes of this user left behind.
+/// Those of living processes, and of other programs, are untouched.
+pub fn reclaim() {
+    sysv_lease::reclaim();
+    posix_named_sem::reclaim();
+}

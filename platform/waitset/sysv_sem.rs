@@ -1,0 +1,79 @@
+//! wake: `semop` of +1. wait: `semop` of -1. As in PostgreSQL, there is one
+//! operation per call and no SEM_UNDO.
+
+use nix::errno::Errno;
+
+use super::sysv_lease::{Lease, SetId};
+use crate::{Error, Layout, Result, Semaphores, Sets, Slot, WaitSet, restart};
+
+/// System V semaphores.
+pub struct SysvSem {
+    /// Each slot's set, and its number there.
+    slots: Vec<(SetId, u16)>,
+    per_set: usize,
+    lease: Lease,
+}
+
+impl SysvSem {
+    fn fill(&mut self, slots: usize) -> Result<()> {
+        while self.slots.len() < slots {
+            let set = self.lease.create_set(self.per_set, slots)?;
+            self.slots.extend((0..=u16::MAX).take(self.per_set).map(|number| (set, number)));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn add(&self, slot: Slot, amount: i16) -> Result<()> {
+        let (set, number) = self.slots[slot.0];
+        let mut operation = [libc::sembuf { sem_num: number, sem_op: amount, sem_flg: 0 }];
+        restart(|| set.apply(&mut operation)).map_err(refusal)
+    }
+}
+
+#[cold]
+fn refusal(errno: Errno) -> Error {
+    match errno {
+        Errno::EIDRM | Errno::EINVAL => {
+            Error::Disturbed("a semaphore set was removed while in use".into())
+        }
+        _ => Error::call("semop", errno),
+    }
+}
+
+impl WaitSet for SysvSem {
+    type Waiter<'set> = Slot;
+
+    fn create(slots: usize, layout: Layout) -> Result<Self> {
+        let per_set = match layout.sets {
+            Sets::Shared => slots,
+            Sets::PerWorker => 1,
+        };
+        let mut set = Self { slots: Vec::new(), per_set, lease: Lease::take()? };
+        set.fill(slots)?;
+        Ok(set)
+    }
+
+    fn attach(&self, slot: Slot) -> Result<Slot> {
+        Ok(slot)
+    }
+
+    #[inline]
+    fn wake(&self, slot: Slot) -> Result<()> {
+        self.add(slot, 1)
+    }
+
+    #[inline]
+    fn wait(&self, slot: &mut Slot) -> Result<()> {
+        self.add(*slot, -1)
+    }
+}
+
+impl Semaphores for SysvSem {
+    fn renew(&mut self) -> Result<()> {
+        let slots = self.slots.len();
+        self.slots.clear();
+        self.lease.remove_sets().map_err(refusal)?;
+        self.fill(slots)
+    }
+}
