@@ -8,7 +8,7 @@ use nix::time::{ClockId, clock_getres, clock_gettime};
 use crate::{Called, Result, os};
 
 /// A moment, in nanoseconds since an arbitrary one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Timestamp(pub u64);
 
 impl Sub for Timestamp {

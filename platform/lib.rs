@@ -29,6 +29,8 @@ pub mod counters;
 #[doc(hidden)]
 pub mod cpu;
 #[doc(hidden)]
+pub mod file;
+#[doc(hidden)]
 pub mod latch;
 #[doc(hidden)]
 pub mod limits;

@@ -1,0 +1,212 @@
+//! Looks through runs for what deserves a warning, and keeps what was left out.
+
+use std::collections::HashSet;
+
+use super::{Group, Source, Warning, judge};
+use crate::case::CaseId;
+use crate::metric::Metric;
+use crate::record::{Run, SOLE_VARIANT};
+use crate::stats::shape;
+use crate::{distinct, partition};
+
+/// On one CPU, healthy ping-pong sleeps in about half of its waits.
+const RARE_SLEEP: f64 = 0.4;
+/// Shares of one CPU.
+const HEAVY_FOREIGN_LOAD: f64 = 0.15;
+const HEAVY_STEAL: f64 = 0.05;
+/// Load is counted in clock ticks, so less than a few of them says nothing.
+const LEAST_LOAD_NS: f64 = 5e7;
+/// The fewest samples that give a 95% interval.
+const LEAST_ROUNDS: usize = 6;
+
+/// Either few of its waits slept, or few of its ops had to wait at all.
+fn rarely_slept(source: Source<'_>, case: &CaseId) -> bool {
+    let median = |metric| Some(source.sorted(case, metric)?.median());
+    let sleeps = median(Metric::SleptFraction).zip(median(Metric::VoluntarySwitchesPerOp));
+    sleeps.is_some_and(|(per_wait, per_op)| per_wait < RARE_SLEEP || per_op < RARE_SLEEP / 10.0)
+}
+
+#[derive(Default)]
+pub struct Caveats<'a> {
+    pub warnings: Vec<Warning<'a>>,
+    pub skipped: Vec<(&'a CaseId, String)>,
+    /// Every run that was used.
+    pub runs: Vec<&'a Run>,
+}
+
+impl<'a> Caveats<'a> {
+    /// Gives each run once. Of two copies, the longer is used.
+    pub(super) fn admit(&mut self, runs: impl IntoIterator<Item = &'a Run>) -> Vec<&'a Run> {
+        let copies = partition(runs, |run| {
+            (
+                &run.header.run,
+                &run.header.label,
+                Source::all(run).map(Source::identity).collect::<Vec<_>>(),
+            )
+        });
+        self.warnings
+            .extend(copies.iter().any(|copies| copies.len() > 1).then_some(Warning::Repeated));
+        let runs: Vec<&Run> = copies
+            .into_iter()
+            .filter_map(|copies| copies.into_iter().max_by_key(|run| run.trial_count()))
+            .collect();
+        self.runs.extend(&runs);
+        runs
+    }
+
+    pub(super) fn warn_of<T>(
+        &mut self,
+        items: Vec<T>,
+        warning: impl FnOnce(Vec<T>) -> Warning<'a>,
+    ) {
+        self.warnings.extend((!items.is_empty()).then(|| warning(items)));
+    }
+
+    pub(super) fn skip(&mut self, case: &'a CaseId, reason: String) {
+        self.skipped.push((case, reason));
+    }
+
+    pub(super) fn count_rounds(&mut self, without_interval: impl Iterator<Item = &'a CaseId>) {
+        self.warn_of(distinct(without_interval), |cases| Warning::TooFew {
+            cases,
+            unit: "rounds",
+            least: LEAST_ROUNDS,
+        });
+    }
+
+    /// Gives the cases that both sides have, and lists the others as skipped.
+    pub(super) fn match_by_id(
+        &mut self,
+        base: &Group<'a>,
+        new: &Group<'a>,
+    ) -> Vec<[&'a CaseId; 2]> {
+        let (in_base, in_new) = (base.cases(), new.cases());
+        let common: HashSet<&CaseId> =
+            &HashSet::from_iter(in_base.clone()) & &HashSet::<_>::from_iter(in_new.clone());
+        for (cases, side) in [(&in_base, base), (&in_new, new)] {
+            cases
+                .iter()
+                .filter(|case| !common.contains(*case))
+                .for_each(|case| self.skip(case, format!("only {} has it", side.name)));
+        }
+        in_base.into_iter().filter(|case| common.contains(case)).map(|case| [case; 2]).collect()
+    }
+
+    pub(super) fn inspect(&mut self, groups: &[Group<'a>]) {
+        let sources: Vec<Source<'a>> =
+            groups.iter().flat_map(|group| group.sources.clone()).collect();
+        self.inspect_conditions(&sources);
+        self.inspect_shapes(&sources);
+        self.inspect_omissions();
+    }
+
+    fn inspect_conditions(&mut self, sources: &[Source<'a>]) {
+        type Sign = fn(&Source<'_>) -> bool;
+        let signs: [(Sign, Warning<'_>); 6] = [
+            (|source| source.machine().emulated, Warning::Emulated),
+            (|source| source.variant.build.debug, Warning::DebugBuild),
+            (|source| source.machine().cpu_quota.is_some(), Warning::Quota),
+            (|source| !source.run.header.interleaved, Warning::NotInterleaved),
+            (|source| source.run.cut_off, Warning::CutOff),
+            (
+                |source| source.run.wall.is_none() && source.run.failed.is_empty(),
+                Warning::Unfinished,
+            ),
+        ];
+        self.warnings.extend(
+            signs
+                .into_iter()
+                .filter(|(sign, _)| sources.iter().any(sign))
+                .map(|(_, warning)| warning),
+        );
+        self.warnings.extend(
+            sources
+                .iter()
+                .all(|source| source.cases().next().is_none())
+                .then_some(Warning::NoTrials),
+        );
+        let real = || {
+            sources.iter().filter(|source| !source.machine().emulated).map(|source| source.trials)
+        };
+        let share = |time: f64, span: f64| {
+            if time >= LEAST_LOAD_NS && span > 0.0 { time / span } else { 0.0 }
+        };
+        let foreign = real().map(|trials| share(trials.foreign, trials.span)).fold(0.0, f64::max);
+        let steal = real().map(|trials| share(trials.steal, trials.span)).fold(0.0, f64::max);
+        if foreign >= HEAVY_FOREIGN_LOAD || steal >= HEAVY_STEAL {
+            self.warnings.push(Warning::Disturbed {
+                foreign: (100.0 * foreign) as u32,
+                steal: (100.0 * steal) as u32,
+            });
+        }
+    }
+
+    fn inspect_shapes(&mut self, sources: &[Source<'a>]) {
+        let (mut drifting, mut two_peaked, mut wakeful) = (Vec::new(), Vec::new(), Vec::new());
+        for &source in sources {
+            for case in source.cases() {
+                let slept = source.sorted(case, Metric::SleptFraction);
+                wakeful
+                    .extend(slept.is_some_and(|slept| slept.median() < RARE_SLEEP).then_some(case));
+                if source.machine().emulated {
+                    continue;
+                }
+                let series: Vec<f64> =
+                    source.values(case, source.run.headline(case)).map(judge::log).collect();
+                if shape::drifts(&series) {
+                    drifting.push(case);
+                } else if crate::stats::Sorted::new(series)
+                    .is_some_and(|sorted| shape::has_two_peaks(&sorted))
+                {
+                    two_peaked.push(case);
+                }
+            }
+        }
+        self.warn_of(distinct(drifting), Warning::Drift);
+        self.warn_of(distinct(two_peaked), Warning::TwoPeaks);
+        self.warn_of(distinct(wakeful), Warning::RarelySlept);
+    }
+
+    fn inspect_omissions(&mut self) {
+        let runs = self.runs.clone();
+        for absent in partition(runs.iter().flat_map(|run| &run.absent), |absent| &absent.reason) {
+            let metrics = distinct(absent.iter().filter_map(|absent| absent.metric.as_deref()));
+            let cases = distinct(absent.iter().map(|absent| &absent.case));
+            self.warnings.push(Warning::Absent { metrics, cases, reason: &absent[0].reason });
+        }
+        for spoiled in
+            partition(runs.iter().flat_map(|run| &run.spoiled), |spoiled| &spoiled.reason)
+        {
+            self.warnings
+                .push(Warning::Spoiled { trials: spoiled.len(), reason: &spoiled[0].reason });
+        }
+        for run in runs {
+            self.warnings.extend(
+                run.failed
+                    .iter()
+                    .map(|failed| Warning::Failed { case: &failed.case, reason: &failed.reason }),
+            );
+            self.warnings.extend(run.notes.iter().map(|note| Warning::Note(note)));
+            for skipped in &run.skipped {
+                let place = if skipped.variant == SOLE_VARIANT {
+                    String::new()
+                } else {
+                    format!("in {}, ", skipped.variant)
+                };
+                self.skip(&skipped.case, place + &skipped.reason);
+            }
+        }
+    }
+
+    pub fn distinct_warnings(&self) -> Vec<&Warning<'a>> {
+        distinct(&self.warnings)
+    }
+
+    /// In the order of their ids, which unlike that of the trials is the same in every run.
+    pub fn distinct_skips(&self) -> Vec<(&'a CaseId, &str)> {
+        let mut skips =
+            distinct(self.skipped.iter().map(|(case, reason)| (*case, reason.as_str())));
+        skips.sort();
+        skips
+    }
+}

@@ -1,0 +1,52 @@
+//! How the cases of one scenario differ from each other.
+
+use crate::case::CaseId;
+use crate::distinct;
+use crate::scenario::ceiling_of;
+
+pub struct Grid<'a> {
+    /// Axes with one value among the cases that have them.
+    pub shared: Vec<(&'a str, &'a str)>,
+    pub varying: Vec<&'a str>,
+    /// The numeric axis with the most values.
+    pub sweep: Option<&'a str>,
+    /// An axis that varies only because it is clamped to another, with its limit.
+    pub clamped: Option<(&'a str, u32)>,
+}
+
+impl<'a> Grid<'a> {
+    pub fn of(cases: &[&'a CaseId]) -> Self {
+        let values = |axis: &str| distinct(cases.iter().filter_map(|case| case.get(axis)));
+        let clamp = |axis: &str| {
+            let ceiling = ceiling_of(cases[0], axis)?;
+            let limit = cases.iter().filter_map(|case| case.number(axis)).max()?;
+            let obeys = |case: &&CaseId| {
+                case.number(axis) == case.number(ceiling).map(|most| most.min(limit))
+            };
+            cases.iter().all(obeys).then_some(limit)
+        };
+        let mut grid = Self { shared: Vec::new(), varying: Vec::new(), sweep: None, clamped: None };
+        for axis in distinct(cases.iter().flat_map(|case| case.axes().map(|(axis, _)| axis))) {
+            match (&values(axis)[..], clamp(axis)) {
+                (&[value], _) => grid.shared.push((axis, value)),
+                (_, Some(limit)) => grid.clamped = Some((axis, limit)),
+                _ => grid.varying.push(axis),
+            }
+        }
+        let is_numeric =
+            |axis: &&str| values(axis).iter().all(|value| value.parse::<u32>().is_ok());
+        grid.sweep =
+            grid.varying.iter().copied().filter(is_numeric).max_by_key(|axis| values(axis).len());
+        grid
+    }
+
+    /// The case's values on the axes that vary.
+    pub fn position<'c>(&self, case: &'c CaseId) -> Vec<(&'c str, &'c str)> {
+        case.axes().filter(|(axis, _)| self.varying.contains(axis)).collect()
+    }
+
+    /// The same without the sweep, and so one line of a plot.
+    pub fn line<'c>(&self, case: &'c CaseId) -> Vec<(&'c str, &'c str)> {
+        self.position(case).into_iter().filter(|&(axis, _)| Some(axis) != self.sweep).collect()
+    }
+}

@@ -1,0 +1,113 @@
+//! What a reader should know before trusting the figures, each with its remedy.
+
+use crate::case::CaseId;
+use crate::distinct;
+
+type Cases<'a> = Vec<&'a CaseId>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Warning<'a> {
+    Emulated,
+    DebugBuild,
+    Quota,
+    /// Percentages of one CPU.
+    Disturbed {
+        foreign: u32,
+        steal: u32,
+    },
+    Drift(Cases<'a>),
+    TwoPeaks(Cases<'a>),
+    RarelySlept(Cases<'a>),
+    TooFew {
+        cases: Cases<'a>,
+        unit: &'static str,
+        least: usize,
+    },
+    ZeroBase(Cases<'a>),
+    Absent {
+        metrics: Vec<&'a str>,
+        cases: Cases<'a>,
+        reason: &'a str,
+    },
+    Spoiled {
+        trials: usize,
+        reason: &'a str,
+    },
+    Failed {
+        case: &'a CaseId,
+        reason: &'a str,
+    },
+    Unfinished,
+    CutOff,
+    NoTrials,
+    Repeated,
+    NotInterleaved,
+    Note(&'a str),
+    Unpaired,
+    OneRun,
+    OneBoot,
+    Mixed {
+        side: String,
+        facts: Vec<&'static str>,
+    },
+    NoCounterpart(String),
+}
+
+/// Lists cases in full, or in brief by what they have in common.
+pub fn name_cases(cases: &[&CaseId], in_full: bool) -> String {
+    if in_full || cases.len() == 1 {
+        return cases.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+    }
+    let [scenarios, primitives] = [CaseId::scenario, CaseId::primitive]
+        .map(|part| distinct(cases.iter().map(|case| part(case))));
+    let primitives = if primitives.len() <= 3 {
+        format!(" with {}", primitives.join(", "))
+    } else {
+        String::new()
+    };
+    format!("{} cases of {}{primitives}", cases.len(), scenarios.join(", "))
+}
+
+impl Warning<'_> {
+    pub fn text(&self, in_full: bool) -> String {
+        let name = |cases: &Cases<'_>| name_cases(cases, in_full);
+        match self {
+            Self::Emulated => "Emulated CPU (QEMU TCG): counts hold, but times are the emulator's and get no verdict. For real timings use --accel kvm.".into(),
+            Self::DebugBuild => "A debug build was measured. Build with --release.".into(),
+            Self::Quota => "A CPU quota may have paused the workers at any moment. Lift the container's limit, or use a cpuset instead.".into(),
+            Self::Disturbed { foreign, steal } => format!(
+                "The run was disturbed: foreign load took {foreign}% of a CPU, and the hypervisor stole {steal}%. Stop other work, or choose quiet CPUs with --cpus."
+            ),
+            Self::Drift(cases) => format!(
+                "Drift: the last rounds differ from the first in {}. Fix the CPU frequency, and compare only within a run.", name(cases)
+            ),
+            Self::TwoPeaks(cases) => format!(
+                "Two peaks: the median may fall on either in {}. Pin the workers, and see each trial with --format gobench.", name(cases)
+            ),
+            Self::RarelySlept(cases) => format!(
+                "Workers rarely slept in {}, so that is not the cost of blocking. Use wakeup, or a longer hold.", name(cases)
+            ),
+            Self::TooFew { cases, unit, least } => {
+                format!("Too few {unit} for an interval in {}. Make at least {least}{}.", name(cases), match *unit {
+                    "rounds" => ", with --rounds or more --time",
+                    _ => " on each side",
+                })
+            }
+            Self::ZeroBase(cases) => format!("A baseline is zero in {}, so its change has no percentage. Read the medians.", name(cases)),
+            Self::Absent { metrics, cases, reason } => format!("No {} in {}: {reason}.", metrics.join(", "), name(cases)),
+            Self::Spoiled { trials, reason } => format!("Spoiled trials, which gave no sample: {trials}, because {reason}."),
+            Self::Failed { case, reason } => format!("The run ended when {case} failed: {reason}."),
+            Self::Unfinished => "A run was interrupted. Its finished trials are used.".into(),
+            Self::CutOff => "The last line of a file is cut off, and is left out. Get the file again if it should be whole.".into(),
+            Self::NoTrials => "No trial was finished. Run again.".into(),
+            Self::Repeated => "A run was given more than once, and counts once.".into(),
+            Self::NotInterleaved => "Not interleaved: each case ran at its own time, so small differences between cases may be drift. Use waitbench run to compare them.".into(),
+            Self::Note(note) => format!("{note}."),
+            Self::Unpaired => "Provisional: rounds that were not interleaved cannot be paired. Use waitbench run for a firm verdict.".into(),
+            Self::OneRun => "Provisional: a side has one run, and runs differ by more than their rounds show. To make it firm, use run --variant, or compare directories of several runs each, made in turn.".into(),
+            Self::OneBoot => "Provisional: a side has one boot, and boots differ by more than their runs show. To make it firm, boot each side several times, in turn.".into(),
+            Self::Mixed { side, facts } => format!("The runs of {side} differ in {}. Give each side runs of one kind.", facts.join(", ")),
+            Self::NoCounterpart(name) => format!("Left out: {name}, which has nothing to be compared with."),
+        }
+    }
+}

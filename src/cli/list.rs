@@ -1,0 +1,55 @@
+//! `waitbench list`
+
+use anyhow::{Error, Result};
+use strum::VariantArray;
+
+use super::output;
+use super::selection::Choice;
+use crate::host::Host;
+use crate::plan::Site;
+use crate::primitive::Primitive;
+use crate::scenario::Scenario;
+use crate::scenario::param::{Domain, Spec};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    choice: Choice,
+}
+
+/// Case ids stand alone on their lines, and all else is a comment.
+pub fn main(arguments: Arguments) -> Result<()> {
+    let host = Host::this()?;
+    let sites = [Site::new(&host, None).map_err(Error::msg)?];
+    let cases = arguments.choice.selection()?.cases(&sites).map_err(Error::msg)?;
+    let mut paragraphs = Vec::new();
+    for cases in cases.chunk_by(|a, b| a.scenario() == b.scenario()) {
+        let (scenario, _) = Scenario::of(&cases[0])?;
+        let mut text = format!("# {}. One op: {}\n", scenario.name, scenario.op);
+        text.extend(
+            scenario.params.iter().map(|spec| format!("#   {}\n", describe(scenario, spec))),
+        );
+        for case in cases {
+            text += &match sites[0].admit(case) {
+                Ok(_) => format!("{case}\n"),
+                Err(reason) => format!("# skipped {case} ({reason})\n"),
+            };
+        }
+        paragraphs.push(text);
+    }
+    output::print(paragraphs.join("\n"))
+}
+
+fn describe(scenario: &Scenario, spec: &Spec) -> String {
+    let values = match spec.domain {
+        Domain::Words(words) => words.join(", "),
+        Domain::Numbers { least, most } => format!("{least} to {most}"),
+    };
+    let taken = Primitive::VARIANTS.iter().filter(|&&primitive| (scenario.takes)(primitive));
+    let (concerned, others): (Vec<&Primitive>, Vec<_>) =
+        taken.partition(|&&primitive| (spec.concerns)(primitive));
+    let names: Vec<&str> = concerned.into_iter().map(Into::into).collect();
+    let only =
+        if others.is_empty() { String::new() } else { format!("; for {}", names.join(", ")) };
+    format!("{}: {} ({values}{only})", spec.key, spec.about)
+}

@@ -1,0 +1,49 @@
+//! `waitbench completions` and `waitbench man`
+
+use anyhow::Result;
+use clap::CommandFactory;
+use clap_complete::Shell;
+use clap_mangen::Man;
+
+use super::{Command, output};
+
+pub fn completions(shell: Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "waitbench", &mut script);
+    output::print(script)
+}
+
+/// One page, with a section for each command.
+pub fn page() -> Result<()> {
+    let mut command = Command::command().disable_help_subcommand(true);
+    command.build();
+    let (man, mut page) = (Man::new(command.clone()), Vec::new());
+    man.render_title(&mut page)?;
+    man.render_name_section(&mut page)?;
+    man.render_synopsis_section(&mut page)?;
+    for command in command.get_subcommands() {
+        let (man, mut section) = (Man::new(command.clone()), Vec::new());
+        man.render_synopsis_section(&mut section)?;
+        man.render_description_section(&mut section)?;
+        man.render_options_section(&mut section)?;
+        let section = String::from_utf8(section)?.replace(".SH ", ".SS ");
+        page.extend(
+            format!(
+                ".SH \"WAITBENCH {}\"\n{section}{}",
+                command.get_name().to_uppercase(),
+                verbatim(command)
+            )
+            .bytes(),
+        );
+    }
+    page.extend(format!(".SH NOTES\n{}", verbatim(&command)).bytes());
+    output::print(page)
+}
+
+fn verbatim(command: &clap::Command) -> String {
+    let text = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+    format!(
+        ".PP\n.nf\n{}\n.fi\n",
+        text.replace('\\', "\\e").replace('-', "\\-").replace('\'', "\\(aq")
+    )
+}

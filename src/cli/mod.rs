@@ -1,0 +1,121 @@
+//! The command line, with one file per command.
+
+mod bench;
+mod compare;
+mod doctor;
+mod list;
+mod manual;
+mod output;
+mod report;
+mod run;
+mod selection;
+mod variants;
+
+use anyhow::Result;
+use clap::Parser;
+use clap_complete::Shell;
+
+use crate::launch::{self, Failure};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Success = 0,
+    Worse = 1,
+    BadInput = 2,
+    TrialFailed = 3,
+    CannotTell = 125,
+}
+
+/// Measures how an operating system puts a thread to sleep and wakes it
+#[derive(Parser)]
+#[command(name = "waitbench", version, after_help = AFTER_HELP)]
+enum Command {
+    /// Show the cases, with each scenario's op and parameters
+    #[command(after_help = "Example:\n  waitbench list idle --primitive poll,epoll")]
+    List(list::Arguments),
+    /// Say what this machine can measure, what adds noise, and the remedies
+    #[command(after_help = "Example:\n  waitbench doctor")]
+    Doctor,
+    /// Measure in interleaved rounds, and write a result file
+    #[command(after_help = run::EXAMPLES)]
+    Run(Box<run::Arguments>),
+    /// Show the medians of result files, as a table or a plot
+    #[command(
+        after_help = "Examples:\n  waitbench report run.jsonl\n  waitbench report run.jsonl -o run.png"
+    )]
+    Report(report::Arguments),
+    /// Judge what changed, between files or within one
+    #[command(after_help = compare::EXAMPLES)]
+    Compare(compare::Arguments),
+    /// Print the completions for a shell
+    #[command(
+        after_help = "Example:\n  waitbench completions bash > ~/.local/share/bash-completion/completions/waitbench"
+    )]
+    Completions { shell: Shell },
+    /// Print the manual page
+    #[command(after_help = "Example:\n  waitbench man | man -l -")]
+    Man,
+}
+
+/// What one waitbench asks of another. They are kept out of the help and the completions.
+#[derive(Parser)]
+enum Internal {
+    Agent {
+        #[arg(long)]
+        protocol: u32,
+    },
+    Guest,
+    Bench(bench::Arguments),
+}
+
+const AFTER_HELP: &str = "\
+Example:
+  waitbench run pingpong --primitive poll,epoll -o run.jsonl
+  waitbench compare --by primitive run.jsonl
+
+Exit codes:
+  0    success
+  2    bad usage or input
+  3    a trial failed
+  1    with --gate: something is worse
+  125  with --gate: nothing is worse, but the data could not have shown it";
+
+fn dispatch() -> Result<Exit> {
+    let word = |position| {
+        std::env::args_os()
+            .nth(position)
+            .and_then(|word| word.into_string().ok())
+            .unwrap_or_default()
+    };
+    match &*word(1) {
+        // A run starts thousands of these, so they do without the parser.
+        "trial" => crate::trial::main(&word(2))?,
+        "agent" | "guest" | "bench" => match Internal::parse() {
+            Internal::Agent { protocol } => launch::serve(protocol)?,
+            Internal::Guest => {
+                platform::process::become_init()?;
+                launch::serve(launch::PROTOCOL)?;
+            }
+            Internal::Bench(arguments) => bench::serve(&arguments)?,
+        },
+        _ => match Command::parse() {
+            Command::List(arguments) => list::main(arguments)?,
+            Command::Doctor => doctor::main()?,
+            Command::Run(arguments) => run::main(&arguments)?,
+            Command::Report(arguments) => report::main(&arguments)?,
+            Command::Compare(arguments) => return compare::main(arguments),
+            Command::Completions { shell } => manual::completions(shell)?,
+            Command::Man => manual::page()?,
+        },
+    }
+    Ok(Exit::Success)
+}
+
+pub fn main() -> Exit {
+    dispatch().unwrap_or_else(|error| {
+        if !error.is::<launch::signals::Interrupted>() {
+            output::tell(&format!("error: {error:#}"));
+        }
+        if error.is::<Failure>() { Exit::TrialFailed } else { Exit::BadInput }
+    })
+}

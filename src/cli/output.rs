@@ -1,0 +1,85 @@
+//! Where and in what format a report goes.
+
+use std::fs;
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::record;
+use crate::report::{Format, Subject, printable};
+
+#[derive(clap::Args)]
+pub struct Destination {
+    /// The format [default: by the extension of -o, or text]
+    #[arg(long, value_name = "F")]
+    format: Option<Format>,
+    /// Write to this file, and not to standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+impl Destination {
+    fn file(&self) -> Option<&PathBuf> {
+        self.output.as_ref().filter(|path| path.as_os_str() != "-")
+    }
+
+    fn format(&self) -> Result<Format> {
+        let Some(path) = self.file().filter(|_| self.format.is_none()) else {
+            return Ok(self.format.unwrap_or(Format::Text));
+        };
+        Format::of(path).with_context(|| {
+            let known = Format::EXTENSIONS.map(|(extension, _)| extension).join(", ");
+            format!(
+                "the extension of {} names no format\n  try: --format, or one of {known}",
+                path.display()
+            )
+        })
+    }
+
+    pub fn deliver(&self, subject: Subject<'_, '_>) -> Result<()> {
+        let format = self.format()?;
+        let bytes = subject.render(format)?;
+        if !format.has_room_for_warnings() {
+            let caveats = subject.caveats();
+            caveats
+                .distinct_warnings()
+                .iter()
+                .for_each(|warning| tell(&format!("warning: {}", printable(&warning.text(false)))));
+            if !caveats.skipped.is_empty() {
+                tell("warning: Some cases were skipped. The text format says which, and why.");
+            }
+        }
+        let Some(path) = self.file() else {
+            ensure!(
+                format != Format::Png || !io::stdout().is_terminal(),
+                "a terminal cannot show a PNG\n  try: -o plot.png"
+            );
+            return print(&bytes);
+        };
+        let is_result = path.is_file() && record::looks_like_a_result(path);
+        ensure!(
+            !is_result,
+            "{} holds results, which are never overwritten\n  try: another -o",
+            path.display()
+        );
+        fs::write(path, bytes).with_context(|| format!("cannot write {}", path.display()))
+    }
+}
+
+/// A reader that has had enough is no error.
+pub fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(bytes.as_ref()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(error).context("cannot write to standard output")
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Writes to standard error, which a hangup may have taken away.
+pub fn tell(message: &str) {
+    let text: String = message.lines().map(|line| printable(line) + "\n").collect();
+    let _ = io::stderr().write_all(text.as_bytes());
+}

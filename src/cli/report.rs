@@ -1,0 +1,27 @@
+//! `waitbench report`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::output::Destination;
+use crate::analysis::Summary;
+use crate::record;
+use crate::report::Subject;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Result files, plain or gzipped; a directory of them; or - for standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    destination: Destination,
+}
+
+pub fn main(arguments: &Arguments) -> Result<()> {
+    let loaded =
+        arguments.files.iter().map(|path| record::load(path)).collect::<Result<Vec<_>>>()?;
+    arguments
+        .destination
+        .deliver(Subject::Summary(&Summary::of(loaded.iter().flat_map(|loaded| &loaded.runs))))
+}

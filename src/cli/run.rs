@@ -1,0 +1,212 @@
+//! `waitbench run`
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Error, Result, bail};
+use humantime::format_duration;
+use platform::cpu::CpuSet;
+
+use super::output;
+use super::selection::Choice;
+use super::variants::Variants;
+use crate::analysis::{self, Criteria, Summary, name_cases};
+use crate::launch::{Contender, Failure, Plan, Runner, signals};
+use crate::plan::{Budget, Schedule, Selection, Site};
+use crate::record::{Header, Run, SOLE_VARIANT, Writer};
+use crate::report::{Format, Subject};
+use crate::scenario::Scenario;
+
+pub const EXAMPLES: &str = "\
+Examples:
+  waitbench run
+  waitbench run clients -c 1-64:x2 -j 4 --set transport=unix,tcp --time 2m
+  waitbench run pingpong --variant old=./old/waitbench --variant new=waitbench
+  waitbench run --kernel old=vmlinuz-6.1 --kernel new=bzImage";
+
+const TIME_PER_CASE: Duration = Duration::from_millis(400);
+const TIME_FOR_KERNELS: Duration = Duration::from_secs(150);
+/// Emulation is slow, and verdicts need many boots.
+const EMULATED_SCENARIOS: [&str; 2] = ["uncontended", "pingpong"];
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Arguments {
+    /// The CPUs to use, as in 0,2-5. With --kernel, the guest gets one CPU for each
+    #[arg(long, value_name = "LIST")]
+    cpus: Option<CpuSet>,
+    /// The budget of the whole run [default: 0.4s per case, within 5s and 50s, for each variant]
+    #[arg(long, value_name = "TIME", value_parser = time::<{ 30 * 86_400 }>)]
+    time: Option<Duration>,
+    /// Make exactly this many rounds, each with one trial of every case
+    #[arg(long, value_name = "N", conflicts_with = "time", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    rounds: Option<u32>,
+    /// How long each trial measures
+    #[arg(long, value_name = "TIME", default_value = Plan::TRIAL_TIME, value_parser = time::<10>)]
+    trial_time: Duration,
+    /// How much longer a trial may take before it counts as stuck
+    #[arg(long, value_name = "TIME", default_value = Plan::TIMEOUT, value_parser = time::<86_400>)]
+    timeout: Duration,
+    /// The seed of the order of trials [default: random]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// A name for this machine or this side, since the file holds no host name
+    #[arg(long, value_name = "TEXT")]
+    label: Option<String>,
+    /// Also count system calls, cycles, instructions and cache misses, in trials of their own
+    #[arg(long)]
+    counters: bool,
+    /// The result file, which must not exist [default: a new one under results/]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    choice: Choice,
+    #[command(flatten)]
+    variants: Variants,
+}
+
+fn time<const MOST_SECONDS: u64>(text: &str) -> Result<Duration, String> {
+    let range = Duration::from_millis(1)..=Duration::from_secs(MOST_SECONDS);
+    let time = humantime::parse_duration(text).ok().filter(|time| range.contains(time));
+    time.ok_or_else(|| {
+        format!(
+            "write a time with its unit, such as 500ms or 10s, from 1ms to {}",
+            format_duration(*range.end())
+        )
+    })
+}
+
+impl Arguments {
+    /// Under emulation, counts are all there is to judge.
+    fn counts(&self) -> bool {
+        self.counters || self.variants.is_emulated()
+    }
+
+    fn budget(&self, cases: usize, variants: usize) -> Budget {
+        let per_variant =
+            (TIME_PER_CASE * cases as u32).clamp(Duration::from_secs(5), Duration::from_secs(50));
+        let usual = match self.variants.has_kernels() {
+            true => TIME_FOR_KERNELS,
+            false => per_variant * variants as u32 * if self.counters { 3 } else { 1 },
+        };
+        self.rounds.map_or(Budget::Time(self.time.unwrap_or(usual)), Budget::Rounds)
+    }
+
+    /// The command that repeats the run. It is rebuilt, because the one that was typed holds paths.
+    fn public_command(&self, selection: &Selection, seed: u64) -> Vec<String> {
+        let trial_time = format_duration(self.trial_time).to_string();
+        let flags = [
+            ("--cpus", self.cpus.as_ref().map(ToString::to_string)),
+            ("--time", self.time.map(|time| format_duration(time).to_string().replace(' ', ""))),
+            ("--rounds", self.rounds.map(|rounds| rounds.to_string())),
+            ("--trial-time", (trial_time != Plan::TRIAL_TIME).then_some(trial_time)),
+            ("--seed", Some(seed.to_string())),
+        ];
+        let mut words = [
+            vec!["waitbench".into(), "run".into()],
+            selection.words(),
+            self.variants.public_words(),
+        ]
+        .concat();
+        words.extend(self.counters.then(|| "--counters".into()));
+        words.extend(
+            flags.into_iter().filter_map(|(flag, value)| Some([flag.into(), value?])).flatten(),
+        );
+        words
+    }
+}
+
+pub fn main(arguments: &Arguments) -> Result<()> {
+    let began = Instant::now();
+    let mut selection = arguments.choice.selection()?;
+    if arguments.variants.is_emulated()
+        && selection.scenarios.is_empty()
+        && selection.settings.is_empty()
+    {
+        selection.scenarios = EMULATED_SCENARIOS.into_iter().filter_map(Scenario::named).collect();
+    }
+    signals::watch()?;
+    let mut contenders = arguments.variants.start(arguments.cpus.as_ref(), arguments.timeout)?;
+    let sites = contenders.iter().map(site).collect::<Result<Vec<_>>>()?;
+    let cases = selection.cases(&sites).map_err(Error::msg)?;
+    let runnable = cases
+        .iter()
+        .filter(|case| sites.iter().any(|site| !site.host.lacks.contains_key(case.primitive())))
+        .count();
+    let seed = arguments.seed.unwrap_or_else(|| fastrand::u64(..1_000_000));
+    let (budget, variants) = (arguments.budget(runnable, sites.len()), sites.len());
+    let schedule = Schedule {
+        cases: cases.len(),
+        variants,
+        counters: arguments.counts(),
+        variants_take_turns: arguments.variants.has_kernels(),
+        seed,
+    };
+    let plan = Plan { cases, trial_time: arguments.trial_time, timeout: arguments.timeout, seed };
+    let header = Header {
+        command: arguments.public_command(&selection, seed),
+        label: arguments.label.clone(),
+        interleaved: true,
+        cpus: arguments.cpus.clone(),
+        ..plan.header(&contenders)
+    };
+    let mut writer = Writer::create(arguments.output.as_deref(), header)?;
+    let outcome = Runner::new(&plan, &mut contenders, &mut writer)
+        .and_then(|mut runner| runner.conduct(schedule, budget, began));
+    drop(contenders);
+    conclude(&writer, outcome)?;
+    if matches!(budget, Budget::Time(time) if began.elapsed() > time.mul_f64(1.2)) {
+        output::tell(&format!(
+            "warning: whole rounds took {:.1?}, which is more than --time allows",
+            began.elapsed()
+        ));
+    }
+    Ok(())
+}
+
+fn site(contender: &Contender) -> Result<Site<'_>> {
+    let place = if contender.name == SOLE_VARIANT {
+        String::new()
+    } else {
+        format!("variant {}: ", contender.name)
+    };
+    Site::new(contender.launcher.host(), contender.cpus.as_ref())
+        .map_err(|reason| Error::msg(place + &reason))
+}
+
+fn conclude(writer: &Writer, outcome: Result<()>) -> Result<()> {
+    let (run, path) = (&writer.run, writer.path.display());
+    if let Err(error) = outcome {
+        output::tell(&format!("{} finished trials are kept in {path}", run.trial_count()));
+        return Err(error);
+    }
+    if run.trial_count() == 0 {
+        if let Some(spoiled) = run.spoiled.first() {
+            return Err(Failure {
+                what: "every trial was spoiled".into(),
+                reason: spoiled.reason.clone(),
+                output: String::new(),
+            }
+            .into());
+        }
+        std::fs::remove_file(&writer.path)?;
+        bail!(
+            "nothing that was asked for can run here{}\n  try: `waitbench doctor`, which shows what can",
+            reasons(run)
+        );
+    }
+    let mut text = Subject::Summary(&Summary::of([run])).render(Format::Text)?;
+    if let Ok(comparison) = analysis::by_axis("variant", [run], Criteria::default()) {
+        text.push(b'\n');
+        text.extend(Subject::Comparison(&comparison).render(Format::Text)?);
+    }
+    output::print(text).inspect(|()| output::tell(&format!("results: {path}")))
+}
+
+fn reasons(run: &Run) -> String {
+    let by_reason = crate::partition(&run.skipped, |skipped| &skipped.reason).into_iter();
+    let cases = |skips: &[&crate::record::Omission]| {
+        name_cases(&crate::distinct(skips.iter().map(|skipped| &skipped.case)), false)
+    };
+    by_reason.map(|skips| format!("\n  {}: {}", cases(&skips), skips[0].reason)).collect()
+}

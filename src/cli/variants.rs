@@ -1,0 +1,119 @@
+//! The arguments that say what is compared within a run: commands and kernels.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Error, Result, ensure};
+use platform::cpu::CpuSet;
+
+use crate::host::Host;
+use crate::launch::{Accel, Agent, Contender, Guest, Hardware, Launcher, Local};
+use crate::plan::Site;
+use crate::record::{self, SOLE_VARIANT};
+
+const LONGEST_NAME: usize = 40;
+/// Unless `--cpus` says otherwise.
+const GUEST_CPUS: usize = 4;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Variants")]
+pub struct Variants {
+    /// Measure through COMMAND, which starts a waitbench and is given to no shell. The first is the base
+    #[arg(long, value_name = "NAME=COMMAND", value_parser = command)]
+    variant: Vec<(String, Vec<String>)>,
+    /// Measure in an x86-64 Linux kernel under QEMU, booted anew for each round
+    #[arg(long, value_name = "NAME=IMAGE", value_parser = image)]
+    kernel: Vec<(String, PathBuf)>,
+    /// How QEMU runs the kernels [default: tcg]
+    #[arg(long, requires = "kernel")]
+    accel: Option<Accel>,
+}
+
+fn named(text: &str) -> Result<(String, &str), String> {
+    let is_name = |name: &str| {
+        (1..=LONGEST_NAME).contains(&name.len())
+            && !name.contains(|c: char| c.is_whitespace() || c.is_control())
+    };
+    match text.split_once('=') {
+        Some((name, rest)) if is_name(name) && !rest.trim().is_empty() => Ok((name.into(), rest)),
+        _ => Err(format!(
+            "write NAME=..., where the name is one word of at most {LONGEST_NAME} characters"
+        )),
+    }
+}
+
+fn command(text: &str) -> Result<(String, Vec<String>), String> {
+    let (name, command) = named(text)?;
+    let words = shell_words::split(command).map_err(|error| error.to_string())?;
+    if words.is_empty() { Err("the command is empty".into()) } else { Ok((name, words)) }
+}
+
+fn image(text: &str) -> Result<(String, PathBuf), String> {
+    named(text).map(|(name, path)| (name, path.into()))
+}
+
+impl Variants {
+    pub fn has_kernels(&self) -> bool {
+        !self.kernel.is_empty()
+    }
+
+    pub fn is_emulated(&self) -> bool {
+        self.has_kernels() && self.accel != Some(Accel::Kvm)
+    }
+
+    /// Without any, there is one: this program.
+    pub fn start(&self, cpus: Option<&CpuSet>, timeout: Duration) -> Result<Vec<Contender>> {
+        let names: Vec<&String> = self
+            .variant
+            .iter()
+            .map(|(name, _)| name)
+            .chain(self.kernel.iter().map(|(name, _)| name))
+            .collect();
+        ensure!(
+            crate::distinct(&names).len() == names.len(),
+            "two variants have the same name\n  try: a name of its own for each"
+        );
+        self.kernel.iter().try_for_each(|(_, image)| Guest::check_image(image))?;
+        let contender = |name: &str, launcher: Box<dyn Launcher>, cpus: Option<&CpuSet>| {
+            Contender { name: name.into(), launcher, cpus: cpus.cloned() }
+        };
+        if names.is_empty() {
+            return Ok(vec![contender(SOLE_VARIANT, Box::new(Local::new()?), cpus)]);
+        }
+        let mut contenders = Vec::new();
+        for (name, words) in &self.variant {
+            contenders.push(contender(
+                name,
+                Box::new(Agent::start(words, timeout).with_context(|| format!("variant {name}"))?),
+                cpus,
+            ));
+        }
+        for (name, image) in &self.kernel {
+            let guest = Guest::start(image, self.hardware(cpus)?, timeout)
+                .with_context(|| format!("kernel {name}"))?;
+            contenders.push(contender(name, Box::new(guest), None));
+        }
+        Ok(contenders)
+    }
+
+    fn hardware(&self, chosen: Option<&CpuSet>) -> Result<Hardware> {
+        let host = Host::this()?;
+        let site = Site::new(&host, chosen).map_err(Error::msg)?;
+        let cpus = if chosen.is_some() { site.cpus } else { site.best(GUEST_CPUS) };
+        Ok(Hardware { accel: self.accel.unwrap_or(Accel::Tcg), cpus })
+    }
+
+    /// The same arguments, fit to be posted.
+    pub fn public_words(&self) -> Vec<String> {
+        let commands = self.variant.iter().map(|(name, words)| {
+            ["--variant".into(), format!("{name}={}", record::public_command(words))]
+        });
+        let kernels =
+            self.kernel.iter().map(|(name, _)| ["--kernel".into(), format!("{name}=IMAGE")]);
+        commands
+            .chain(kernels)
+            .chain(self.accel.map(|accel| ["--accel".into(), accel.to_string()]))
+            .flatten()
+            .collect()
+    }
+}

@@ -1,0 +1,194 @@
+//! Both ends of the talk with another waitbench, in lines of JSON.
+//!
+//! `COMMAND agent --protocol 1` sends a [`Hello`], and then answers each
+//! [`Request`] with an [`Outcome`] until its input ends. The two ends may be of
+//! different releases: fields may be added, and any other change needs a new
+//! protocol beside this one.
+
+use std::io::{self, Write};
+use std::process::{Command, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::link::{Heard, Link};
+use super::signals::{self, Interrupted};
+use super::{Launcher, Local};
+use crate::host::Host;
+use crate::trial::{Outcome, Request};
+
+pub const PROTOCOL: u32 = 1;
+/// For the network, and for the other end to meet its own deadline first.
+const GRACE: Duration = Duration::from_secs(5);
+
+#[derive(Serialize, Deserialize)]
+struct Hello {
+    waitbench_protocol: u32,
+    host: Host,
+}
+
+pub fn serve(protocol: u32) -> Result<()> {
+    ensure!(
+        protocol == PROTOCOL,
+        "this release speaks protocol {PROTOCOL}, not {protocol}\n  try: a newer waitbench"
+    );
+    signals::watch()?;
+    let mut local = Local::new()?;
+    local.ends_with_stdin = true;
+    send(&Hello { waitbench_protocol: PROTOCOL, host: local.host().clone() })?;
+    let (stdin, mut line) = (io::stdin(), String::new());
+    loop {
+        // Requests come one at a time, so none is ever waiting in the buffer.
+        let watched = [Some(std::os::fd::AsFd::as_fd(&stdin)), signals::bell()];
+        let mut polled: Vec<_> =
+            watched.iter().flatten().map(|&fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+        platform::restart(|| poll(&mut polled, PollTimeout::NONE))?;
+        signals::check()?;
+        line.clear();
+        if stdin.read_line(&mut line)? == 0 {
+            return Ok(());
+        }
+        send(&local.launch(&serde_json::from_str(&line)?)?)?;
+    }
+}
+
+fn send(message: &impl Serialize) -> Result<()> {
+    Ok(io::stdout().write_all((serde_json::to_string(message)? + "\n").as_bytes())?)
+}
+
+/// Why the other end cannot be used. `output` may name hosts.
+#[derive(Debug, thiserror::Error)]
+#[error("{reason}{}", quoted(.output))]
+pub struct Trouble {
+    pub reason: String,
+    pub output: String,
+}
+
+pub(super) fn quoted(output: &str) -> String {
+    output.lines().map(|line| format!("\n  | {line}")).collect()
+}
+
+/// Our end.
+pub struct Agent {
+    link: Link,
+    pub(super) host: Host,
+    /// Whether closing its input makes it clean up and end.
+    pub(super) ends_by_itself: bool,
+}
+
+impl Agent {
+    /// `words` is whatever starts a waitbench.
+    pub fn start(words: &[String], timeout: Duration) -> Result<Self> {
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).args(["agent", "--protocol", &PROTOCOL.to_string()]);
+        let mut agent = Self::spawn(&mut command).map_err(|error| {
+            anyhow::anyhow!(
+                "cannot start {}: {error}\n  try: its full path; no shell expands the command",
+                words[0]
+            )
+        })?;
+        agent.greet(timeout + GRACE)?.map_err(|trouble| {
+            anyhow::anyhow!(
+                "{trouble}\n  try: a command that starts a waitbench, and prints nothing of its own"
+            )
+        })?;
+        // The loader only warns, and the variant would then measure the wrong library.
+        let output = agent.link.tail();
+        ensure!(
+            !output.contains("cannot be preloaded"),
+            "its library was not loaded{}",
+            quoted(&output)
+        );
+        Ok(agent)
+    }
+
+    pub(super) fn spawn(command: &mut Command) -> io::Result<Self> {
+        platform::process::end_with_us(command);
+        Ok(Self {
+            link: Link::start(command.stdin(Stdio::piped()))?,
+            host: Host::default(),
+            ends_by_itself: true,
+        })
+    }
+
+    pub(super) fn greet(&mut self, patience: Duration) -> Result<Result<(), Trouble>, Interrupted> {
+        Ok(self.receive(patience)?.and_then(|Hello { waitbench_protocol, host }| {
+            self.host = host;
+            let reason = format!(
+                "it speaks protocol {waitbench_protocol}, and this release speaks {PROTOCOL}"
+            );
+            (waitbench_protocol == PROTOCOL)
+                .then_some(())
+                .ok_or(Trouble { reason, output: String::new() })
+        }))
+    }
+
+    pub(super) fn pid(&self) -> Pid {
+        self.link.pid()
+    }
+
+    fn receive<T: DeserializeOwned>(
+        &mut self,
+        patience: Duration,
+    ) -> Result<Result<T, Trouble>, Interrupted> {
+        let (reason, garbage) = match self.link.listen(patience)? {
+            Heard::Line(line) => match serde_json::from_str(&line) {
+                Ok(message) => return Ok(Ok(message)),
+                Err(_) => (
+                    "it printed something that is not waitbench's protocol".into(),
+                    format!("{line:.200}\n"),
+                ),
+            },
+            Heard::End => {
+                ("it ended, or its connection dropped, without an answer".into(), String::new())
+            }
+            Heard::Nothing => (format!("it gave no answer in {patience:.0?}"), String::new()),
+        };
+        self.ends_by_itself = false;
+        Ok(Err(Trouble { reason, output: garbage + &self.link.tail() }))
+    }
+
+    fn has_ended_within(&mut self, patience: Duration) -> bool {
+        let deadline = Instant::now() + patience;
+        while matches!(self.link.child.try_wait(), Ok(None)) {
+            if Instant::now() > deadline {
+                return false;
+            }
+            thread::sleep(Duration::from_millis(1));
+        }
+        true
+    }
+}
+
+impl Launcher for Agent {
+    fn host(&self) -> &Host {
+        &self.host
+    }
+
+    fn launch(&mut self, request: &Request) -> Result<Outcome, Interrupted> {
+        self.link.say(&serde_json::to_string(request).expect("a request is plain data"));
+        let answer = self.receive(request.patience() + GRACE)?;
+        Ok(answer.unwrap_or_else(|Trouble { reason, output }| Outcome::Failed { reason, output }))
+    }
+}
+
+impl Drop for Agent {
+    fn drop(&mut self) {
+        self.link.child.stdin = None;
+        let patience = Duration::from_secs(2);
+        if self.has_ended_within(if self.ends_by_itself { patience } else { Duration::ZERO }) {
+            return;
+        }
+        let _ = kill(self.pid(), Signal::SIGTERM);
+        if !self.has_ended_within(patience) {
+            let _ = self.link.child.kill();
+            let _ = self.link.child.wait();
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! A kernel image under QEMU. It is booted anew for each round, so that one
+//! boot is one sample. The agent speaks on the second serial port, and the
+//! console goes to QEMU's standard error.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::Read;
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use nix::unistd::Pid;
+use platform::cpu::CpuSet;
+use platform::machine::Machine;
+use platform::{affinity, process};
+
+use super::agent::Trouble;
+use super::signals::Interrupted;
+use super::{Agent, Launcher, initramfs};
+use crate::host::Host;
+use crate::trial::{Outcome, Request};
+
+const BOOT_TIME: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Accel {
+    /// Software emulation: counts hold, times do not
+    Tcg,
+    /// Hardware virtualisation, for real timings
+    Kvm,
+}
+
+#[derive(Clone, Debug)]
+pub struct Hardware {
+    pub accel: Accel,
+    /// Each guest CPU is pinned to one of these.
+    pub cpus: CpuSet,
+}
+
+impl Hardware {
+    fn arguments(&self, image: &Path, initramfs: &str) -> Vec<OsString> {
+        let (accel, cpus) = (self.accel, self.cpus.len());
+        let model = if accel == Accel::Kvm { "host" } else { "qemu64" };
+        let words = format!(
+            "-accel {accel} -nic none -cpu {model} -smp {cpus},sockets=1,cores={cpus} -m {}M -nodefaults \
+             -no-user-config -display none -no-reboot -name waitbench,debug-threads=on \
+             -serial file:/dev/stderr -serial stdio -initrd {initramfs} -kernel",
+            768 + 128 * cpus
+        );
+        // With these a panic is a reboot, and a reboot ends QEMU.
+        let options = "console=ttyS0 quiet panic=-1 oops=panic -- guest";
+        let words = words.split(' ').map(OsString::from);
+        words.chain([image.into(), "-append".into(), options.into()]).collect()
+    }
+
+    fn pin(&self, qemu: Pid) -> Result<()> {
+        let mut pinned = 0;
+        for task in fs::read_dir(format!("/proc/{qemu}/task"))?.flatten() {
+            let name = fs::read_to_string(task.path().join("comm")).unwrap_or_default();
+            let number =
+                name.strip_prefix("CPU ").and_then(|rest| rest.split('/').next()?.parse().ok());
+            if let Some(cpu) = number.and_then(|number| self.cpus.iter().nth(number)) {
+                let thread = Pid::from_raw(task.file_name().to_string_lossy().parse()?);
+                affinity::pin_thread(thread, &CpuSet::from_iter([cpu]))?;
+                pinned += 1;
+            }
+        }
+        ensure!(
+            pinned == self.cpus.len(),
+            "QEMU shows {pinned} threads for {} CPUs",
+            self.cpus.len()
+        );
+        Ok(())
+    }
+}
+
+pub struct Guest {
+    image: PathBuf,
+    hardware: Hardware,
+    initramfs: File,
+    timeout: Duration,
+    /// As of the first boot.
+    host: Host,
+    running: Option<Agent>,
+}
+
+impl Guest {
+    pub fn check_image(image: &Path) -> Result<()> {
+        let mut start = Vec::new();
+        let read = File::open(image).and_then(|file| file.take(0x206).read_to_end(&mut start));
+        read.with_context(|| format!("cannot read {}", image.display()))?;
+        let is_kernel = start.get(0x202..) == Some(b"HdrS") || start.starts_with(b"\x7fELF");
+        ensure!(
+            is_kernel,
+            "{} is not an x86 Linux kernel\n  try: a bzImage or a vmlinuz",
+            image.display()
+        );
+        Ok(())
+    }
+
+    /// Boots it once, to learn what it is.
+    pub fn start(image: &Path, hardware: Hardware, timeout: Duration) -> Result<Self> {
+        let version = Command::new(qemu()).arg("--version").output();
+        version.map_err(|error| {
+            anyhow!(
+                "cannot start QEMU ({}): {error}\n  try: installing qemu-system-x86, or naming it in WAITBENCH_QEMU",
+                qemu().display()
+            )
+        })?;
+        let (image, initramfs, host) = (image.to_owned(), initramfs::build()?, Host::default());
+        let mut guest = Self { image, hardware, initramfs, timeout, host, running: None };
+        guest.host = guest.boot()??.host.clone();
+        Ok(guest)
+    }
+
+    fn boot(&self) -> Result<Result<Agent, Trouble>, Interrupted> {
+        let trouble = |reason: String| Trouble { reason, output: String::new() };
+        let mut command = Command::new(qemu());
+        let initramfs = process::lend(&mut command, self.initramfs.as_fd());
+        let mut agent =
+            match Agent::spawn(command.args(self.hardware.arguments(&self.image, &initramfs))) {
+                Ok(agent) => agent,
+                Err(error) => return Ok(Err(trouble(format!("cannot start QEMU: {error}")))),
+            };
+        agent.ends_by_itself = false;
+        if let Err(Trouble { reason, output }) =
+            agent.greet(BOOT_TIME.min(3 * self.timeout).max(self.timeout))?
+        {
+            return Ok(Err(Trouble {
+                reason: format!("the guest did not boot: {reason}"),
+                output,
+            }));
+        }
+        agent.host.machine.emulated |= self.hardware.accel == Accel::Tcg;
+        Ok(match self.hardware.pin(agent.pid()) {
+            // No time is judged under emulation, so there it does not matter.
+            Err(error) if self.hardware.accel == Accel::Kvm => {
+                Err(trouble(format!("cannot pin the guest: {error}")))
+            }
+            _ => Ok(agent),
+        })
+    }
+}
+
+fn qemu() -> OsString {
+    std::env::var_os("WAITBENCH_QEMU").unwrap_or("qemu-system-x86_64".into())
+}
+
+impl Launcher for Guest {
+    fn host(&self) -> &Host {
+        &self.host
+    }
+
+    fn launch(&mut self, request: &Request) -> Result<Outcome, Interrupted> {
+        let agent = match self.running.take().map_or_else(|| self.boot(), |agent| Ok(Ok(agent)))? {
+            Ok(agent) => self.running.insert(agent),
+            Err(Trouble { reason, output }) => return Ok(Outcome::Failed { reason, output }),
+        };
+        Ok(match agent.launch(request)? {
+            Outcome::Failed { reason, output } => {
+                Outcome::Failed { reason: format!("in the guest: {reason}"), output }
+            }
+            outcome => outcome,
+        })
+    }
+
+    fn rest(&mut self) -> Option<String> {
+        let clock = |machine: &Machine| machine.clock_source.clone().unwrap_or_default();
+        let (first, now) = (clock(&self.host.machine), clock(&self.running.take()?.host.machine));
+        (first != now)
+            .then(|| format!("its clock source was {now} in some boots, and {first} in the first"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn command_line(accel: Accel) -> String {
+        let hardware = Hardware { accel, cpus: "2-5".parse().unwrap() };
+        hardware
+            .arguments(Path::new("bzImage"), "/dev/fd/7")
+            .join(" ".as_ref())
+            .into_string()
+            .unwrap()
+    }
+
+    #[test]
+    fn kvm_gets_the_hosts_cpu_and_no_network() {
+        assert!(
+            command_line(Accel::Kvm)
+                .starts_with("-accel kvm -nic none -cpu host -smp 4,sockets=1,cores=4 ")
+        );
+    }
+
+    #[test]
+    fn emulation_names_neither_kvm_nor_a_disk() {
+        let line = command_line(Accel::Tcg);
+        assert!(
+            line.starts_with("-accel tcg -nic none")
+                && !line.contains("kvm")
+                && !line.contains("-drive")
+        );
+    }
+}

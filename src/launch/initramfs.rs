@@ -1,0 +1,78 @@
+//! The guest's whole file system: a static waitbench and a console.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use cpio::NewcBuilder;
+
+const STATIC_TARGET: &str = "x86_64-unknown-linux-gnu";
+
+/// The archive has no name, so nothing is left of it however we end.
+pub fn build() -> Result<File> {
+    let program = static_program()?;
+    let pack = || -> std::io::Result<File> {
+        let mut archive = tempfile::tempfile()?;
+        let console = NewcBuilder::new("dev/console").mode(0o020_600).rdev_major(5).rdev_minor(1);
+        let entries = [
+            (NewcBuilder::new("dev").mode(0o040_755), &[][..]),
+            (console, &[]),
+            (NewcBuilder::new("init").mode(0o100_755), &program),
+        ];
+        for (entry, contents) in entries {
+            let mut writer = entry.write(archive, contents.len() as u32);
+            writer.write_all(contents)?;
+            archive = writer.finish()?;
+        }
+        cpio::newc::trailer(archive)
+    };
+    pack().context("cannot write the guest's initramfs under TMPDIR")
+}
+
+fn static_program() -> Result<Vec<u8>> {
+    let usable =
+        |path: &PathBuf| fs::read(path).ok().filter(|file| is_static_x86_64(file) == Some(true));
+    let remedy = "try: `make static` in the source tree, or the binary of a release archive";
+    if let Some(path) = std::env::var_os("WAITBENCH_STATIC").map(PathBuf::from) {
+        let wrong = || {
+            format!(
+                "WAITBENCH_STATIC={} is not a static x86-64 Linux program\n  {remedy}",
+                path.display()
+            )
+        };
+        return usable(&path).with_context(wrong);
+    }
+    let own = std::env::current_exe()?;
+    let built = format!("{STATIC_TARGET}/release/waitbench");
+    let beside = own.ancestors().nth(2).map(|target| target.join(&built));
+    match [Some(own.clone()), beside, Some(PathBuf::from("target").join(&built))]
+        .iter()
+        .flatten()
+        .find_map(usable)
+    {
+        Some(program) => Ok(program),
+        None => bail!(
+            "a guest needs a static x86-64 waitbench, and none was found\n  {remedy}; WAITBENCH_STATIC names one elsewhere"
+        ),
+    }
+}
+
+/// Whether it is an x86-64 ELF file that asks for no dynamic loader.
+fn is_static_x86_64(file: &[u8]) -> Option<bool> {
+    const X86_64: usize = 62;
+    const INTERPRETER: usize = 3;
+    let number = |at: usize, bytes: usize| {
+        Some(
+            file.get(at..)?
+                .get(..bytes)?
+                .iter()
+                .rev()
+                .fold(0, |sum, &byte| sum << 8 | usize::from(byte)),
+        )
+    };
+    let (table, stride, count) = (number(32, 4)?, number(54, 2)?, number(56, 2)?);
+    let kinds: Option<Vec<usize>> =
+        (0..count).map(|index| number(table + index * stride, 4)).collect();
+    Some(file.starts_with(b"\x7fELF") && number(18, 2)? == X86_64 && !kinds?.contains(&INTERPRETER))
+}

@@ -1,0 +1,133 @@
+//! Lines to and from a child process, with a deadline.
+
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::process::{Child, ChildStderr, ChildStdout, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::unistd::Pid;
+
+use super::signals::{self, Interrupted};
+
+const LONGEST_LINE: usize = 4 << 20;
+const TAIL_BYTES: usize = 16 << 10;
+const TAIL_LINES: usize = 25;
+/// One sleep never counts for more, so time spent suspended is not held against the child.
+const SLICE: Duration = Duration::from_secs(1);
+
+pub enum Heard {
+    Line(String),
+    End,
+    Nothing,
+}
+
+pub struct Link {
+    pub child: Child,
+    stdout: Option<ChildStdout>,
+    stderr: Option<ChildStderr>,
+    pending: Vec<u8>,
+    tail: Vec<u8>,
+    /// Whether any news on our own standard input means that our caller has gone.
+    pub ends_with_stdin: bool,
+}
+
+impl Link {
+    pub fn start(command: &mut Command) -> io::Result<Self> {
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+        Ok(Self {
+            child,
+            stdout,
+            stderr,
+            pending: Vec::new(),
+            tail: Vec::new(),
+            ends_with_stdin: false,
+        })
+    }
+
+    pub fn pid(&self) -> Pid {
+        Pid::from_raw(self.child.id() as i32)
+    }
+
+    /// A child that has gone shows at the next `listen`.
+    pub fn say(&mut self, line: &str) {
+        if let Some(stdin) = &mut self.child.stdin {
+            let _ = stdin.write_all(format!("{line}\n").as_bytes());
+        }
+    }
+
+    pub fn listen(&mut self, mut patience: Duration) -> Result<Heard, Interrupted> {
+        loop {
+            let overlong = (self.pending.len() > LONGEST_LINE).then_some(LONGEST_LINE);
+            if let Some(end) = self.pending.iter().position(|&byte| byte == b'\n').or(overlong) {
+                let line: Vec<u8> = self.pending.drain(..=end).collect();
+                return Ok(Heard::Line(String::from_utf8_lossy(&line).trim().into()));
+            }
+            if self.stdout.is_none() {
+                // Its last words may still be on their way.
+                if self.stderr.is_some() {
+                    self.sleep(Duration::from_millis(100))?;
+                }
+                return Ok(Heard::End);
+            }
+            if patience.is_zero() {
+                return Ok(Heard::Nothing);
+            }
+            let began = Instant::now();
+            self.sleep(patience.min(SLICE))?;
+            patience = patience.saturating_sub(began.elapsed().min(SLICE));
+        }
+    }
+
+    fn sleep(&mut self, longest: Duration) -> Result<(), Interrupted> {
+        let stdin = io::stdin();
+        let watched: [Option<BorrowedFd<'_>>; 4] = [
+            self.stdout.as_ref().map(AsFd::as_fd),
+            self.stderr.as_ref().map(AsFd::as_fd),
+            self.ends_with_stdin.then(|| stdin.as_fd()),
+            signals::bell(),
+        ];
+        let mut polled: Vec<_> =
+            watched.iter().flatten().map(|&fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+        // After an error nothing is ready, and the caller comes back.
+        let _ = poll(&mut polled, PollTimeout::from(longest.as_millis() as u16 + 1));
+        let mut ready = polled.iter().map(|fd| fd.any().unwrap_or(true));
+        let [stdout, stderr, orphaned, _] =
+            watched.map(|fd| fd.is_some() && ready.next() == Some(true));
+        if stdout {
+            drain(&mut self.stdout, &mut self.pending);
+        }
+        if stderr {
+            drain(&mut self.stderr, &mut self.tail);
+            self.tail.drain(..self.tail.len().saturating_sub(TAIL_BYTES));
+        }
+        if orphaned { Err(Interrupted) } else { signals::check() }
+    }
+
+    /// The last lines of its standard error.
+    pub fn tail(&self) -> String {
+        let text = String::from_utf8_lossy(&self.tail);
+        let lines: Vec<&str> =
+            text.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
+        lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n")
+    }
+
+    /// Gives it time to close its output.
+    pub fn await_end(&mut self, patience: Duration) -> Result<(), Interrupted> {
+        let deadline = Instant::now() + patience;
+        while let Heard::Line(_) =
+            self.listen(deadline.saturating_duration_since(Instant::now()))?
+        {}
+        Ok(())
+    }
+}
+
+fn drain(pipe: &mut Option<impl Read>, into: &mut Vec<u8>) {
+    let mut buffer = [0; TAIL_BYTES];
+    match pipe.as_mut().map(|pipe| pipe.read(&mut buffer)) {
+        Some(Ok(length @ 1..)) => into.extend(&buffer[..length]),
+        Some(Err(error)) if error.kind() == io::ErrorKind::Interrupted => {}
+        _ => *pipe = None,
+    }
+}

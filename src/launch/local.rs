@@ -1,0 +1,166 @@
+//! Runs each trial in a fresh process of this very program.
+
+use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use nix::errno::Errno;
+use nix::sys::signal::{Signal, killpg};
+use nix::sys::wait::waitpid;
+use nix::unistd::Pid;
+use platform::cpu::{CpuId, CpuSet};
+use platform::usage::{self, CpuTimes};
+
+use super::Launcher;
+use super::link::{Heard, Link};
+use super::signals::Interrupted;
+use crate::host::Host;
+use crate::plan::{Placement, Site};
+use crate::trial::{Load, Orders, Outcome, Request};
+
+type Lanes = Result<Vec<[CpuId; 2]>, String>;
+
+pub struct Local {
+    host: Host,
+    program: PathBuf,
+    stamp: Option<(u64, i64, i64)>,
+    /// Pairing 512 CPUs takes too long to repeat. A launcher serves one set of CPUs.
+    lanes: HashMap<Option<Placement>, Lanes>,
+    pub(super) ends_with_stdin: bool,
+}
+
+fn stamp(program: &Path) -> Option<(u64, i64, i64)> {
+    program.metadata().ok().map(|file| (file.ino(), file.mtime(), file.mtime_nsec()))
+}
+
+impl Local {
+    pub fn new() -> anyhow::Result<Self> {
+        let program = std::env::current_exe().context("cannot find this program's own file")?;
+        platform::process::adopt_orphans();
+        Ok(Self {
+            host: Host::this()?,
+            stamp: stamp(&program),
+            program,
+            lanes: HashMap::new(),
+            ends_with_stdin: false,
+        })
+    }
+
+    fn orders(&mut self, request: &Request) -> Result<Orders, String> {
+        let site = Site::new(&self.host, request.cpus.as_ref())?;
+        if let Some(reason) = self.host.lacks.get(request.case.primitive()) {
+            return Err(reason.clone());
+        }
+        let lanes = self
+            .lanes
+            .entry(Placement::of(&request.case))
+            .or_insert_with(|| site.admit(&request.case));
+        Ok(Orders {
+            request: request.clone(),
+            parent: Pid::this().as_raw(),
+            lanes: lanes.clone()?,
+            cpus: site.cpus,
+            cacheline_bytes: self.host.machine.topology.cacheline_bytes,
+        })
+    }
+
+    fn supervise(&self, orders: &Orders) -> Result<Outcome, Interrupted> {
+        let mut command = Command::new(&self.program);
+        command.arg("trial").arg(serde_json::to_string(orders).expect("orders are plain data"));
+        // In a group of its own, all its workers can be ended at once.
+        let mut link = match Link::start(command.stdin(Stdio::null()).process_group(0)) {
+            Ok(link) => link,
+            Err(error) => {
+                return Ok(Outcome::failed(format!(
+                    "cannot start a trial: {error}; try: raising ulimit -u and -n"
+                )));
+            }
+        };
+        link.ends_with_stdin = self.ends_with_stdin;
+        let patience = orders.request.patience();
+        let heard = link.listen(patience);
+        if let Ok(Heard::Line(_)) = heard {
+            // An interruption now must not cost a finished trial.
+            let _ = link.await_end(Duration::from_secs(1));
+        }
+        let ending = reap(&mut link);
+        let reason = match heard? {
+            Heard::Line(line) => match serde_json::from_str(&line) {
+                Ok(outcome) => return Ok(outcome),
+                Err(_) => "the trial printed something other than its result".into(),
+            },
+            Heard::End => format!("the trial crashed ({ending})"),
+            Heard::Nothing => {
+                format!(
+                    "the trial was stuck at its deadline of {patience:.1?}; if it is only slow, try: --timeout"
+                )
+            }
+        };
+        Ok(Outcome::Failed { reason, output: link.tail() })
+    }
+}
+
+/// Ends the trial's whole group, and tells how its first process ended.
+fn reap(link: &mut Link) -> String {
+    let _ = killpg(link.pid(), Signal::SIGKILL);
+    let ending =
+        link.child.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
+    while matches!(waitpid(Pid::from_raw(-link.pid().as_raw()), None), Ok(_) | Err(Errno::EINTR)) {}
+    ending
+}
+
+impl Launcher for Local {
+    fn host(&self) -> &Host {
+        &self.host
+    }
+
+    fn launch(&mut self, request: &Request) -> Result<Outcome, Interrupted> {
+        if stamp(&self.program) != self.stamp {
+            return Ok(Outcome::failed(
+                "the program was replaced during the run; try: running a copy of it",
+            ));
+        }
+        let orders = match self.orders(request) {
+            Ok(orders) => orders,
+            Err(reason) => return Ok(Outcome::Skipped(reason)),
+        };
+        let before = Reading::take(&orders.cpus);
+        let mut outcome = self.supervise(&orders);
+        match &mut outcome {
+            Ok(Outcome::Measured(measured)) => {
+                measured.load = Reading::take(&orders.cpus).since(&before)
+            }
+            _ => platform::waitset::reclaim(),
+        }
+        outcome
+    }
+}
+
+struct Reading {
+    at: Instant,
+    all: Option<CpuTimes>,
+    own: Option<Duration>,
+}
+
+impl Reading {
+    fn take(cpus: &CpuSet) -> Self {
+        Self { at: Instant::now(), all: usage::cpu_times(cpus), own: usage::own_cpu_time() }
+    }
+
+    fn since(&self, earlier: &Self) -> Load {
+        let growth = |of: fn(&Self) -> Option<Duration>| {
+            Some(of(self)?.saturating_sub(of(earlier)?).as_nanos() as u64)
+        };
+        let (busy, own) =
+            (growth(|reading| Some(reading.all?.busy)), growth(|reading| reading.own));
+        Load {
+            span_ns: (self.at - earlier.at).as_nanos() as u64,
+            steal_ns: growth(|reading| reading.all?.steal),
+            foreign_ns: busy.zip(own).map(|(busy, own)| busy as i64 - own as i64),
+        }
+    }
+}

@@ -1,0 +1,246 @@
+//! What the user asked for, and the cases that it stands for.
+
+use std::fmt;
+use std::str::FromStr;
+
+use strum::VariantArray;
+
+use super::{Site, values};
+use crate::case::CaseId;
+use crate::distinct;
+use crate::primitive::Primitive;
+use crate::scenario::param::{Preset, Spec};
+use crate::scenario::{self, Scenario};
+
+const MOST_CASES: usize = 10_000;
+
+/// One `--set KEY=VALUES`.
+#[derive(Clone, Debug)]
+pub struct Setting {
+    pub key: String,
+    pub values: String,
+}
+
+impl FromStr for Setting {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (key, values) =
+            text.split_once('=').ok_or("write KEY=V1,V2; `waitbench list` shows the keys")?;
+        Ok(Self { key: key.into(), values: values.into() })
+    }
+}
+
+impl fmt::Display for Setting {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}={}", self.key, self.values)
+    }
+}
+
+/// An empty list of scenarios or primitives stands for all.
+#[derive(Clone, Default)]
+pub struct Selection {
+    pub scenarios: Vec<&'static Scenario>,
+    pub primitives: Vec<Primitive>,
+    pub settings: Vec<Setting>,
+}
+
+impl Selection {
+    pub fn scenarios(&self) -> &[&'static Scenario] {
+        if self.scenarios.is_empty() { &scenario::ALL } else { &self.scenarios }
+    }
+
+    /// Named semaphores are the default only where there are no others. Elsewhere
+    /// they wait and wake through the very same code.
+    fn primitives(&self, site: &Site<'_>) -> Vec<Primitive> {
+        if !self.primitives.is_empty() {
+            return self.primitives.clone();
+        }
+        let adds_nothing =
+            |primitive| primitive == Primitive::PosixNamedSem && site.host.has(Primitive::PosixSem);
+        Primitive::VARIANTS.iter().copied().filter(|&primitive| !adds_nothing(primitive)).collect()
+    }
+
+    /// Finds the mistakes that show without a machine.
+    pub fn check(&self) -> Result<(), String> {
+        let specs = || self.scenarios().iter().flat_map(|scenario| scenario.params);
+        for Setting { key, values } in &self.settings {
+            let spec = specs().find(|spec| spec.key == key).ok_or_else(|| {
+                let keys = distinct(specs().map(|spec| spec.key)).join(", ");
+                format!("no selected scenario has the key '{key}'; choose from {keys}")
+            })?;
+            values::parse(spec, values)?;
+        }
+        Ok(())
+    }
+
+    pub fn values(
+        &self,
+        spec: &Spec,
+        site: &Site<'_>,
+        primitive: Primitive,
+    ) -> Result<Vec<String>, String> {
+        let given = self.settings.iter().filter(|setting| setting.key == spec.key);
+        let given: Vec<&str> = given.map(|setting| &*setting.values).collect();
+        match spec.preset {
+            _ if !given.is_empty() => values::parse(spec, &given.join(",")),
+            Preset::Fixed(list) => values::parse(spec, list),
+            Preset::Fitted(fit) => values::parse(spec, &fit(site, primitive)),
+        }
+    }
+
+    fn expand(
+        &self,
+        scenario: &Scenario,
+        primitive: Primitive,
+        site: &Site<'_>,
+    ) -> Result<Vec<CaseId>, String> {
+        let blank = scenario.params_of(primitive).map(|spec| (spec.key, "0"));
+        let mut cases = vec![CaseId::new(scenario.name, primitive.into(), blank)];
+        for spec in scenario.params_of(primitive) {
+            let values = self.values(spec, site, primitive)?;
+            check_size(cases.len() * values.len())?;
+            let set =
+                |case: &CaseId, value: &str| match spec.ceiling.and_then(|key| case.number(key)) {
+                    Some(most) if value.parse().is_ok_and(|value: u32| value > most) => {
+                        case.with(spec.key, &most.to_string())
+                    }
+                    _ => case.with(spec.key, value),
+                };
+            cases =
+                cases.iter().flat_map(|case| values.iter().map(|value| set(case, value))).collect();
+        }
+        Ok(cases)
+    }
+
+    /// Every case that any of the sites would choose, whether or not it can run.
+    pub fn cases(&self, sites: &[Site<'_>]) -> Result<Vec<CaseId>, String> {
+        self.check()?;
+        let mut cases = Vec::new();
+        for scenario in self.scenarios() {
+            for site in sites {
+                for primitive in self.primitives(site).into_iter().filter(|&p| (scenario.takes)(p))
+                {
+                    cases.extend(self.expand(scenario, primitive, site)?);
+                }
+            }
+        }
+        let cases = distinct(cases);
+        check_size(cases.len())?;
+        if cases.is_empty() {
+            let taken =
+                |primitive: &&Primitive| self.scenarios().iter().any(|s| (s.takes)(**primitive));
+            let choices: Vec<&str> =
+                Primitive::VARIANTS.iter().filter(taken).map(Into::into).collect();
+            return Err(format!(
+                "no selected scenario takes that primitive; choose from {}",
+                choices.join(", ")
+            ));
+        }
+        match self
+            .settings
+            .iter()
+            .find(|setting| cases.iter().all(|case| case.get(&setting.key).is_none()))
+        {
+            Some(Setting { key, .. }) => Err(format!(
+                "the key '{key}' concerns none of the selected primitives; `waitbench list` shows whom it does"
+            )),
+            None => Ok(cases),
+        }
+    }
+
+    /// The arguments that select the same again.
+    pub fn words(&self) -> Vec<String> {
+        let mut words: Vec<String> =
+            self.scenarios.iter().map(|scenario| scenario.name.into()).collect();
+        if !self.primitives.is_empty() {
+            let names: Vec<&str> = self.primitives.iter().map(Into::into).collect();
+            words.extend(["--primitive".into(), names.join(",")]);
+        }
+        words
+            .extend(self.settings.iter().flat_map(|setting| ["--set".into(), setting.to_string()]));
+        words
+    }
+}
+
+fn check_size(cases: usize) -> Result<(), String> {
+    match cases {
+        ..=MOST_CASES => Ok(()),
+        _ => {
+            Err(format!("that is more than {MOST_CASES} cases; try: fewer values, or several runs"))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::host::Host;
+    use crate::plan::placement::tests::host;
+
+    fn plan(
+        host: &Host,
+        scenario: &str,
+        primitives: &[Primitive],
+        settings: &[&str],
+    ) -> Result<Vec<CaseId>, String> {
+        let selection = Selection {
+            scenarios: Scenario::named(scenario).into_iter().collect(),
+            primitives: primitives.into(),
+            settings: settings.iter().map(|setting| setting.parse().unwrap()).collect(),
+        };
+        selection.cases(&[Site::new(host, None)?])
+    }
+
+    /// Scripts and stored files depend on these.
+    #[test]
+    fn default_case_ids_are_stable() {
+        let cases = plan(&host(1, 1, 2, 1), "all", &[], &[]).unwrap();
+        assert!(cases.iter().all(|case| Scenario::of(case).is_ok()));
+        insta::assert_snapshot!(cases.iter().map(|case| format!("{case}\n")).collect::<String>());
+    }
+
+    #[test]
+    fn the_default_sweep_goes_past_512_cpus() {
+        let cases = plan(&host(2, 16, 8, 2), "lock", &[Primitive::Futex], &[]).unwrap();
+        let clients: Vec<u32> = cases.iter().filter_map(|case| case.number("clients")).collect();
+        assert_eq!(clients, [2, 64, 256, 512, 1024, 2048]);
+    }
+
+    #[test]
+    fn a_mac_gets_named_semaphores_and_no_pinning() {
+        let mut mac = host(1, 1, 8, 1);
+        mac.cannot_pin = Some("no".into());
+        mac.lacks.insert("posix-sem".into(), "no".into());
+        let cases = plan(&mac, "all", &[], &[]).unwrap();
+        assert!(cases.iter().all(|case| case.get("placement") == Some("unpinned")));
+        assert!(cases.iter().any(|case| case.primitive() == "posix-named-sem"));
+    }
+
+    #[test]
+    fn threads_are_clamped_to_clients() {
+        let cases = plan(
+            &host(1, 1, 2, 1),
+            "clients",
+            &[Primitive::Poll],
+            &["clients=2,24", "threads=4,16"],
+        );
+        let splits: Vec<_> = cases
+            .unwrap()
+            .iter()
+            .map(|case| ["clients", "threads"].map(|key| case.number(key).unwrap()))
+            .collect();
+        assert_eq!(splits, [[2, 2], [24, 4], [24, 16]]);
+    }
+
+    #[test]
+    fn what_selects_nothing_or_too_much_is_refused() {
+        let why = |scenario, primitives, settings| {
+            plan(&host(1, 1, 2, 1), scenario, primitives, settings).unwrap_err()
+        };
+        assert!(why("wakeup", &[], &["idle=1"]).contains("choose from workers, placement"));
+        assert!(why("wakeup", &[Primitive::Futex], &["channel=pipe"]).contains("concerns none"));
+        assert!(why("cacheline", &[Primitive::Poll], &[]).contains("posix-sem, futex"));
+        assert!(why("lock", &[], &["clients=1-1000", "hold=1-1000"]).contains("10000 cases"));
+    }
+}

@@ -1,0 +1,142 @@
+//! One run in memory, built up line by line.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Experiment, Header, Line, TrialLine};
+use crate::case::CaseId;
+use crate::metric::{Metric, Metrics};
+
+/// Something that was not measured, and why.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Omission {
+    pub case: CaseId,
+    pub variant: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub metric: Option<String>,
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Sample {
+    pub round: u32,
+    pub counting: bool,
+    pub ops: u64,
+    pub metrics: Metrics,
+}
+
+/// One variant's trials. The sums are in nanoseconds.
+#[derive(Debug, Default)]
+pub struct Trials {
+    pub by_case: HashMap<CaseId, Vec<Sample>>,
+    pub span: f64,
+    pub steal: f64,
+    pub foreign: f64,
+}
+
+#[derive(Debug, Default)]
+pub struct Run {
+    pub header: Header,
+    /// In the order of the header's variants.
+    pub trials: Vec<Trials>,
+    pub experiments: Vec<Experiment>,
+    pub skipped: Vec<Omission>,
+    pub absent: Vec<Omission>,
+    pub spoiled: Vec<Omission>,
+    pub failed: Vec<Omission>,
+    pub notes: Vec<String>,
+    /// How long it took, if it came to its end.
+    pub wall: Option<Duration>,
+    /// Whether its last line was cut off.
+    pub cut_off: bool,
+}
+
+impl Run {
+    pub fn new(header: Header) -> Result<Self, String> {
+        let names = || header.variants.iter().map(|variant| &variant.name);
+        if names().count() == 0 || crate::distinct(names()).len() != names().count() {
+            return Err("the header must list variants, each with a name of its own".into());
+        }
+        Ok(Self { trials: names().map(|_| Trials::default()).collect(), header, ..Self::default() })
+    }
+
+    pub fn add(&mut self, line: Line) -> Result<(), String> {
+        match line {
+            Line::Scenario(experiment) => self.add_experiment(experiment)?,
+            Line::Trial(trial) => self.add_trial(*trial)?,
+            Line::Skipped(omission) => self.skipped.push(omission),
+            Line::Absent(omission) => self.absent.push(omission),
+            Line::Spoiled(omission) => self.spoiled.push(omission),
+            Line::Failed(omission) => self.failed.push(omission),
+            Line::Note(note) => self.notes.push(note),
+            Line::End { wall_ns } => {
+                self.wall = Some(
+                    self.wall.unwrap_or_default().saturating_add(Duration::from_nanos(wall_ns)),
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn add_experiment(&mut self, experiment: Experiment) -> Result<(), String> {
+        if let Some(stray) = experiment.cases.iter().find(|case| case.scenario() != experiment.name)
+        {
+            return Err(format!("{stray} is listed under another scenario"));
+        }
+        for trials in &mut self.trials {
+            for case in &experiment.cases {
+                trials.by_case.entry(case.clone()).or_default();
+            }
+        }
+        self.experiments.push(experiment);
+        Ok(())
+    }
+
+    fn add_trial(&mut self, trial: TrialLine) -> Result<(), String> {
+        let TrialLine { case, variant, round, counting, ops, metrics, load, .. } = trial;
+        let position = self.header.variants.iter().position(|known| known.name == variant);
+        let trials = &mut self.trials
+            [position.ok_or_else(|| format!("the header has no variant '{variant:.40}'"))?];
+        let samples = trials
+            .by_case
+            .get_mut(&case)
+            .ok_or_else(|| format!("no scenario line lists {case}"))?;
+        // A repeated line would pass for more evidence.
+        if samples
+            .iter()
+            .rev()
+            .find(|sample| sample.counting == counting)
+            .is_some_and(|last| last.round >= round)
+        {
+            return Err(format!("round {round} of {case} is repeated or out of order"));
+        }
+        samples.push(Sample { round, counting, ops, metrics });
+        trials.span += load.span_ns as f64;
+        if !counting {
+            trials.steal += load.steal_ns.unwrap_or(0) as f64;
+            trials.foreign += load.foreign_ns.unwrap_or(0) as f64;
+        }
+        Ok(())
+    }
+
+    pub fn trial_count(&self) -> usize {
+        self.trials.iter().flat_map(|trials| trials.by_case.values()).map(Vec::len).sum()
+    }
+
+    pub fn duration(&self) -> Duration {
+        let spans = || self.trials.iter().map(|trials| trials.span).sum::<f64>();
+        self.wall.unwrap_or_else(|| Duration::from_nanos(spans() as u64))
+    }
+
+    pub fn experiment(&self, case: &CaseId) -> Option<&Experiment> {
+        self.experiments.iter().find(|experiment| experiment.name == case.scenario())
+    }
+
+    pub fn headline(&self, case: &CaseId) -> Metric {
+        self.experiment(case)
+            .and_then(|found| found.headline.parse().ok())
+            .unwrap_or(Metric::NsPerOp)
+    }
+}

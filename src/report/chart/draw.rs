@@ -1,0 +1,228 @@
+//! Draws charts on any of plotters' backends.
+
+use plotters::coord::Shift;
+use plotters::prelude::*;
+use plotters::style::text_anchor::{HPos, Pos, VPos};
+
+use super::scale::Scale;
+use super::{Body, Chart, Dot, Line, Poster, WIDTH};
+use crate::analysis::Verdict;
+use crate::report::printable;
+use crate::stats::Estimate;
+
+pub const FONT: &str = "sans-serif";
+
+/// Okabe and Ito's, which colour-blind readers can tell apart.
+pub const COLOURS: [RGBColor; 7] = [
+    RGBColor(0x00, 0x72, 0xb2),
+    RGBColor(0xd5, 0x5e, 0x00),
+    RGBColor(0x00, 0x9e, 0x73),
+    RGBColor(0xcc, 0x79, 0xa7),
+    RGBColor(0xe6, 0x9f, 0x00),
+    RGBColor(0x56, 0xb4, 0xe9),
+    RGBColor(0x00, 0x00, 0x00),
+];
+const GREY: RGBColor = RGBColor(0x66, 0x66, 0x66);
+
+const ROW: u32 = 19;
+const MARGIN: i32 = 12;
+const TITLE: u32 = 36;
+const X_AXIS: u32 = 46;
+const PLOT: u32 = 290;
+const TEXT_SIZE: u32 = 15;
+/// A generous width for one character of that size.
+const LETTER: usize = 7;
+
+type Area<B> = DrawingArea<B, Shift>;
+type Drawn<B, T = ()> = Result<T, DrawingAreaErrorKind<<B as DrawingBackend>::ErrorType>>;
+
+fn wrap(text: &str) -> Vec<String> {
+    let lines = textwrap::wrap(text, WIDTH as usize / LETTER - 4);
+    lines.into_iter().filter(|line| !line.is_empty()).map(|line| line.into_owned()).collect()
+}
+
+fn note_lines(poster: &Poster) -> Vec<String> {
+    poster.notes.iter().flat_map(|note| wrap(&printable(note))).collect()
+}
+
+fn head_height(chart: &Chart) -> u32 {
+    TITLE + ROW * wrap(&printable(&chart.subtitle)).len() as u32
+}
+
+fn chart_height(chart: &Chart) -> u32 {
+    let body = match &chart.body {
+        Body::Lines { lines, .. } => PLOT + ROW * lines.len().div_ceil(2) as u32,
+        Body::Dots(dots) | Body::Changes(dots) => ROW * (dots.len() as u32 + 1),
+    };
+    head_height(chart) + body + X_AXIS + MARGIN as u32
+}
+
+pub fn height(poster: &Poster) -> u32 {
+    ROW * note_lines(poster).len() as u32
+        + MARGIN as u32
+        + poster.charts.iter().map(chart_height).sum::<u32>()
+}
+
+fn write<B: DrawingBackend>(
+    area: &Area<B>,
+    text: &str,
+    at: (i32, i32),
+    size: u32,
+    colour: RGBColor,
+) -> Drawn<B> {
+    area.draw_text(
+        &printable(text),
+        &(FONT, size).into_font().color(&colour).pos(Pos::new(HPos::Left, VPos::Center)),
+        at,
+    )
+}
+
+/// Keeps the end of a name, which is where names differ.
+fn shorten(name: &str, letters: usize) -> String {
+    match name.chars().count().checked_sub(letters + 1) {
+        Some(excess) => format!("..{}", name.chars().skip(excess + 3).collect::<String>()),
+        None => name.into(),
+    }
+}
+
+pub fn poster<B: DrawingBackend>(root: &Area<B>, poster: &Poster) -> Drawn<B> {
+    root.fill(&WHITE)?;
+    let paragraph = |area: &Area<B>, lines: &[String], top: u32| {
+        let line = |(index, line): (usize, &String)| {
+            write(area, line, (MARGIN, (top + ROW * index as u32) as i32), TEXT_SIZE, GREY)
+        };
+        lines.iter().enumerate().try_for_each(line)
+    };
+    let notes = note_lines(poster);
+    paragraph(root, &notes, ROW)?;
+    let mut rest = root.split_vertically(ROW * notes.len() as u32 + MARGIN as u32).1;
+    for chart in &poster.charts {
+        let area;
+        (area, rest) = rest.split_vertically(chart_height(chart));
+        write(&area, &shorten(&chart.title, 72), (MARGIN, TITLE as i32 / 2), 19, BLACK)?;
+        paragraph(&area, &wrap(&printable(&chart.subtitle)), TITLE + 4)?;
+        let body = area.split_vertically(head_height(chart)).1;
+        match &chart.body {
+            Body::Lines { x_label, x_names, lines } => {
+                draw_lines(&body, [x_label, &chart.value_label], x_names, lines)
+            }
+            Body::Dots(dots) => draw_dots(&body, &chart.value_label, dots, Scale::of_values),
+            Body::Changes(dots) => draw_dots(&body, &chart.value_label, dots, Scale::of_changes),
+        }?;
+    }
+    root.present()
+}
+
+fn extent(value: &Estimate) -> [f64; 2] {
+    value.interval.map_or([value.value; 2], |interval| [interval.low, interval.high])
+}
+
+fn describe(label: &str, scale: &Scale) -> String {
+    format!("{}{}", printable(label), if scale.is_logarithmic() { ", log scale" } else { "" })
+}
+
+fn axes<'a, B: DrawingBackend>(
+    area: &'a Area<B>,
+    left: u32,
+    [x, y]: [&Scale; 2],
+    [x_label, y_label]: [&str; 2],
+) -> Drawn<B, ChartContext<'a, B, Cartesian2d<Scale, Scale>>> {
+    let mut builder = ChartBuilder::on(area);
+    builder
+        .margin_top(6)
+        .margin_right(24)
+        .margin_left(MARGIN)
+        .x_label_area_size(X_AXIS)
+        .y_label_area_size(left);
+    let mut context = builder.build_cartesian_2d(x.clone(), y.clone())?;
+    context
+        .configure_mesh()
+        .bold_line_style(RGBColor(0xe2, 0xe2, 0xe2))
+        .label_style((FONT, TEXT_SIZE))
+        .x_desc(describe(x_label, x))
+        .y_desc(describe(y_label, y))
+        .x_label_formatter(&|&value| x.label(value))
+        .y_label_formatter(&|&value| y.label(value))
+        .draw()?;
+    Ok(context)
+}
+
+/// Shapes differ too, for readers without colour.
+fn marker<B: DrawingBackend>(area: &Area<B>, index: usize, (x, y): (i32, i32)) -> Drawn<B> {
+    let fill = COLOURS[index].filled();
+    match index % 3 {
+        0 => area.draw(&Circle::new((x, y), 4, fill)),
+        1 => area.draw(&Rectangle::new([(x - 3, y - 3), (x + 4, y + 4)], fill)),
+        _ => area.draw(&TriangleMarker::new((x, y), 5, fill)),
+    }
+}
+
+fn draw_lines<B: DrawingBackend>(
+    area: &Area<B>,
+    labels: [&str; 2],
+    x_names: &[(f64, String)],
+    lines: &[Line],
+) -> Drawn<B> {
+    let (plot, legend) = area.split_vertically(PLOT + X_AXIS);
+    let values: Vec<f64> =
+        lines.iter().flat_map(|line| &line.points).flat_map(|(_, value)| extent(value)).collect();
+    let mut context =
+        axes(&plot, 64, [&Scale::of_points(x_names), &Scale::of_values(&values)], labels)?;
+    for (index, Line { name, points }) in lines.iter().enumerate() {
+        let edge = |side: usize| points.iter().map(move |(x, value)| (*x, extent(value)[side]));
+        let medians: Vec<(f64, f64)> = points.iter().map(|(x, value)| (*x, value.value)).collect();
+        context.draw_series([Polygon::new(
+            edge(0).chain(edge(1).rev()).collect::<Vec<_>>(),
+            COLOURS[index].mix(0.18),
+        )])?;
+        context.draw_series([PathElement::new(medians.clone(), COLOURS[index].stroke_width(2))])?;
+        for (x, y) in medians.iter().map(|point| context.backend_coord(point)) {
+            marker(&plot, index, (x, y - plot.get_base_pixel().1))?;
+        }
+        let (x, y) = (84 + 330 * (index as i32 % 2), (ROW * (index as u32 / 2) + ROW / 2) as i32);
+        marker(&legend, index, (x, y))?;
+        write(&legend, &shorten(name, 44), (x + MARGIN, y), TEXT_SIZE, BLACK)?;
+    }
+    Ok(())
+}
+
+fn draw_dots<B: DrawingBackend>(
+    area: &Area<B>,
+    label: &str,
+    dots: &[Dot],
+    scale: fn(&[f64]) -> Scale,
+) -> Drawn<B> {
+    let names: Vec<String> = dots.iter().map(|dot| shorten(&dot.name, 50)).collect();
+    let left = LETTER * names.iter().map(|name| name.chars().count()).max().unwrap_or(0) + 8;
+    let x = scale(&dots.iter().flat_map(|dot| extent(&dot.value)).collect::<Vec<_>>());
+    let plot = area.margin(0, MARGIN, 0, 0);
+    let mut context = axes(&plot, left as u32, [&x, &Scale::of_rows(dots.len())], [label, ""])?;
+    if dots[0].verdict.is_some() {
+        context.draw_series([PathElement::new([(0.0, -1.0), (0.0, dots.len() as f64)], BLACK)])?;
+    }
+    for ((row, dot), name) in dots.iter().enumerate().zip(names) {
+        let colour = match dot.verdict {
+            None | Some(Verdict::Better) => COLOURS[0],
+            Some(Verdict::Worse) => COLOURS[1],
+            Some(Verdict::Same | Verdict::Inconclusive) => GREY,
+        };
+        let centre = (dot.value.value, row as f64);
+        let style = ShapeStyle {
+            filled: dot.verdict != Some(Verdict::Inconclusive),
+            ..colour.stroke_width(1)
+        };
+        context.draw_series([PathElement::new(
+            extent(&dot.value).map(|x| (x, centre.1)),
+            colour.stroke_width(2),
+        )])?;
+        context.draw_series([Circle::new(centre, 4, style)])?;
+        write(
+            area,
+            &name,
+            (MARGIN, context.backend_coord(&centre).1 - area.get_base_pixel().1),
+            TEXT_SIZE,
+            BLACK,
+        )?;
+    }
+    Ok(())
+}

@@ -1,0 +1,67 @@
+//! What a reader is told, apart from how it is written down.
+
+use super::chart::Chart;
+use crate::analysis::Verdict;
+
+pub struct Document {
+    pub title: String,
+    pub blocks: Vec<Block>,
+}
+
+pub enum Block {
+    Heading(String),
+    Paragraph(String),
+    /// A paragraph that must not be missed.
+    Alert(String),
+    Facts(Vec<(String, String)>),
+    List(Vec<String>),
+    Table(Table),
+    /// The words of shell commands.
+    Commands(Vec<Vec<String>>),
+    Chart(Chart),
+}
+
+pub struct Table {
+    pub titles: Vec<String>,
+    /// How many of the first columns say what a row is about.
+    pub labels: usize,
+    pub sections: Vec<Section>,
+}
+
+pub struct Section {
+    /// What its rows have in common, or nothing.
+    pub caption: String,
+    pub rows: Vec<Row>,
+}
+
+pub struct Row {
+    pub cells: Vec<String>,
+    pub verdict: Option<Verdict>,
+}
+
+/// Text from a file, with nothing left that could steer a terminal, break a
+/// line or reorder its neighbours.
+pub fn printable(text: &str) -> String {
+    let steers = |c: char| {
+        c.is_control()
+            || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+    };
+    text.chars()
+        .map(|c| {
+            if c.is_ascii_whitespace() {
+                ' '
+            } else if steers(c) {
+                '?'
+            } else {
+                c
+            }
+        })
+        .collect()
+}
+
+/// Quotes only what a shell would take amiss.
+pub fn quote(word: &str) -> String {
+    let is_plain = !word.is_empty()
+        && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=,.:/+".contains(c));
+    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}

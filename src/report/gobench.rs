@@ -1,0 +1,70 @@
+//! Go's benchmark format (design document 14313), one line per trial.
+//!
+//! benchstat compares only results whose configuration lines agree, so the
+//! kernel and the build, which are what changes, are left to comments.
+
+use std::fmt::Write;
+
+use strum::VariantArray;
+
+use super::{Subject, printable};
+use crate::analysis::{Group, Source};
+use crate::case::CaseId;
+use crate::metric::{Better, Metric};
+use crate::record::SOLE_VARIANT;
+
+pub fn render(subject: Subject<'_, '_>) -> String {
+    let mut text = String::from("pkg: waitbench\n");
+    for &metric in Metric::VARIANTS.iter().filter(|metric| metric.better() == Some(Better::Higher))
+    {
+        text += &format!("Unit {} better=higher\n", unit(metric));
+    }
+    let groups = Group::alike(&subject.caveats().runs);
+    for group in &groups {
+        let machine = group.first().machine();
+        let arch = match &*machine.arch {
+            "x86_64" => "amd64",
+            "aarch64" => "arm64",
+            other => other,
+        };
+        let configuration = [
+            ("goos", &*machine.os.to_lowercase()),
+            ("goarch", arch),
+            ("cpu", machine.cpu.as_deref().unwrap_or("unknown")),
+        ];
+        text.extend(configuration.map(|(key, value)| format!("{key}: {}\n", printable(value))));
+        text += &format!("# kernel {}\n", printable(&machine.kernel));
+        let variant = &group.first().variant.name;
+        let suffix = if groups.len() > 1 { &group.name } else { variant };
+        let suffix = (groups.len() > 1 || variant != SOLE_VARIANT).then_some(suffix);
+        group.sources.iter().for_each(|&source| write_trials(&mut text, source, suffix));
+    }
+    text
+}
+
+fn write_trials(text: &mut String, source: Source<'_>, variant: Option<&String>) {
+    for case in crate::distinct(source.cases()) {
+        let name = name(case, variant);
+        for sample in source.samples(case) {
+            let _ = write!(text, "{name} {}", sample.ops);
+            for (metric, value) in sample.metrics.iter() {
+                let _ = write!(text, " {value} {}", unit(metric));
+            }
+            text.push('\n');
+        }
+    }
+}
+
+fn name(case: &CaseId, variant: Option<&String>) -> String {
+    let (initial, rest) = case.scenario().split_at(1);
+    let mut name = format!("Benchmark{}{rest}", initial.to_uppercase());
+    name.extend(case.axes().map(|(key, value)| format!("/{key}={value}")));
+    // A hyphen and digits at the end would be read as GOMAXPROCS.
+    let word = |text: &String| text.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "_");
+    name.extend(variant.map(|variant| format!("/variant={}", word(variant))));
+    name
+}
+
+fn unit(metric: Metric) -> String {
+    metric.to_string().replace("_per_", "/").replace('_', "-")
+}

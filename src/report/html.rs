@@ -1,0 +1,88 @@
+//! One page that needs no other file, no network and no script.
+
+use anyhow::Result;
+
+use super::chart::{self, Poster};
+use super::document::{Block, Document, Table, printable, quote};
+
+const STYLE: &str = include_str!("style.css");
+
+pub fn render(document: &Document) -> Result<String> {
+    let title = escape(&document.title);
+    let body: String = document.blocks.iter().map(render_block).collect::<Result<_>>()?;
+    Ok(format!(
+        "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
+         <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
+         <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
+         <title>{title}</title>\n<style>\n{STYLE}</style>\n</head>\n<body>\n<h1>{title}</h1>\n{body}</body>\n</html>\n"
+    ))
+}
+
+fn element(name: &str, text: &str) -> String {
+    format!("<{name}>{}</{name}>\n", escape(text))
+}
+
+fn render_block(block: &Block) -> Result<String> {
+    Ok(match block {
+        Block::Heading(text) => element("h2", text),
+        Block::Paragraph(text) => element("p", text),
+        Block::Alert(text) => element("aside", text),
+        Block::List(items) => format!(
+            "<ul>\n{}</ul>\n",
+            items.iter().map(|item| element("li", item)).collect::<String>()
+        ),
+        Block::Facts(facts) => {
+            let entries: String = facts
+                .iter()
+                .map(|(name, value)| element("dt", name) + &element("dd", value))
+                .collect();
+            format!("<dl>\n{entries}</dl>\n")
+        }
+        Block::Table(table) => render_table(table),
+        Block::Commands(commands) => {
+            let line = |words: &Vec<String>| {
+                words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ")
+            };
+            commands.iter().map(|words| element("pre", &line(words))).collect()
+        }
+        Block::Chart(chart) => {
+            format!(
+                "<figure>\n{}</figure>\n",
+                chart::svg(&Poster { notes: Vec::new(), charts: vec![chart.clone()] })?
+            )
+        }
+    })
+}
+
+fn render_table(table: &Table) -> String {
+    let cells = |cells: &[String]| -> String {
+        let name = |column| if column < table.labels { "th" } else { "td" };
+        cells
+            .iter()
+            .enumerate()
+            .map(|(column, cell)| format!("<{0}>{1}</{0}>", name(column), escape(cell)))
+            .collect()
+    };
+    let mut html =
+        format!("<figure><table>\n<thead><tr>{}</tr></thead>\n<tbody>\n", cells(&table.titles));
+    for section in &table.sections {
+        if !section.caption.is_empty() {
+            let (span, caption) = (table.titles.len(), escape(&section.caption));
+            html += &format!("<tr class=\"caption\"><th colspan=\"{span}\">{caption}</th></tr>\n");
+        }
+        for row in &section.rows {
+            let class =
+                row.verdict.map(|verdict| format!(" class=\"{verdict}\"")).unwrap_or_default();
+            html += &format!("<tr{class}>{}</tr>\n", cells(&row.cells));
+        }
+    }
+    html + "</tbody>\n</table></figure>\n"
+}
+
+fn escape(text: &str) -> String {
+    printable(text)
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+        .replace('"', "&quot;")
+}

@@ -1,0 +1,50 @@
+//! `{"rows": [...], "skipped": [...], "warnings": [...]}`
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::{Subject, printable, rows};
+use crate::case::CaseId;
+
+#[derive(Serialize)]
+struct Output<'a, Row> {
+    rows: Vec<Row>,
+    skipped: Vec<Skipped<'a>>,
+    warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Skipped<'a> {
+    case: &'a CaseId,
+    reason: &'a str,
+}
+
+pub fn render(subject: Subject<'_, '_>) -> Result<String> {
+    let caveats = subject.caveats();
+    let skipped = caveats
+        .distinct_skips()
+        .into_iter()
+        .map(|(case, reason)| Skipped { case, reason })
+        .collect();
+    let warnings = caveats.distinct_warnings().iter().map(|warning| warning.text(true)).collect();
+    let json = match subject {
+        Subject::Summary(summary) => {
+            let rows = rows::of_summary(summary, |params| params).collect();
+            serde_json::to_string_pretty(&Output { rows, skipped, warnings })
+        }
+        Subject::Comparison(comparison) => serde_json::to_string_pretty(&Output {
+            rows: rows::of_comparison(comparison),
+            skipped,
+            warnings,
+        }),
+    }?;
+    // JSON lets some characters through that a terminal obeys.
+    let mut safe = String::with_capacity(json.len() + 1);
+    for c in json.chars() {
+        match c < '\u{7f}' || printable(&c.to_string()).starts_with(c) {
+            true => safe.push(c),
+            false => safe += &format!("\\u{:04x}", u32::from(c)),
+        }
+    }
+    Ok(safe + "\n")
+}

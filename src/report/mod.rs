@@ -1,0 +1,90 @@
+//! Turns a summary or a comparison into bytes. `describe` says what a reader is
+//! told, as a [`Document`]; each other file is one format.
+
+mod chart;
+mod csv;
+mod describe;
+mod document;
+mod gobench;
+mod html;
+mod json;
+mod markdown;
+mod rows;
+pub mod text;
+
+use std::path::Path;
+
+use anyhow::Result;
+pub use describe::{brief_tables, machine_block};
+pub use document::{Block, Document, printable};
+
+use crate::analysis::{Caveats, Comparison, Summary};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Markdown,
+    Csv,
+    Gobench,
+    Svg,
+    Png,
+    Html,
+}
+
+impl Format {
+    pub const EXTENSIONS: [(&str, Self); 11] = [
+        ("txt", Self::Text),
+        ("json", Self::Json),
+        ("md", Self::Markdown),
+        ("markdown", Self::Markdown),
+        ("csv", Self::Csv),
+        ("bench", Self::Gobench),
+        ("gobench", Self::Gobench),
+        ("svg", Self::Svg),
+        ("png", Self::Png),
+        ("html", Self::Html),
+        ("htm", Self::Html),
+    ];
+
+    pub fn of(path: &Path) -> Option<Self> {
+        let Some(extension) = path.extension() else { return Some(Self::Text) };
+        Self::EXTENSIONS
+            .iter()
+            .find(|(known, _)| extension.eq_ignore_ascii_case(known))
+            .map(|&(_, format)| format)
+    }
+
+    pub fn has_room_for_warnings(self) -> bool {
+        matches!(self, Self::Text | Self::Json | Self::Markdown | Self::Html)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Subject<'s, 'a> {
+    Summary(&'s Summary<'a>),
+    Comparison(&'s Comparison<'a>),
+}
+
+impl<'s, 'a> Subject<'s, 'a> {
+    pub fn caveats(self) -> &'s Caveats<'a> {
+        match self {
+            Self::Summary(summary) => &summary.caveats,
+            Self::Comparison(comparison) => &comparison.caveats,
+        }
+    }
+
+    pub fn render(self, format: Format) -> Result<Vec<u8>> {
+        use describe::Detail::{Full, Mail};
+        Ok(match format {
+            Format::Text => text::render(&describe::document(self, Mail)).into(),
+            Format::Markdown => markdown::render(&describe::document(self, Mail)).into(),
+            Format::Html => html::render(&describe::document(self, Full))?.into(),
+            Format::Svg => chart::svg(&describe::poster(self)?)?.into(),
+            Format::Png => chart::png(&describe::poster(self)?)?,
+            Format::Json => json::render(self)?.into(),
+            Format::Csv => csv::render(self)?,
+            Format::Gobench => gobench::render(self).into(),
+        })
+    }
+}

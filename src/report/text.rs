@@ -1,0 +1,215 @@
+//! Plain text that survives a mail client and `git am`: ASCII, in 72 columns.
+
+use textwrap::{Options, WordSplitter};
+
+use super::document::{Block, Document, Table, printable, quote};
+
+const WIDTH: usize = 72;
+const LONGEST_CELL: usize = 30;
+
+/// git takes a line that starts so for a patch, a new mail or a comment.
+const SPECIAL_STARTS: [&str; 6] = ["---", "diff -", "Index: ", "From ", "#", "-- "];
+
+pub fn render(document: &Document) -> String {
+    let mut lines = wrap(&document.title, "", "");
+    let mut after_heading = false;
+    for block in &document.blocks {
+        let body = render_block(block);
+        if !after_heading && !lines.is_empty() && !body.is_empty() {
+            lines.push(String::new());
+        }
+        lines.extend(body);
+        after_heading = matches!(block, Block::Heading(_));
+    }
+    lines.iter().map(|line| format!("{}\n", line.trim_end())).collect()
+}
+
+fn render_block(block: &Block) -> Vec<String> {
+    match block {
+        Block::Heading(text) => wrap(&format!("== {text}"), "", "   "),
+        Block::Paragraph(text) => wrap(text, "", ""),
+        Block::Alert(text) => wrap(text, "!! ", "!! "),
+        Block::List(items) => items.iter().flat_map(|item| wrap(item, "  * ", "    ")).collect(),
+        Block::Facts(facts) => {
+            let width = facts.iter().map(|(name, _)| cell(name).len()).max().unwrap_or(0);
+            let fact = |(name, value): &(String, String)| {
+                wrap(value, &format!("  {:width$}  ", cell(name)), &" ".repeat(width + 4))
+            };
+            facts.iter().flat_map(fact).collect()
+        }
+        Block::Table(table) => render_table(table),
+        Block::Commands(commands) => {
+            commands.iter().flat_map(|words| render_command(words)).collect()
+        }
+        Block::Chart(_) => Vec::new(),
+    }
+}
+
+fn ascii(text: &str) -> String {
+    printable(text).chars().map(|c| if c.is_ascii() { c } else { '?' }).collect()
+}
+
+/// A long name loses its middle, since names tend to differ at their ends.
+fn cell(text: &str) -> String {
+    let text = ascii(text);
+    match text.len() {
+        ..=LONGEST_CELL => text,
+        length => {
+            format!("{}..{}", &text[..LONGEST_CELL / 2 - 1], &text[length + 1 - LONGEST_CELL / 2..])
+        }
+    }
+}
+
+fn wrap(text: &str, first: &str, rest: &str) -> Vec<String> {
+    if text.is_empty() {
+        return Vec::new();
+    }
+    // A word that is too long for a line, such as a case id, is broken after a slash.
+    let mut words = Vec::new();
+    let text = ascii(text);
+    for word in text.split(' ') {
+        let pieces = textwrap::wrap(
+            word,
+            Options::new(WIDTH - 1 - rest.len()).word_splitter(WordSplitter::NoHyphenation),
+        );
+        words.push(if pieces.len() > 1 {
+            break_after_slashes(word, WIDTH - 1 - rest.len())
+        } else {
+            word.into()
+        });
+    }
+    // Without an indent, a column is kept for the space that defuses a special start.
+    let options = Options::new(WIDTH - usize::from(rest.is_empty()))
+        .word_splitter(WordSplitter::NoHyphenation);
+    let defuse = |line: &str| {
+        format!(
+            "{}{line}",
+            if SPECIAL_STARTS.iter().any(|start| line.starts_with(start)) { " " } else { "" }
+        )
+    };
+    textwrap::wrap(&words.join(" "), options.initial_indent(first).subsequent_indent(rest))
+        .iter()
+        .map(|line| defuse(line))
+        .collect()
+}
+
+fn break_after_slashes(word: &str, width: usize) -> String {
+    let (mut broken, mut column) = (String::new(), 0);
+    for piece in word.split_inclusive('/') {
+        if column > 0 && column + piece.len() > width {
+            broken.push(' ');
+            column = 0;
+        }
+        broken.push_str(piece);
+        column += piece.len();
+    }
+    broken
+}
+
+/// Lines end in a backslash, so that the command can be pasted.
+fn render_command(words: &[String]) -> Vec<String> {
+    const ROOM: usize = WIDTH - 2;
+    let mut lines = vec![" ".to_owned()];
+    for word in words {
+        let (word, last) = (ascii(word), lines.len() - 1);
+        let quoted = quote(&word);
+        if lines[last].len() + 1 + quoted.len() <= ROOM {
+            lines[last] += &format!(" {quoted}");
+            continue;
+        }
+        lines[last] += " \\";
+        lines.push("    ".into());
+        if quoted.len() + 4 <= ROOM {
+            lines[last + 1] += &quoted;
+            continue;
+        }
+        // Quoted pieces join into one word if nothing comes between them.
+        let length = if word.contains('\'') { 16 } else { 64 };
+        let pieces =
+            word.as_bytes().chunks(length).map(|piece| quote(&String::from_utf8_lossy(piece)));
+        for (index, piece) in pieces.enumerate() {
+            match index {
+                0 => lines[last + 1] += &piece,
+                _ => {
+                    lines[last + index] += "\\";
+                    lines.push(if piece.starts_with('\'') { piece } else { format!("'{piece}'") });
+                }
+            }
+        }
+    }
+    lines
+}
+
+/// A table that is too wide continues below, with its labels repeated.
+fn render_table(table: &Table) -> Vec<String> {
+    let rows = || table.sections.iter().flat_map(|section| &section.rows).map(|row| &row.cells);
+    let width = |column: usize| {
+        rows().chain([&table.titles]).map(|cells| cell(&cells[column]).len()).max().unwrap_or(0)
+    };
+    let widths: Vec<usize> = (0..table.titles.len()).map(width).collect();
+    let fits = |columns: &[usize], gap: usize| {
+        columns.iter().map(|&column| widths[column] + gap).sum::<usize>() <= WIDTH
+    };
+    let mut parts: Vec<Vec<usize>> = Vec::new();
+    for column in table.labels..widths.len() {
+        match parts.last_mut() {
+            Some(part) if fits(&[&part[..], &[column]].concat(), 1) => part.push(column),
+            _ => parts.push((0..table.labels).chain([column]).collect()),
+        }
+    }
+    let mut lines = Vec::new();
+    for part in parts {
+        let gap = if fits(&part, 2) { "  " } else { " " };
+        let line = |cells: &[String]| {
+            let pad = |&column: &usize| match column < table.labels {
+                true => format!("{gap}{:<1$}", cell(&cells[column]), widths[column]),
+                false => format!("{gap}{:>1$}", cell(&cells[column]), widths[column]),
+            };
+            let line: String = part.iter().map(pad).collect();
+            if line.len() <= WIDTH { vec![line] } else { wrap(&line, "  ", "    ") }
+        };
+        lines.extend((!lines.is_empty()).then(String::new));
+        lines.extend(line(&table.titles));
+        for section in &table.sections {
+            lines.extend(wrap(&section.caption, "", "  "));
+            lines.extend(section.rows.iter().flat_map(|row| line(&row.cells)));
+        }
+    }
+    lines
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::super::document::{Row, Section};
+    use super::*;
+
+    const HOSTILE: &str = "(---|diff -|From |Index: |#|\n|\u{1b}|é| |'|/|x{1,40}){0,12}";
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn any_text_is_fit_for_mail(text in HOSTILE) {
+            let row = Row { cells: vec![text.clone(); 4], verdict: None };
+            let sections = vec![Section { caption: text.clone(), rows: vec![row] }];
+            let blocks = vec![
+                Block::Heading(text.clone()),
+                Block::Paragraph(text.clone()),
+                Block::Facts(vec![(text.clone(), text.clone())]),
+                Block::Table(Table { titles: vec![text.clone(); 4], labels: 2, sections }),
+                Block::Commands(vec![vec![text.clone(); 2]]),
+            ];
+            for line in render(&Document { title: text, blocks }).lines() {
+                prop_assert!(line.len() <= WIDTH && line.bytes().all(|byte| (b' '..=b'~').contains(&byte)), "{line}");
+                prop_assert!(!SPECIAL_STARTS.iter().any(|start| line.starts_with(start)), "{line}");
+            }
+        }
+
+        #[test]
+        fn a_wrapped_command_means_the_same(words in prop::collection::vec("[a-z '=$/]{0,150}", 1..4)) {
+            prop_assert_eq!(shell_words::split(&render_command(&words).join("\n")).unwrap(), words);
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! How do throughput, latency and switches change with the number of clients?
+//!
+//! One op is a transaction: statements that each wait for their result. As
+//! under pgbench, every client has a server to itself, and `threads` workers
+//! share out the clients and multiplex them through the primitive.
+
+use std::ops::Range;
+use std::os::fd::AsFd;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use platform::clock::Timestamp;
+use platform::shared::Shared;
+use platform::socket::{Socket, Switchboard};
+use platform::{Multiplexer, Result};
+
+use super::param::{self, CLIENTS, MOST_WORKERS, Param, STATEMENTS, TRANSPORT, UNPINNED, WORKERS};
+use super::{Scenario, unknown_case, wire};
+use crate::metric::Metric;
+use crate::primitive::{Primitive, dispatch};
+use crate::trial::{Latencies, Log, Measurement, Pace, Phase, Seat, Side, Trial, Work};
+
+const THREADS: Param<usize> = Param::workers("threads", "workers that share out the clients");
+
+pub const SCENARIO: Scenario = Scenario {
+    name: "clients",
+    op: "a transaction",
+    headline: Metric::OpsPerS,
+    takes: Primitive::watches_descriptors,
+    params: &[
+        WORKERS.spec.preset("processes"),
+        UNPINNED,
+        TRANSPORT.spec,
+        STATEMENTS.spec.preset("7"),
+        CLIENTS.spec.fitted(|site, _| param::sweep(site, 1)),
+        THREADS
+            .spec
+            .at_most("clients")
+            .fitted(|site, _| site.cpus.len().min(MOST_WORKERS).to_string()),
+    ],
+    run: |trial| dispatch!(trial.primitive, M => run::<M>(trial), S => Err(unknown_case())),
+};
+
+/// The clients of one worker. The first workers take one more than the rest.
+fn share(worker: usize, threads: usize, clients: usize) -> Range<usize> {
+    let start = |worker: usize| worker * (clients / threads) + worker.min(clients % threads);
+    start(worker)..start(worker + 1)
+}
+
+#[derive(Clone, Copy, Default)]
+struct Client {
+    began: Timestamp,
+    /// Bytes of this transaction's results so far.
+    received: usize,
+    transactions: u64,
+    retired: bool,
+}
+
+/// One worker's clients, for one phase.
+struct Session<'a> {
+    sockets: &'a [Socket],
+    clients: &'a mut [Client],
+    statements: usize,
+    least_ops: u64,
+    active: usize,
+    log: Log<'a>,
+    work: Work,
+}
+
+impl Session<'_> {
+    fn run<M: Multiplexer>(mut self, pace: &mut Pace, set: &mut M::Set<'_>) -> Result<Work> {
+        for (client, socket) in self.clients.iter_mut().zip(self.sockets) {
+            *client = Client { began: pace.now(), ..Client::default() };
+            wire::send(socket, 1, &mut self.work)?;
+        }
+        while self.active > 0 {
+            self.work.waits += 1;
+            for &client in M::wait(set)? {
+                self.advance(client, pace)?;
+            }
+        }
+        self.sockets.iter().try_for_each(wire::say_goodbye)?;
+        Ok(self.work)
+    }
+
+    /// Reads a result, sends the next statement and, like pgbench, at once
+    /// tries for its result. The bound keeps a lucky client from starving the rest.
+    fn advance(&mut self, index: usize, pace: &mut Pace) -> Result<()> {
+        let (client, socket) = (&mut self.clients[index], &self.sockets[index]);
+        for _ in 0..=self.statements {
+            if client.retired {
+                break;
+            }
+            let length = wire::read(socket, &mut [0; wire::MESSAGE], &mut self.work)?;
+            client.received += length;
+            if length == 0 || client.received % wire::MESSAGE != 0 {
+                break;
+            }
+            if client.received == self.statements * wire::MESSAGE {
+                let now = pace.now();
+                self.log.record(now - client.began);
+                self.work.ops += 1;
+                let retired = pace.is_past(now) && self.work.ops >= self.least_ops;
+                *client = Client {
+                    began: now,
+                    received: 0,
+                    transactions: client.transactions + 1,
+                    retired,
+                };
+                if retired {
+                    self.active -= 1;
+                    break;
+                }
+            }
+            wire::send(socket, 1, &mut self.work)?;
+        }
+        Ok(())
+    }
+}
+
+fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
+    let (clients, threads) = (trial.get(CLIENTS)?, trial.get(THREADS)?);
+    let (statements, transport) = (trial.get(STATEMENTS)?, trial.get(TRANSPORT)?);
+    // Enough for the 99th percentile, and in a long trial for the 99.9th.
+    let least_ops: u64 = if trial.duration() < Duration::from_millis(200) { 100 } else { 1000 };
+    trial.need_descriptors(3 * clients + threads, clients.div_ceil(threads))?;
+    let switchboard = Switchboard::new()?;
+    let latencies = Latencies::new(trial, threads, threads + clients)?;
+    let transactions = Shared::<AtomicU64>::zeroed(clients)?;
+
+    let tally = trial.run(Seat::crowd(threads, clients), |worker| {
+        if worker.seat.side == Side::Follower {
+            return wire::serve::<M>(&switchboard.accept()?, worker);
+        }
+        let (index, own) = (worker.index, share(worker.index, threads, clients));
+        let sockets =
+            own.clone().map(|_| switchboard.connect(transport)).collect::<Result<Vec<_>>>()?;
+        let mut set = M::watch(sockets.iter().map(AsFd::as_fd).collect())?;
+        let mut states = vec![Client::default(); own.len()];
+        worker.measure(|pace| {
+            let least_ops =
+                if pace.phase == Phase::Timed { least_ops.div_ceil(threads as u64) } else { 0 };
+            let (log, work, active) = (latencies.log(index, pace), Work::default(), own.len());
+            Session {
+                sockets: &sockets,
+                clients: &mut states,
+                statements,
+                least_ops,
+                active,
+                log,
+                work,
+            }
+            .run::<M>(pace, &mut set)
+        })?;
+        for (total, client) in transactions[own].iter().zip(states) {
+            total.store(client.transactions, Relaxed);
+        }
+        Ok(())
+    })?;
+
+    let mut measured = wire::measurement(&tally, clients);
+    measured.set_percentiles(&latencies.sorted()?, least_ops);
+    measured.set_fairness(transactions.iter().map(|total| total.load(Relaxed)));
+    Ok(measured)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn of_16_threads_with_24_clients_8_get_two() {
+        let sizes: Vec<usize> = (0..16).map(|worker| share(worker, 16, 24).len()).collect();
+        assert_eq!(sizes, [[2; 8], [1; 8]].concat());
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn every_client_has_one_worker(threads in 1..50_usize, more in 0..200_usize) {
+            let clients = threads + more;
+            prop_assert!((0..threads).flat_map(|worker| share(worker, threads, clients)).eq(0..clients));
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! What does a primitive cost when workers sleep and wake each other?
+//!
+//! One op is a round trip: two wakes and two waits.
+
+use platform::{Result, WaitSet};
+
+use super::Scenario;
+use super::param::{CHANNEL, NEAR_AND_APART, PAIRS, SCOPE, SETS, WORKERS};
+use super::rally::{self, Finish};
+use crate::metric::Metric;
+use crate::primitive::dispatch;
+use crate::trial::{Measurement, Seat, Trial};
+
+pub const SCENARIO: Scenario = Scenario {
+    name: "pingpong",
+    op: "a round trip: two wakes, two waits",
+    headline: Metric::NsPerOp,
+    takes: |_| true,
+    params: &[
+        WORKERS.spec.preset("threads,processes"),
+        NEAR_AND_APART,
+        CHANNEL.spec,
+        SETS.spec,
+        SCOPE.spec,
+        PAIRS.spec,
+    ],
+    run: |trial| dispatch!(trial.primitive, W => run::<W>(trial)),
+};
+
+fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
+    let pairs = trial.get(PAIRS)?;
+    let set = W::create(2 * pairs, trial.layout()?)?;
+    let finish = Finish::for_lanes(pairs)?;
+    let tally = trial.run(Seat::pairs(pairs), |worker| rally::through(&set, &finish, worker))?;
+    Ok(tally.blocking(pairs))
+}

@@ -1,0 +1,73 @@
+//! What does a client lose by asking the kernel for input once per result,
+//! when its first read brought them all?
+//!
+//! One op is a batch of statements and its results, each sent in one write.
+
+use std::os::fd::AsFd;
+
+use platform::socket::Socket;
+use platform::{Multiplexer, Result};
+use strum::{EnumString, VariantNames};
+
+use super::param::{Param, STATEMENTS, TRANSPORT, UNPINNED, WORKERS};
+use super::{Scenario, unknown_case, wire};
+use crate::metric::Metric;
+use crate::primitive::{Primitive, dispatch};
+use crate::trial::{Measurement, Seat, Side, Trial, Work};
+
+#[derive(Clone, Copy, PartialEq, Eq, EnumString, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+enum Read {
+    Eager,
+    Buffered,
+}
+
+const READ: Param<Read> =
+    Param::choice("read", "once per result, or only when the buffer is empty");
+
+pub const SCENARIO: Scenario = Scenario {
+    name: "pipeline",
+    op: "a batch of statements and its results, each sent in one write",
+    headline: Metric::NsPerOp,
+    takes: Primitive::watches_descriptors,
+    params: &[
+        WORKERS.spec.preset("processes"),
+        UNPINNED,
+        TRANSPORT.spec,
+        STATEMENTS.spec.preset("7"),
+        READ.spec.preset("eager,buffered"),
+    ],
+    run: |trial| dispatch!(trial.primitive, M => run::<M>(trial), S => Err(unknown_case())),
+};
+
+fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
+    let (statements, read) = (trial.get(STATEMENTS)?, trial.get(READ)?);
+    let [client, server] = Socket::pair(trial.get(TRANSPORT)?)?;
+    let tally = trial.run(Seat::pairs(1), |worker| {
+        if worker.seat.side == Side::Follower {
+            return wire::serve::<M>(&server, worker);
+        }
+        let mut set = M::watch(vec![client.as_fd()])?;
+        let mut buffer = [0; wire::BUFFER];
+        worker.measure(|pace| {
+            let mut work = Work::default();
+            work.ops = pace.repeat_blocking(|| {
+                wire::send(&client, statements, &mut work)?;
+                let mut buffered = 0;
+                for _ in 0..statements {
+                    if read == Read::Eager && buffered >= wire::MESSAGE {
+                        buffered += wire::read(&client, &mut buffer, &mut work)?;
+                    }
+                    while buffered < wire::MESSAGE {
+                        buffered +=
+                            wire::read_or_wait::<M>(&client, &mut set, &mut buffer, &mut work)?;
+                    }
+                    buffered -= wire::MESSAGE;
+                }
+                Ok(())
+            })?;
+            wire::say_goodbye(&client).map(|()| work)
+        })
+    })?;
+    Ok(wire::measurement(&tally, 1))
+}

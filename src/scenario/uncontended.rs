@@ -1,0 +1,36 @@
+//! What does a primitive cost when nobody has to sleep?
+//!
+//! One op is a wake, then a wait, in one thread.
+
+use platform::{Result, Slot, WaitSet};
+
+use super::Scenario;
+use super::param::{CHANNEL, NEAR, SCOPE, WORKERS};
+use crate::metric::Metric;
+use crate::primitive::dispatch;
+use crate::trial::{Measurement, Seat, Trial, Worker};
+
+pub const SCENARIO: Scenario = Scenario {
+    name: "uncontended",
+    op: "wake, then wait, in one thread",
+    headline: Metric::NsPerOp,
+    takes: |_| true,
+    params: &[WORKERS.spec, NEAR, CHANNEL.spec, SCOPE.spec],
+    run: |trial| dispatch!(trial.primitive, W => run::<W>(trial)),
+};
+
+fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
+    let set = W::create(1, trial.layout()?)?;
+    Ok(trial.run(Seat::alone(), |worker| wake_self(&set, worker))?.uncontended())
+}
+
+pub(super) fn wake_self<W: WaitSet>(set: &W, worker: &mut Worker<'_>) -> Result<()> {
+    let slot = Slot(worker.index);
+    let mut waiter = set.attach(slot)?;
+    worker.measure(|pace| {
+        pace.repeat(|| {
+            set.wake(slot)?;
+            set.wait(&mut waiter)
+        })
+    })
+}

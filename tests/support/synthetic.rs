@@ -1,0 +1,86 @@
+//! Result files with seeded, made-up numbers whose truth is known.
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+#[derive(Clone, Copy)]
+pub struct Synthetic<'a> {
+    pub seed: u64,
+    pub cases: u32,
+    pub rounds: u32,
+    /// Each with the factor of its times.
+    pub variants: &'a [(&'a str, f64)],
+    /// How far a time may lie above the truth, as a fraction.
+    pub noise: f64,
+    pub label: Option<&'a str>,
+    pub kernel: &'a str,
+    pub boot: u32,
+}
+
+impl Default for Synthetic<'_> {
+    fn default() -> Self {
+        let variants = &[("old", 1.0), ("new", 1.05)];
+        Self {
+            seed: 1,
+            cases: 1,
+            rounds: 30,
+            variants,
+            noise: 0.005,
+            label: None,
+            kernel: "synthetic",
+            boot: 1,
+        }
+    }
+}
+
+impl Synthetic<'_> {
+    pub fn write(&self, path: &Path) {
+        let mut file = BufWriter::new(File::create(path).unwrap());
+        let mut put = |line: Value| writeln!(file, "{line}").unwrap();
+        let machine = json!({"os": "Linux", "kernel": self.kernel, "arch": "x86_64", "allowed_cpus": "0", "boot_id": self.boot});
+        let variants: Vec<Value> = self
+            .variants
+            .iter()
+            .map(|(name, _)| json!({"name": name, "build": {}, "machine": machine}))
+            .collect();
+        put(json!({
+            "format": "waitbench", "version": 1, "run": self.seed.to_string(), "started": "2000-01-01T00:00:00Z",
+            "command": ["synthetic"], "seed": self.seed, "label": self.label, "interleaved": true,
+            "trial_time_ns": 1, "variants": variants,
+        }));
+        let cases: Vec<String> = (1..=self.cases)
+            .map(|pairs| {
+                format!(
+                    "pingpong/poll/workers=threads/placement=same-cpu/channel=pipe/pairs={pairs}"
+                )
+            })
+            .collect();
+        put(
+            json!({"scenario": {"name": "pingpong", "op": "a round trip", "headline": "ns_per_op", "cases": cases}}),
+        );
+        let mut dice = fastrand::Rng::with_seed(self.seed);
+        for round in 0..self.rounds {
+            for (case, (variant, factor)) in cases
+                .iter()
+                .flat_map(|case| self.variants.iter().map(move |variant| (case, variant)))
+            {
+                let (time, switches) =
+                    (5000.0 * factor * (1.0 + self.noise * dice.f64()), 2.0 + dice.f32() / 1e3);
+                let metrics = json!({
+                    "ns_per_op": time, "ops_per_s": 1e9 / time.max(1.0), "cpu_ns_per_op": time, "switches_per_op": switches,
+                    "voluntary_switches_per_op": 1.1, "involuntary_switches_per_op": 0.9, "slept_fraction": 0.55,
+                    "system_switches_per_op": switches,
+                });
+                put(json!({"trial": {
+                    "case": case, "variant": variant, "round": round, "counting": false, "cpus": "0", "ops": 3000,
+                    "warm_up_ops": 150, "elapsed_ns": 15_000_000, "metrics": metrics,
+                    "load": {"span_ns": 18_000_000, "steal_ns": 0, "foreign_ns": 0},
+                }}));
+            }
+        }
+        put(json!({"end": {"wall_ns": 10_000_000_000_u64}}));
+    }
+}
