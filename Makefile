@@ -1,0 +1,71 @@
+TARGET ?= $(or $(CARGO_TARGET_DIR),target)
+WAITBENCH = $(TARGET)/release/waitbench
+STATIC_TRIPLE ?= x86_64-unknown-linux-gnu
+STATIC = $(TARGET)/$(STATIC_TRIPLE)/release/waitbench
+FOREIGN = x86_64-unknown-freebsd aarch64-apple-darwin
+TOOL = WAITBENCH=$(WAITBENCH) python3 -B
+
+# Arguments for `waitbench run`, in the targets that call it.
+RUN ?=
+RUNS ?= 1
+RESULTS ?= results
+BINARY ?= $(STATIC)
+
+.PHONY: help build bench test test-all lint cross static dist calibrate layout validate peers \
+	scale boot compare fleet
+
+help: ## Show this list
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' Makefile
+
+build: ## Build the program
+	cargo build --release --locked
+
+bench: ## Run the criterion benches
+	cargo bench
+
+test: ## Run the tests that need only Rust and a C compiler
+	cargo test --locked
+
+test-all: ## Also run those that need sshd, GNU parallel, strace and git
+	cargo test --locked -- --include-ignored
+
+lint: ## Check formatting and clippy
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+
+cross: ## Lint for arm64 Linux, FreeBSD and macOS, link the last two, and check their headers (needs zig)
+	for triple in aarch64-unknown-linux-gnu $(FOREIGN); do \
+		cargo-zigbuild clippy --locked --all-targets --target $$triple -- -D warnings || exit; \
+	done
+	for triple in $(FOREIGN); do cargo-zigbuild zigbuild --locked --target $$triple || exit; done
+	tools/check-headers.sh
+
+static: ## Build a static Linux binary, for guests and other machines
+	RUSTFLAGS='-C target-feature=+crt-static' cargo build --release --locked --target $(STATIC_TRIPLE)
+
+dist: static ## Make a release archive
+	tools/dist.sh $(STATIC) $(STATIC_TRIPLE) $(TARGET)/dist
+
+calibrate: build ## Measure false alarms and power on real trials, beside criterion's
+	$(TOOL) tools/calibrate.py
+
+layout: ## Measure how much the layout of the code alone changes
+	$(TOOL) tools/layout.py $(TARGET)/layout $(RUN)
+
+validate: build ## Hold `clients` and `pipeline` against real pgbench and PostgreSQL
+	$(TOOL) tools/validate.py
+
+peers: build ## Hold our loops against bare C, perf bench and svsematest
+	$(TOOL) tools/peers.py
+
+scale: ## Time report and compare on up to a million trials
+	cargo bench --bench scale
+
+boot: build ## Measure this boot, and file it under the kernel's release
+	WAITBENCH=$(WAITBENCH) tools/boot.sh $(RESULTS) $(RUNS) $(RUN)
+
+compare: build ## Compare two kernels' boots: BASE=release NEW=release
+	$(WAITBENCH) compare $(RESULTS)/$(BASE) $(RESULTS)/$(NEW)
+
+fleet: $(if $(filter $(STATIC),$(BINARY)),static) ## Run on every host of HOSTS=file at once
+	tools/fleet.sh "$(HOSTS)" $(BINARY) $(or $(OUT),$(RESULTS)/fleet) $(RUN)

@@ -1,0 +1,203 @@
+"""Holds waitbench against bare C, `perf bench sched pipe` and `svsematest`. Linux only."""
+
+import json
+import math
+import os
+import random
+import re
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from common import WAITBENCH, Run, Word, compile_c, need, output, print_table, system_calls
+
+PRIMITIVES = ["poll", "epoll", "select", "io-uring", "sysv-sem", "posix-sem", "futex"]
+CPU = max(os.sched_getaffinity(0))
+ROUNDS = 200
+TRIAL_MS = 10
+RACE_SECONDS = 5
+RACES = 7
+PERF_RUNS = 5
+
+# Makes one trial, and gives its nanoseconds per op.
+Trial = Callable[[], float]
+
+
+def selection(scenario: str, primitive: str) -> list[Word]:
+    return [scenario, f"--primitive={primitive}", "--set=workers=threads", "--set=placement=same-cpu"]
+
+
+class Agent:
+    """A waitbench that makes one trial at a time, so that others can come in between."""
+
+    def __init__(self) -> None:
+        command = [str(WAITBENCH), "agent", "--protocol=1"]
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self.lacks = self.exchange("")["host"]["lacks"]
+
+    def exchange(self, line: str) -> dict[str, dict[str, dict[str, float]]]:
+        assert self.process.stdin and self.process.stdout
+        print(line, end="", file=self.process.stdin, flush=True)
+        return dict(json.loads(self.process.stdout.readline()))
+
+    def trial(self, words: Sequence[Word]) -> Trial:
+        request = {
+            "case": output(WAITBENCH, "list", *words).splitlines()[-1],
+            "cpus": str(CPU),
+            "duration": {"secs": 0, "nanos": TRIAL_MS * 1_000_000},
+            "timeout": {"secs": 10, "nanos": 0},
+            "counting": False,
+            "seed": 0,
+        }
+        return lambda: self.exchange(json.dumps(request) + "\n")["measured"]["metrics"]["ns_per_op"]
+
+
+@dataclass(frozen=True)
+class Change:
+    """The median of paired ratios and its 95% interval, in percent."""
+
+    value: float
+    low: float
+    high: float
+
+    @staticmethod
+    def of(pairs: Sequence[Sequence[float]]) -> "Change":
+        changes = sorted(100 * (new / base - 1) for base, new in pairs)
+        skip = max(0, int((len(changes) - 1 - 1.96 * math.sqrt(len(changes))) / 2))
+        return Change(statistics.median(changes), changes[skip], changes[-1 - skip])
+
+    def __str__(self) -> str:
+        return f"{self.value:+.1f}% ({self.low:+.1f} to {self.high:+.1f})"
+
+
+def one_round(base: Trial, new: Trial) -> list[float]:
+    return [base(), new()] if random.random() < 0.5 else [new(), base()][::-1]
+
+
+def side_by_side(peer: Trial, ours: Trial, rounds: int) -> list[str]:
+    pairs = [one_round(peer, ours) for _ in range(rounds)]
+    difference = statistics.median(new - base for base, new in pairs)
+    return [*(f"{statistics.median(side):.1f}" for side in zip(*pairs)), f"{difference:+.1f}", str(Change.of(pairs))]
+
+
+def c_trial(program: Path, scenario: str, primitive: str, milliseconds: int) -> float:
+    words = [str(program), primitive, scenario, str(CPU), str(milliseconds)]
+    return float(subprocess.check_output(words).split()[0])
+
+
+def calls(program: Path, scenario: str, primitive: str) -> str:
+    """The system calls of one op, by strace, in C and in waitbench."""
+    log = program.with_name("strace.log")
+    strace: list[Word] = [need("strace", "strace"), "-f", "-c", "-o", log]
+
+    def per_op(ops: int) -> str:
+        counts = {name: round(count / ops) for name, count in system_calls(log).items()}
+        return ", ".join(f"{count} {name}" for name, count in sorted(counts.items()) if count) or "none"
+
+    in_c = per_op(int(output(*strace, program, primitive, scenario, CPU, 500).split()[1]))
+    words = [*selection(scenario, primitive), "--rounds=1", "--trial-time=500ms"]
+    trial = Run.make(*words, program=[*strace, WAITBENCH]).lines("trial")[0]
+    ours = per_op(trial["ops"] + trial["warm_up_ops"])
+    return f"both: {ours}" if ours == in_c else f"C: {in_c}; ours: {ours}"
+
+
+def overhead(agent: Agent, program: Path) -> None:
+    rows = []
+    for scenario in ("uncontended", "pingpong"):
+        for primitive in (name for name in PRIMITIVES if name not in agent.lacks):
+            peer = partial(c_trial, program, scenario, primitive, TRIAL_MS)
+            figures = side_by_side(peer, agent.trial(selection(scenario, primitive)), ROUNDS)
+            rows.append([f"{scenario}/{primitive}", *figures, calls(program, scenario, primitive)])
+    print_table(["Op", "C (ns)", "Ours (ns)", "Difference", "Change (95% interval)", "System calls"], rows)
+
+
+def perf_pipe(*words: Word, under: Sequence[Word] = ()) -> float:
+    text = output(*under, need("perf", "linux-perf"), "bench", "sched", "pipe", *words)
+    return 1000 * float(re.findall(r"([\d.]+) usecs/op", text)[0])
+
+
+def svsematest() -> float:
+    text = output(need("svsematest", "rt-tests"), "-q", "-t1", f"-a{CPU}", "-i100", "-l1000")
+    return 1000 * float(re.findall(r"Avg +(\d+)", text)[0])
+
+
+def other_tools(agent: Agent) -> None:
+    perf = partial(perf_pipe, "-T", "-l2000", under=["taskset", "-c", CPU])
+    wakeup = agent.trial([*selection("wakeup", "sysv-sem"), "--set=delay=100"])
+    rows = [
+        ["perf bench sched pipe", "pingpong/poll", *side_by_side(perf, agent.trial(selection("pingpong", "poll")), 40)],
+        ["svsematest", "wakeup/sysv-sem", *side_by_side(svsematest, wakeup, 20)],
+    ]
+    print_table(["Peer", "Our nearest op", "Peer (ns)", "Ours (ns)", "Difference", "Change (95% interval)"], rows)
+
+
+def half_width(pairs: Sequence[Sequence[float]]) -> float:
+    change = Change.of(pairs)
+    return (change.high - change.low) / 2
+
+
+def our_race(*flags: str) -> float:
+    variants = [f"--variant={name}='{WAITBENCH}'" for name in "ab"]
+    trials = Run.make(*selection("pingpong", "poll"), *variants, f"--time={RACE_SECONDS}s", *flags).lines("trial")
+    sides = [[trial["metrics"]["ns_per_op"] for trial in trials if trial["variant"] == name] for name in "ab"]
+    return half_width(list(zip(*sides)))
+
+
+def c_race(program: Path) -> float:
+    trial, pairs, end = partial(c_trial, program, "pingpong", "poll", 5), [], time.monotonic() + RACE_SECONDS
+    while time.monotonic() < end:
+        pairs.append(one_round(trial, trial))
+    return half_width(pairs)
+
+
+def time_to_an_answer(program: Path) -> None:
+    racers: dict[str, Callable[[], float]] = {
+        "waitbench": our_race,
+        "waitbench --trial-time 5ms": partial(our_race, "--trial-time=5ms"),
+        "C loops of 5 ms, by a script": partial(c_race, program),
+    }
+    races = [[race() for race in racers.values()] for _ in range(RACES)]
+    rows, seconds = [], []
+    for name, widths in zip(racers, zip(*races)):
+        width = statistics.median(widths)
+        seconds.append(RACE_SECONDS * width**2)
+        spread = f"+-{width:.2f}% in {RACE_SECONDS} s ({min(widths):.2f} to {max(widths):.2f})"
+        rows.append([name, spread, f"{seconds[-1]:.1f}", f"{seconds[-1] / seconds[0]:.2f}"])
+
+    began, samples = time.monotonic(), program.with_name("perf.txt")
+    samples.write_text("".join(f"{perf_pipe()}\n" for _ in range(PERF_RUNS)))
+    one_run = (time.monotonic() - began) / PERF_RUNS
+    mean, deviation = map(float, output(need("ministat", "ministat"), "-n", samples).split()[-2:])
+    # ministat's interval for a difference is 1.96 deviations times the root of 2/n, with n runs per side.
+    percent = 100 * deviation / mean
+    needed = 2 * max(3, 2 * (1.96 * percent) ** 2) * one_run
+    spread = f"deviation of {percent:.1f}% per {one_run:.0f} s run"
+    rows.append(["perf bench sched pipe and ministat", spread, f"{needed:.0f}", f"{needed / seconds[0]:.0f}"])
+    print_table(["Tool", "Measured", "Seconds to +-1%, projected", "Times ours"], rows)
+
+
+def efficiency() -> None:
+    for name, words in [("the default run", []), ("same-CPU pingpong", selection("pingpong", "poll"))]:
+        began = time.monotonic()
+        timed = sum(trial["elapsed_ns"] for trial in Run.make(*words).lines("trial")) / 1e9
+        print(f"Share of wall time in timed loops, {name}: {timed / (time.monotonic() - began):.0%}")
+
+
+def main() -> None:
+    print("This takes about 6 minutes. Leave the machine alone.\n", flush=True)
+    agent = Agent()
+    with tempfile.TemporaryDirectory() as scratch, agent.process:
+        program = compile_c("peers.c", Path(scratch, "peers"), "-pthread")
+        overhead(agent, program)
+        other_tools(agent)
+        time_to_an_answer(program)
+    efficiency()
+
+
+if __name__ == "__main__":
+    main()
