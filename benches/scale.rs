@@ -1,6 +1,6 @@
 //! How `report` and `compare` grow with the number of trials.
 
-#[path = "../tests/support/synthetic.rs"]
+#[path = "../tests/product/synthetic.rs"]
 mod synthetic;
 
 use std::process::{Command, Stdio};

@@ -8,7 +8,7 @@ import shlex
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -123,7 +123,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         library = compile_c("slow_post.c", Path(scratch, "slow.so"), "-shared", "-fPIC", "-ldl")
         bench, rows = Bench(Path(scratch), library, criterion_program()), []
-        for name, neighbour in [("quiet", nullcontext()), ("beside a busy loop", busy_loop())]:
+        neighbours: dict[str, AbstractContextManager[None]] = {"quiet": nullcontext(), "beside a busy loop": busy_loop()}
+        for name, neighbour in neighbours.items():
             with neighbour:
                 tools = in_turn(bench, 0, REPORT_SECONDS, REPORTS)
             rows.append([f"No change, {name}: false verdicts", *count(tools, lambda answer: answer.claims_change)])

@@ -37,11 +37,7 @@ HOLDS(CACHE_LINE_SIZE == 64);
 #endif
 
 #ifdef __APPLE__
-#include <os/os_sync_wait_on_address.h>
 #include <uuid/uuid.h>
 
-HAS_TYPE(&os_sync_wait_on_address, int (*)(void *, uint64_t, size_t, os_sync_wait_on_address_flags_t));
-HAS_TYPE(&os_sync_wake_by_address_any, int (*)(void *, size_t, os_sync_wake_by_address_flags_t));
-HOLDS(sizeof(os_sync_wait_on_address_flags_t) == 4 && sizeof(os_sync_wake_by_address_flags_t) == 4);
 HOLDS(sizeof(uuid_t) == 16);
 #endif

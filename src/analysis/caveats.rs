@@ -145,9 +145,7 @@ impl<'a> Caveats<'a> {
         let (mut drifting, mut two_peaked, mut wakeful) = (Vec::new(), Vec::new(), Vec::new());
         for &source in sources {
             for case in source.cases() {
-                let slept = source.sorted(case, Metric::SleptFraction);
-                wakeful
-                    .extend(slept.is_some_and(|slept| slept.median() < RARE_SLEEP).then_some(case));
+                wakeful.extend(rarely_slept(source, case).then_some(case));
                 if source.machine().emulated {
                     continue;
                 }

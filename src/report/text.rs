@@ -79,7 +79,7 @@ fn wrap(text: &str, first: &str, rest: &str) -> Vec<String> {
         });
     }
     // Without an indent, a column is kept for the space that defuses a special start.
-    let options = Options::new(WIDTH - usize::from(rest.is_empty()))
+    let options = Options::new(WIDTH - usize::from(first.is_empty()))
         .word_splitter(WordSplitter::NoHyphenation);
     let defuse = |line: &str| {
         format!(

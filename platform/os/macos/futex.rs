@@ -12,6 +12,9 @@ use crate::{Error, Result};
 type Wait = unsafe extern "C" fn(*mut c_void, u64, usize, u32) -> c_int;
 type Wake = unsafe extern "C" fn(*mut c_void, usize, u32) -> c_int;
 
+// The compiler holds both against the libc crate's declarations, and links neither.
+const _: (Wait, Wake) = (libc::os_sync_wait_on_address, libc::os_sync_wake_by_address_any);
+
 pub struct Futex {
     wait: Wait,
     wake: Wake,

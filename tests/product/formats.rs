@@ -1,0 +1,107 @@
+//! Every format, from fixed files.
+
+use crate::sandbox::{Sandbox, assert_says};
+use crate::synthetic::Synthetic;
+
+const KERNELS: &str = "$FIXTURES/synthetic-two-kernels-256-cpus.jsonl.gz";
+const MAC: &str = "$FIXTURES/synthetic-macos.jsonl";
+const ALL: [&str; 8] = ["txt", "json", "md", "csv", "bench", "svg", "png", "html"];
+
+fn assert_snapshots(name: &str, arguments: &str, extensions: &[&str]) {
+    let sandbox = Sandbox::new();
+    for extension in extensions {
+        let file = format!("{name}.{extension}");
+        sandbox.ok(&format!("waitbench {arguments} -o {file}"));
+        let bytes = std::fs::read(sandbox.path(&file)).unwrap();
+        insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
+            match String::from_utf8(bytes) {
+                Ok(text) => insta::assert_snapshot!(file, text),
+                Err(image) => insta::assert_binary_snapshot!(&format!("{name}-image.png"), image.into_bytes()),
+            }
+        });
+    }
+}
+
+#[test]
+fn a_sweep_on_two_kernels_and_256_cpus() {
+    assert_snapshots(
+        "synthetic-kernels-compared",
+        &format!("compare --by variant {KERNELS}"),
+        &ALL,
+    );
+    assert_snapshots("synthetic-kernels", &format!("report {KERNELS}"), &["txt", "svg"]);
+}
+
+#[test]
+fn a_macos_record() {
+    assert_snapshots("synthetic-macos", &format!("report {MAC}"), &ALL);
+}
+
+#[test]
+fn a_real_file_of_version_1() {
+    assert_snapshots("format-1", "report $FIXTURES/format-1.jsonl", &["txt"]);
+    assert_snapshots(
+        "format-1-compared",
+        "compare --by primitive $FIXTURES/format-1.jsonl",
+        &["txt"],
+    );
+}
+
+#[test]
+fn a_one_case_comparison_fits_a_commit_message() {
+    let sandbox = Sandbox::new();
+    Synthetic::default().write(&sandbox.path("run"));
+    let text = sandbox.ok("waitbench compare --by variant run");
+    assert!(text.lines().count() <= 25 && text.lines().all(|line| line.len() <= 72), "{text}");
+}
+
+/// The rules are those of Go's design document 14313.
+#[test]
+fn gobench_has_one_well_formed_line_per_trial() {
+    let text = Sandbox::new().ok(&format!("waitbench report {KERNELS} --format gobench"));
+    let results: Vec<Vec<&str>> = text
+        .lines()
+        .filter(|line| line.starts_with("Benchmark"))
+        .map(|line| line.split(' ').collect())
+        .collect();
+    assert_eq!(results.len(), 216);
+    for fields in results {
+        assert!(fields[0].as_bytes()[9].is_ascii_uppercase() && fields[1].parse::<u64>().is_ok());
+        assert!(fields.len() >= 4 && fields.len() % 2 == 0);
+        assert!(fields[2..].chunks(2).all(|pair| pair[0].parse::<f64>().is_ok()));
+    }
+}
+
+#[test]
+fn text_in_a_file_stays_text() {
+    let hostile = "=1+<script>x</script>\u{1b}[2J\u{9b}\n---\n|[a](b)\u{202e}";
+    let sandbox = Sandbox::new();
+    let variants = &[(hostile, 1.0), ("@new", 1.1)];
+    Synthetic { label: Some(hostile), kernel: hostile, variants, ..Synthetic::default() }
+        .write(&sandbox.path("run"));
+    for command in ["report", "compare --by variant"] {
+        let render = |format| {
+            let text = sandbox.ok(&format!("waitbench {command} run --format {format}"));
+            assert!(
+                !text.contains(['\u{1b}', '\u{9b}', '\u{202e}']) && !text.contains("\n---"),
+                "{text}"
+            );
+            text
+        };
+        assert!(render("text").is_ascii());
+        assert!(serde_json::from_str::<serde_json::Value>(&render("json")).is_ok());
+        assert!(!render("html").contains("<script"));
+        assert!(!render("markdown").contains("<script") && !render("markdown").contains("[a]("));
+        assert_says(&render("gobench"), "BenchmarkPingpong");
+        let svg = render("svg");
+        assert!(
+            roxmltree::Document::parse(&svg)
+                .unwrap()
+                .descendants()
+                .all(|node| !node.has_tag_name("script"))
+        );
+        for record in csv::Reader::from_reader(render("csv").as_bytes()).records() {
+            assert!(record.unwrap().iter().all(|cell| !cell.starts_with(['=', '@', '+'])));
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! Kernel images under QEMU, and only ever under emulation. `tools/fetch-guests.sh`
+//! fills the directory that WAITBENCH_GUESTS names, and `make static` builds WAITBENCH_STATIC.
+
+use nix::sys::signal::{Signal, kill};
+
+use crate::sandbox::{Ended, Sandbox, assert_says};
+use crate::watch::pid;
+
+const REAL: &str = "export WAITBENCH_QEMU=${WAITBENCH_GUESTS:?}/qemu;";
+
+#[test]
+fn a_file_that_is_no_kernel_or_a_missing_qemu_is_explained() {
+    let sandbox = Sandbox::new();
+    sandbox.write("image", b"\x7fELF");
+    for (image, reason) in [
+        ("missing", "cannot read missing"),
+        ("$SOURCE/Makefile", "not an x86 Linux kernel"),
+        ("image", "installing qemu-system-x86"),
+    ] {
+        sandbox
+            .sh(&format!("WAITBENCH_QEMU=./none waitbench run --kernel a={image}"))
+            .exits(2)
+            .complains(reason);
+    }
+    let dynamic = "WAITBENCH_QEMU=true WAITBENCH_STATIC=/bin/sh waitbench run --kernel a=image";
+    sandbox.sh(dynamic).exits(2).complains("make static");
+}
+
+#[test]
+#[ignore = "needs WAITBENCH_GUESTS and WAITBENCH_STATIC"]
+fn two_kernels_are_compared_on_counts_and_not_on_time() {
+    let sandbox = Sandbox::new();
+    let kernels =
+        "--kernel old=$WAITBENCH_GUESTS/vmlinuz-6.1 --kernel new=$WAITBENCH_GUESTS/vmlinuz-6.12";
+    let report = sandbox.measure_under(
+        REAL,
+        &format!("uncontended --primitive poll --rounds 2 --timeout 1m {kernels}"),
+    );
+    assert_eq!(report.medians("", "syscalls_per_op").len(), 2);
+    report.assert_within("", "syscalls_per_op", 2.9..=3.2);
+    let text = sandbox.ok("waitbench compare --by variant run.jsonl");
+    assert!(text.lines().nth(2).unwrap().starts_with("!! Emulated"), "{text}");
+    ["Linux 6.1.", "Linux 6.12.", "--accel kvm"]
+        .iter()
+        .for_each(|phrase| assert_says(&text, phrase));
+    assert!(sandbox.json("compare --by variant run.jsonl").rows("", "ns_per_op").is_empty());
+    sandbox.assert_nothing_is_left();
+}
+
+#[test]
+#[ignore = "needs WAITBENCH_GUESTS and WAITBENCH_STATIC"]
+fn a_guest_that_panics_or_hangs_shows_its_console() {
+    let sandbox = Sandbox::new();
+    // The last -append counts. Without a timeout, a panic is a hang.
+    for (options, timeout, reason) in
+        [("panic=-1", "1m", "it ended"), ("panic=0", "15s", "no answer")]
+    {
+        sandbox.write("qemu", format!("#!/bin/sh\nexec $WAITBENCH_GUESTS/qemu \"$@\" -append 'console=ttyS0 quiet rdinit=/none {options}'\n"));
+        let run = format!(
+            "chmod +x qemu; WAITBENCH_QEMU=./qemu waitbench run --timeout {timeout} --kernel a=$WAITBENCH_GUESTS/vmlinuz-6.1"
+        );
+        sandbox.sh(&run).exits(2).complains("did not boot").complains(reason).complains("panic");
+        sandbox.assert_nothing_is_left();
+    }
+}
+
+#[test]
+#[ignore = "needs WAITBENCH_GUESTS and WAITBENCH_STATIC"]
+fn a_killed_run_takes_its_qemu_along() {
+    let sandbox = Sandbox::new();
+    let line = format!(
+        "{REAL} exec waitbench run --timeout 1m --kernel a=$WAITBENCH_GUESTS/vmlinuz-6.1 -o run.jsonl"
+    );
+    let run = sandbox.command(&line).spawn().unwrap();
+    sandbox.await_lines("trial", 1);
+    kill(pid(&run), Signal::SIGKILL).unwrap();
+    assert_eq!(Ended::from(run.wait_with_output().unwrap()).code, None);
+    sandbox.assert_nothing_is_left();
+    assert!(!sandbox.json("report run.jsonl").rows("", "switches_per_op").is_empty());
+}
