@@ -3,13 +3,22 @@
 //! The name is needed only for an instant, so all of a user's semaphores go
 //! through the same one. O_EXCL makes each a new object whoever else is at
 //! it, and a name that a killed process left is removed by the next to come.
+//!
+//! glibc first makes each under a random name, which a kill may leave as well.
+//! Those are known by their owner and by a mode that nobody else would choose.
 
 use std::ffi::{CStr, CString, c_uint};
+use std::fs;
+use std::os::unix::fs::MetadataExt;
 
 use nix::errno::Errno;
 use nix::unistd::geteuid;
 
 use crate::{Called, Error, Layout, Result, Semaphores, Slot, WaitSet, limits, restart};
+
+const MODE: c_uint = 0o1700;
+/// A neighbour's `reclaim` may take the random name from under one attempt.
+const ATTEMPTS: u32 = 3;
 
 /// Named POSIX semaphores, the only kind that macOS has.
 pub struct PosixNamedSem {
@@ -38,14 +47,23 @@ fn unlink(name: &CStr) -> nix::Result<()> {
 
 pub(super) fn reclaim() {
     let _ = unlink(&name());
+    for entry in fs::read_dir("/dev/shm").into_iter().flatten().flatten() {
+        let is_random = |name: &str| name.strip_prefix("sem.").is_some_and(|rest| rest.len() == 6);
+        let is_ours =
+            |file: fs::Metadata| file.uid() == geteuid().as_raw() && file.mode() & 0o7777 == MODE;
+        if entry.file_name().to_str().is_some_and(is_random) && entry.metadata().is_ok_and(is_ours)
+        {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
 }
 
 impl Handle {
     fn open(name: &CStr) -> Result<Self> {
-        let (flags, mode, value) = (libc::O_CREAT | libc::O_EXCL, 0o600 as c_uint, 0 as c_uint);
+        let (flags, value, mut attempts) = (libc::O_CREAT | libc::O_EXCL, 0 as c_uint, 1);
         loop {
             // SAFETY: the name is a C string, and O_CREAT takes these two promoted arguments.
-            let semaphore = unsafe { libc::sem_open(name.as_ptr(), flags, mode, value) };
+            let semaphore = unsafe { libc::sem_open(name.as_ptr(), flags, MODE, value) };
             if semaphore != libc::SEM_FAILED {
                 let handle = Self(semaphore);
                 unlink(name).called("sem_unlink")?;
@@ -53,6 +71,7 @@ impl Handle {
             }
             match Errno::last() {
                 Errno::EEXIST | Errno::EINTR => unlink(name).called("sem_unlink")?,
+                Errno::ENOENT if attempts < ATTEMPTS => attempts += 1,
                 errno @ (Errno::ENOENT | Errno::EACCES | Errno::EROFS | Errno::ENOSPC) => {
                     return Err(Error::Unavailable(format!(
                         "sem_open: {}; try: a writable /dev/shm, or raising kern.posix.sem.max",

@@ -7,8 +7,7 @@ use crate::distinct;
 use crate::host::Build;
 use platform::machine::Machine;
 
-pub const MITIGATIONS: &str = "mitigations";
-const UNKNOWN: &str = "unknown";
+pub const UNKNOWN: &str = "unknown";
 
 /// Every record has the same facts in the same order. One without items does not apply.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -49,7 +48,7 @@ pub fn of_host(machine: &Machine, build: &Build) -> Vec<Fact> {
         ("idle driver", known(&machine.idle_driver)),
         ("clock source", known(&machine.clock_source)),
         (
-            MITIGATIONS,
+            "mitigations",
             machine
                 .mitigations
                 .as_ref()

@@ -5,8 +5,11 @@ use serde::Serialize;
 use crate::metric::Better;
 use crate::stats::{Estimate, Sorted, median, shift};
 
-/// Smaller values count as this. One switch in a thousand ops against two is no doubling.
+/// Where both medians are below it, smaller values count as this. One switch in
+/// a thousand ops against two is no doubling.
 pub const FLOOR: f64 = 0.01;
+/// Elsewhere, zero counts as this, so that it has a logarithm.
+const NEARLY_ZERO: f64 = 1e-6;
 
 /// The sign test is coarse at the very ends of a sample, where ranks do better.
 const LEAST_PAIRED_DEPTH: usize = 3;
@@ -40,12 +43,14 @@ pub struct Evidence {
 }
 
 pub fn log(value: f64) -> f64 {
-    value.max(FLOOR).ln()
+    value.max(NEARLY_ZERO).ln()
 }
 
 impl Evidence {
     /// In percent.
     pub fn change(&self, risk: f64) -> Estimate {
+        let is_negligible = self.base.median().max(self.new.median()) < FLOOR;
+        let log = if is_negligible { |value: f64| log(value.max(FLOOR)) } else { log };
         let ratios = Sorted::new(self.pairs.iter().map(|&(base, new)| log(new) - log(base)));
         let ratio =
             match ratios.filter(|ratios| median::depth(ratios.len(), risk) >= LEAST_PAIRED_DEPTH) {
@@ -116,6 +121,15 @@ mod tests {
         assert_eq!(judge(0.1, 0.5, 0.9, Better::Lower), Verdict::Same);
         assert_eq!(judge(0.1, 0.5, 1.1, Better::Lower), Verdict::Inconclusive);
         assert_eq!(judge(-0.1, 5.0, 9.0, Better::Lower), Verdict::Inconclusive);
+    }
+
+    #[test]
+    fn a_count_may_vanish_and_a_negligible_one_cannot_double() {
+        let change = |base: f64, new: f64| {
+            let [base, new] = [base, new].map(|value| Sorted::new([value; 9]).unwrap());
+            Evidence { base, new, pairs: Vec::new() }.change(0.05).value.round()
+        };
+        assert_eq!([change(0.05, 0.0), change(0.001, 0.002)], [-100.0, 0.0]);
     }
 
     #[test]

@@ -102,7 +102,7 @@ fn noise(host: &Host) -> Vec<String> {
         load(host).filter(|&load| load > 0.15).map(|load| format!("Other programs keep {load:.1} CPUs busy. Stop them, or choose quiet CPUs with --cpus.")),
         machine.hypervisor.as_ref().filter(|&name| name != "none").map(|_| "This is a guest. Waking another CPU goes through the hypervisor, which hides the differences between primitives. Compare with placement=same-cpu, or on bare metal.".into()),
         machine.governor.as_ref().filter(|&governor| governor != "performance").map(|governor| format!("The {governor} governor changes the frequency with the load. Try: cpupower frequency-set -g performance")),
-        machine.idle_driver.as_ref().filter(|&driver| driver != "none").map(|driver| format!("Leaving a deep idle state of {driver} is part of a wakeup across CPUs. To leave that out, try: cpupower idle-set -D 2")),
+        machine.idle_driver.as_ref().filter(|&driver| driver != "none" && driver != "haltpoll").map(|driver| format!("Leaving a deep idle state of {driver} is part of a wakeup across CPUs. To leave that out, try: cpupower idle-set -D 2")),
         machine.clock_source.as_ref().filter(is_slow_clock).map(|source| format!("The {source} clock is slow to read, which adds to every latency. Try booting with clocksource=tsc.")),
         has_siblings.then(|| "Threads of one core slow each other. Keep the siblings of the CPUs in use idle.".into()),
         cpus.iter().any(|cpu| cpu.capacity != cpus[0].capacity).then(|| "The cores are of several types, and unpinned workers may move between them. Choose one type with --cpus.".into()),

@@ -110,10 +110,14 @@ fn break_after_slashes(word: &str, width: usize) -> String {
 fn render_command(words: &[String]) -> Vec<String> {
     const ROOM: usize = WIDTH - 2;
     let mut lines = vec![" ".to_owned()];
-    for word in words {
+    for (index, word) in words.iter().enumerate() {
         let (word, last) = (ascii(word), lines.len() - 1);
         let quoted = quote(&word);
-        if lines[last].len() + 1 + quoted.len() <= ROOM {
+        // A flag goes to the line of its value.
+        let value =
+            words.get(index + 1).filter(|next| word.starts_with("--") && !next.starts_with("--"));
+        let reserved = value.map_or(0, |value| 1 + quote(value).len());
+        if lines[last].len() + 1 + quoted.len() + reserved <= ROOM {
             lines[last] += &format!(" {quoted}");
             continue;
         }

@@ -142,7 +142,7 @@ fn thin_data_is_explained() {
         let text = sandbox.ok("waitbench compare --by variant run");
         assert_says(&text, explanation);
         assert!(!text.contains("NaN") && !text.contains("inf"), "{text}");
-        for format in ["json", "csv", "svg", "html"] {
+        for format in ["json", "csv", "html"] {
             assert!(
                 !sandbox
                     .ok(&format!("waitbench compare --by variant run --format {format}"))

@@ -56,7 +56,7 @@ fn other_damage_names_the_file_and_the_line() {
     for (damage, message) in [
         ("sed '30s/^/> /' real", "bad:30: the line is damaged"),
         ("sed '30s/.$//' real", "bad:30: the line is incomplete"),
-        ("sed '30p' real", "bad:31: round"),
+        ("sed '20p' real", "bad:21: round"),
         ("sed '1s/\"version\":1/\"version\":2/' real", "a newer waitbench"),
         ("echo '{\"rows\": []}'", "bad:1: this is not a waitbench result file"),
         ("cat $SOURCE/Makefile", "not a waitbench result file"),

@@ -53,7 +53,7 @@ fn assert_file_is_whole(sandbox: &Sandbox) {
 #[test]
 fn two_hundred_runs_killed_at_random_leave_nothing() {
     isolated(|sandbox| {
-        sandbox.ok("ipcmk -S 1 && mount -t tmpfs none /dev/shm");
+        sandbox.ok("ipcmk -S 1 && mount -t tmpfs none /dev/shm && install -m 700 /dev/null /dev/shm/sem.others");
         let (foreign, mut dice, mut files) = (semaphore_sets(), fastrand::Rng::with_seed(1), 0);
         for number in 0..200 {
             let run = sandbox.start(
@@ -79,7 +79,7 @@ fn two_hundred_runs_killed_at_random_leave_nothing() {
             assert_eq!(semaphore_sets(), foreign, "{signal}");
             assert_eq!(
                 sandbox.ok("ls -A /dev/shm; ls -A | grep -vx -e tmp -e run.jsonl || true"),
-                "",
+                "sem.others\n",
                 "{signal}"
             );
         }

@@ -13,7 +13,7 @@ pub use summary::brief_tables;
 use super::Subject;
 use super::chart::Poster;
 use super::document::{Block, Document};
-use crate::analysis::facts::{Fact, Records};
+use crate::analysis::facts::{Fact, Records, UNKNOWN};
 use crate::analysis::{Caveats, Group, Warning, name_cases};
 use crate::{distinct, partition};
 
@@ -83,10 +83,9 @@ pub fn machine_block(facts: &[Fact]) -> Block {
 /// The facts that a reviewer asks for first, in one line.
 fn machine_line(facts: &[Fact]) -> String {
     let phrase = |fact: &Fact| match fact.name {
+        _ if fact.text() == UNKNOWN => None,
         "kernel" | "CPU" | "topology" | "libc" => Some(fact.text()),
-        "hypervisor" | "governor" | "idle driver" | "clock source" | "commit"
-            if fact.text() != "unknown" =>
-        {
+        "hypervisor" | "governor" | "idle driver" | "clock source" | "commit" => {
             Some(format!("{} {}", fact.name, fact.text()))
         }
         _ => None,
