@@ -5,6 +5,7 @@ mod load;
 mod machine;
 
 use std::os::fd::OwnedFd;
+use std::sync::mpsc;
 
 pub use futex::Futex;
 pub use libc::SEM_UNDO;
@@ -57,7 +58,9 @@ pub fn die_with(parent: Pid) -> Result<()> {
     let exit = KEvent::new(parent.as_raw() as usize, filter, EvFlags::EV_ADD, flags, 0, 0);
     let queue = Kqueue::new().called("kqueue")?;
     queue.kevent(&[exit], &mut [], None).called("kevent")?;
+    let (started, has_started) = mpsc::channel();
     let watch = move || {
+        let _ = started.send(());
         let _ = restart(|| queue.kevent(&[], &mut [exit], None));
         process::exit_now(1)
     };
@@ -66,7 +69,10 @@ pub fn die_with(parent: Pid) -> Result<()> {
     SigSet::all().thread_set_mask().called("sigprocmask")?;
     let watcher = std::thread::Builder::new().spawn(watch);
     mask.thread_set_mask().called("sigprocmask")?;
-    watcher.called("pthread_create").map(drop)
+    watcher.called("pthread_create")?;
+    // A starting thread holds a lock of the runtime's, which a fork would copy as held.
+    let _ = has_started.recv();
+    Ok(())
 }
 
 /// launchd reaps them.
