@@ -26,7 +26,7 @@ bench: ## Run the criterion benches
 test: ## Run the tests that need only Rust and a C compiler
 	cargo test --locked
 
-test-all: ## Also run those that need sshd, GNU parallel, strace and git
+test-all: ## Also those that need root, sshd and QEMU; .ci/run shows how to prepare
 	cargo test --locked -- --include-ignored
 
 lint: ## Check formatting and clippy

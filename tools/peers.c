@@ -177,7 +177,7 @@ static inline __attribute__((always_inline)) void play(struct slot *own, step wa
 				wait(own);
 			}
 			ops += batch;
-		} while ((ended = now()) - began < (timed ? duration : duration / 20));
+		} while ((ended = now()) - began < (timed ? duration : duration / 40));
 		all_ops += ops;
 		if (timed)
 			printf("%f %ld\n", (ended - began) / ops, all_ops);

@@ -21,7 +21,8 @@ CPU = max(os.sched_getaffinity(0))
 ROUNDS = 200
 TRIAL_MS = 10
 RACE_SECONDS = 5
-RACES = 7
+RACES = 9
+OTHER_TRIAL_MS = [2, 10, 50]
 PERF_RUNS = 5
 
 # Makes one trial, and gives its nanoseconds per op.
@@ -158,7 +159,7 @@ def c_race(program: Path) -> float:
 def time_to_an_answer(program: Path) -> None:
     racers: dict[str, Callable[[], float]] = {
         "waitbench": our_race,
-        "waitbench --trial-time 5ms": partial(our_race, "--trial-time=5ms"),
+        **{f"waitbench --trial-time {ms}ms": partial(our_race, f"--trial-time={ms}ms") for ms in OTHER_TRIAL_MS},
         "C loops of 5 ms, by a script": partial(c_race, program),
     }
     races = [[race() for race in racers.values()] for _ in range(RACES)]
@@ -189,7 +190,7 @@ def efficiency() -> None:
 
 
 def main() -> None:
-    print("This takes about 6 minutes. Leave the machine alone.\n", flush=True)
+    print("This takes about 8 minutes. Leave the machine alone.\n", flush=True)
     agent = Agent()
     with tempfile.TemporaryDirectory() as scratch, agent.process:
         program = compile_c("peers.c", Path(scratch, "peers"), "-pthread")

@@ -210,7 +210,7 @@ impl<'a> Runner<'a> {
 }
 
 impl Plan {
-    pub const TRIAL_TIME: &str = "20ms";
+    pub const TRIAL_TIME: &str = "25ms";
     pub const TIMEOUT: &str = "10s";
 
     /// The header of a new run, as far as the plan knows it.

@@ -18,7 +18,7 @@ use super::tally::Account;
 use super::{Pace, Phase, Work};
 
 /// The warm-up takes this part of the trial's duration.
-const WARM_UP_DIVISOR: u32 = 20;
+const WARM_UP_DIVISOR: u32 = 40;
 
 /// Which of a lane's two CPUs a worker gets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
