@@ -70,12 +70,6 @@ class Run:
         return [line[kind] for line in map(json.loads, self.text.splitlines()) if kind in line]
 
 
-def system_calls(log: Path) -> dict[str, int]:
-    """Reads what `strace -c` wrote."""
-    rows = [line.split() for line in log.read_text().splitlines()]
-    return {row[-1]: int(row[3]) for row in rows if row and row[0][0].isdigit() and row[-1] != "total"}
-
-
 def print_table(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """In Markdown, aligned so that it also reads as text."""
     lines = [list(titles)] + [[str(cell) for cell in row] for row in rows]

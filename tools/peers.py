@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from common import WAITBENCH, Run, Word, compile_c, need, output, print_table, system_calls
+from common import WAITBENCH, Run, Word, compile_c, need, output, print_table
 
 PRIMITIVES = ["poll", "epoll", "select", "io-uring", "sysv-sem", "posix-sem", "futex"]
 CPU = max(os.sched_getaffinity(0))
@@ -89,6 +89,12 @@ def side_by_side(peer: Trial, ours: Trial, rounds: int) -> list[str]:
 def c_trial(program: Path, scenario: str, primitive: str, milliseconds: int) -> float:
     words = [str(program), primitive, scenario, str(CPU), str(milliseconds)]
     return float(subprocess.check_output(words).split()[0])
+
+
+def system_calls(log: Path) -> dict[str, int]:
+    """Reads what `strace -c` wrote."""
+    rows = [line.split() for line in log.read_text().splitlines()]
+    return {row[-1]: int(row[3]) for row in rows if row and row[0][0].isdigit() and row[-1] != "total"}
 
 
 def calls(program: Path, scenario: str, primitive: str) -> str:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from common import Run, Word, need, output, print_table, system_calls
+from common import Run, Word, compile_c, need, output, print_table
 
 # Each figure is the difference between a long and a short run, which leaves out the start.
 SHORT, LONG = 200, 5200
@@ -25,7 +25,7 @@ END;
 WORKLOADS = [
     ("1 statement", "SELECT 1;\n", ["clients", "-c1", "--set=statements=1"]),
     ("7 statements", VARIABLES + STATEMENTS, ["clients", "-c1"]),
-    ("7, pipelined", f"{VARIABLES}\\startpipeline\n{STATEMENTS}\\endpipeline\n", ["pipeline", "--set=read=eager"]),
+    ("7, pipelined", f"{VARIABLES}\\startpipeline\n{STATEMENTS}\\endpipeline\n", ["pipeline", "--set=read=buffered"]),
 ]
 
 
@@ -70,7 +70,8 @@ def per_transaction(total: Callable[[int], int]) -> float:
 
 
 def measure(cluster: Cluster, text: str) -> list[float]:
-    script, log = cluster.home / "script.sql", cluster.home / "strace.log"
+    script, log = cluster.home / "script.sql", cluster.home / "calls"
+    counter = compile_c("count_calls.c", cluster.home / "count.so", "-shared", "-fPIC", "-U_FORTIFY_SOURCE", "-ldl")
     script.write_text(text)
 
     def switches(transactions: int) -> int:
@@ -91,8 +92,8 @@ def measure(cluster: Cluster, text: str) -> list[float]:
         return system_switches() - before
 
     def calls(transactions: int) -> int:
-        cluster.play(script, transactions, under=[need("strace", "strace"), "-f", "-c", "-o", log])
-        return sum(system_calls(log).values())
+        cluster.play(script, transactions, under=["env", f"LD_PRELOAD={counter}", f"CALLS={log}"])
+        return int(log.read_text())
 
     return [per_transaction(total) for total in (switches, system_wide, calls)]
 
