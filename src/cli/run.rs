@@ -25,9 +25,10 @@ Examples:
   waitbench run --kernel old=vmlinuz-6.1 --kernel new=bzImage";
 
 const TIME_PER_CASE: Duration = Duration::from_millis(400);
-const TIME_FOR_KERNELS: Duration = Duration::from_secs(150);
+const TIME_FOR_KERNELS: Duration = Duration::from_secs(165);
 /// Emulation is slow, and verdicts need many boots.
 const EMULATED_SCENARIOS: [&str; 2] = ["uncontended", "pingpong"];
+const EMULATED_SETTINGS: [&str; 2] = ["workers=threads", "placement=same-cpu"];
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -124,6 +125,7 @@ pub fn main(arguments: &Arguments) -> Result<()> {
         && selection.settings.is_empty()
     {
         selection.scenarios = EMULATED_SCENARIOS.into_iter().filter_map(Scenario::named).collect();
+        selection.settings = EMULATED_SETTINGS.into_iter().flat_map(str::parse).collect();
     }
     signals::watch()?;
     let mut contenders = arguments.variants.start(arguments.cpus.as_ref(), arguments.timeout)?;

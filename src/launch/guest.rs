@@ -36,22 +36,27 @@ pub enum Accel {
 #[derive(Clone, Debug)]
 pub struct Hardware {
     pub accel: Accel,
-    /// Each guest CPU is pinned to one of these.
+    /// The guest has as many. Under KVM, each of its CPUs is pinned to one.
     pub cpus: CpuSet,
 }
 
 impl Hardware {
     fn arguments(&self, image: &Path, initramfs: &str) -> Vec<OsString> {
-        let (accel, cpus) = (self.accel, self.cpus.len());
-        let model = if accel == Accel::Kvm { "host" } else { "qemu64" };
+        let cpus = self.cpus.len();
+        let (accel, model) = match self.accel {
+            Accel::Kvm => ("kvm", "host"),
+            // With a thread for each CPU, QEMU 7.2 can run stale code while the kernel
+            // patches in a tracepoint, and the guest then dies of "Oops: int3".
+            Accel::Tcg => ("tcg,thread=single", "qemu64"),
+        };
         let words = format!(
             "-accel {accel} -nic none -cpu {model} -smp {cpus},sockets=1,cores={cpus} -m {}M -nodefaults \
              -no-user-config -display none -no-reboot -name waitbench,debug-threads=on \
              -serial file:/dev/stderr -serial stdio -initrd {initramfs} -kernel",
             768 + 128 * cpus
         );
-        // With these a panic is a reboot, and a reboot ends QEMU.
-        let options = "console=ttyS0 quiet panic=-1 oops=panic -- guest";
+        // A panic is a reboot, which ends QEMU. The crypto self-tests are a third of a boot.
+        let options = "console=ttyS0 quiet panic=-1 oops=panic cryptomgr.notests -- guest";
         let words = words.split(' ').map(OsString::from);
         words.chain([image.into(), "-append".into(), options.into()]).collect()
     }
@@ -134,14 +139,16 @@ impl Guest {
                 output,
             }));
         }
-        agent.host.machine.emulated |= self.hardware.accel == Accel::Tcg;
-        Ok(match self.hardware.pin(agent.pid()) {
-            // No time is judged under emulation, so there it does not matter.
-            Err(error) if self.hardware.accel == Accel::Kvm => {
-                Err(trouble(format!("cannot pin the guest: {error}")))
+        match self.hardware.accel {
+            // No time is judged, so it may run anywhere.
+            Accel::Tcg => agent.host.machine.emulated = true,
+            Accel::Kvm => {
+                if let Err(error) = self.hardware.pin(agent.pid()) {
+                    return Ok(Err(trouble(format!("cannot pin the guest: {error}"))));
+                }
             }
-            _ => Ok(agent),
-        })
+        }
+        Ok(Ok(agent))
     }
 }
 
@@ -200,7 +207,7 @@ mod tests {
     fn emulation_names_neither_kvm_nor_a_disk() {
         let line = command_line(Accel::Tcg);
         assert!(
-            line.starts_with("-accel tcg -nic none")
+            line.starts_with("-accel tcg,thread=single -nic none")
                 && !line.contains("kvm")
                 && !line.contains("-drive")
         );
