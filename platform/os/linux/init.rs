@@ -3,6 +3,8 @@
 use std::ffi::c_char;
 use std::fs::{self, File};
 use std::os::fd::AsRawFd;
+use std::thread;
+use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::mount::{MsFlags, mount};
@@ -30,6 +32,7 @@ pub fn become_init() -> Result<()> {
     if let Err(errno) = raise_loopback() {
         eprintln!("no loopback interface: {errno}");
     }
+    await_final_clock();
     let port = File::options().read(true).write(true).open("/dev/ttyS1");
     let port = port.called("open /dev/ttyS1 (needs CONFIG_SERIAL_8250 and CONFIG_DEVTMPFS)")?;
     let mut settings = tcgetattr(&port).called("tcgetattr")?;
@@ -37,6 +40,13 @@ pub fn become_init() -> Result<()> {
     settings.control_flags |= ControlFlags::CLOCAL;
     tcsetattr(&port, SetArg::TCSANOW, &settings).called("tcsetattr")?;
     dup2_stdin(&port).and(dup2_stdout(&port)).called("dup2")
+}
+
+/// The kernel goes on calibrating the TSC for a second, and then stops all CPUs to switch to it.
+fn await_final_clock() {
+    let source = "/sys/devices/system/clocksource/clocksource0/current_clocksource";
+    let is_early = || fs::read_to_string(source).is_ok_and(|name| name.trim() == "tsc-early");
+    (0..60).take_while(|_| is_early()).for_each(|_| thread::sleep(Duration::from_millis(50)));
 }
 
 fn raise_loopback() -> nix::Result<()> {
