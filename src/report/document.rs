@@ -16,6 +16,8 @@ pub enum Block {
     Facts(Vec<(String, String)>),
     List(Vec<String>),
     Table(Table),
+    /// A table that is there for the asking, under this title.
+    Folded(String, Table),
     /// The words of shell commands.
     Commands(Vec<Vec<String>>),
     Chart(Chart),

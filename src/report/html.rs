@@ -39,6 +39,9 @@ fn render_block(block: &Block) -> Result<String> {
             format!("<dl>\n{entries}</dl>\n")
         }
         Block::Table(table) => render_table(table),
+        Block::Folded(title, table) => {
+            format!("<details>\n{}{}</details>\n", element("summary", title), render_table(table))
+        }
         Block::Commands(commands) => {
             let line = |words: &Vec<String>| {
                 words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ")

@@ -29,7 +29,7 @@ fn render_block(block: &Block) -> Option<String> {
             // A line that starts with a backtick is quoted, so none can close the fence.
             format!("```sh\n{}```\n", commands.iter().map(line).collect::<String>())
         }
-        Block::Chart(_) => return None,
+        Block::Chart(_) | Block::Folded(..) => return None,
     })
 }
 

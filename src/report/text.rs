@@ -41,7 +41,7 @@ fn render_block(block: &Block) -> Vec<String> {
         Block::Commands(commands) => {
             commands.iter().flat_map(|words| render_command(words)).collect()
         }
-        Block::Chart(_) => Vec::new(),
+        Block::Chart(_) | Block::Folded(..) => Vec::new(),
     }
 }
 

@@ -10,7 +10,7 @@ use crate::analysis::sweep::{self, Turn};
 use crate::analysis::{
     Change, Comparison, Contrast, Criteria, Grid, Role, Sampling, Shortfall, Verdict,
 };
-use crate::report::document::{Block, Document};
+use crate::report::document::{Block, Document, Table};
 use crate::{distinct, partition};
 
 /// Up to this many cases, each has its headline shown even if nothing changed.
@@ -104,13 +104,13 @@ fn judged<'c, 'a>(contrast: &'c Contrast<'a>) -> impl Iterator<Item = &'c Change
     contrast.changes.iter().filter(|change| change.role != Role::Mirror)
 }
 
-fn count_verdicts(verdicts: &[Verdict], phrase: fn(usize, Verdict) -> String) -> String {
+fn count_verdicts(verdicts: &[Verdict]) -> String {
     let counts = Verdict::VARIANTS
         .iter()
         .map(|&kind| (verdicts.iter().filter(|&&verdict| verdict == kind).count(), kind));
     counts
         .filter(|&(count, _)| count > 0)
-        .map(|(count, kind)| phrase(count, kind))
+        .map(|(count, kind)| format!("{count} {kind}"))
         .collect::<Vec<_>>()
         .join(", ")
 }
@@ -121,10 +121,7 @@ fn tally(contrasts: &[&Contrast<'_>]) -> String {
             .iter()
             .flat_map(|contrast| &contrast.changes)
             .filter(|change| change.role == role);
-        count_verdicts(
-            &changes.map(|change| change.verdict).collect::<Vec<_>>(),
-            |count, verdict| format!("{count} {verdict}"),
-        )
+        count_verdicts(&changes.map(|change| change.verdict).collect::<Vec<_>>())
     };
     let parts = [("Result", of(Role::Headline)), ("Other metrics", of(Role::Other))];
     let provisional = if contrasts.iter().any(|contrast| contrast.doubt.is_some()) {
@@ -155,8 +152,13 @@ fn method(comparison: &Comparison<'_>) -> String {
     } else {
         ""
     };
+    let is_paired = |contrast: &Contrast<'_>| contrast.sampling == Sampling::PairedRounds;
+    let pairing = match comparison.contrasts.iter().any(is_paired) {
+        true => " A change is the median over pairs, not the ratio of base and new.",
+        false => "",
+    };
     format!(
-        "Samples: {}; {size} per side. All intervals hold together with 97.5% confidence. Threshold: {}%.{key}",
+        "Samples: {}; {size} per side.{pairing} All intervals hold together with 97.5% confidence. Threshold: {}%.{key}",
         samples.join(" or "),
         comparison.criteria.threshold
     )
@@ -187,6 +189,7 @@ fn question(
         let grid = Grid::of(&changes.iter().map(|(_, change)| change.case).collect::<Vec<_>>());
         // A sweep is read as a curve, and counts are all that emulation has to show.
         let in_full = is_small
+            || detail == Detail::Full
             || contrast.is_emulated()
             || (grid.sweep.is_some() && changes.iter().any(|(_, change)| has_changed(change)));
         let is_news = |&(_, change): &(usize, &Change<'_>)| {
@@ -195,13 +198,19 @@ fn question(
                 || (change.role == Role::Headline && (in_full || change.verdict != Verdict::Same))
         };
         let rows = partition(changes, |(_, change)| (change.case, change.metric)).into_iter();
-        let (mut shown, hidden): (Vec<_>, Vec<_>) =
-            rows.partition(|row| detail == Detail::Full || row.iter().any(is_news));
-        folded.extend(hidden.iter().flatten().map(|(_, change)| change.verdict));
-        if shown.is_empty() {
-            continue;
+        let (mut shown, mut hidden): (Vec<_>, Vec<_>) =
+            rows.partition(|row| row.iter().any(is_news));
+        let verdicts = hidden.iter().flatten().map(|(_, change)| change.verdict);
+        if detail == Detail::Mail {
+            folded.extend(verdicts.clone());
+            if shown.is_empty() {
+                continue;
+            }
         }
-        shown.sort_by_key(|row| (row[0].1.role != Role::Headline, row[0].1.metric));
+        let rest = count_verdicts(&verdicts.collect::<Vec<_>>());
+        for rows in [&mut shown, &mut hidden] {
+            rows.sort_by_key(|row| (row[0].1.role != Role::Headline, row[0].1.metric));
+        }
         let introduction = table::introduction(
             contrast.new.describer(case),
             case,
@@ -218,7 +227,8 @@ fn question(
                 .flat_map(|contrast| charts::of_changes(contrast, comparison, case.scenario()));
             blocks.extend(charts.map(Block::Chart));
         }
-        blocks.push(rows_block(contrasts, &grid, &shown));
+        blocks
+            .extend((!shown.is_empty()).then(|| Block::Table(tabulate(contrasts, &grid, &shown))));
         let turns = contrasts.iter().flat_map(|contrast| {
             sweep::turns(contrast).into_iter().map(move |turn| (contrast, turn))
         });
@@ -230,9 +240,13 @@ fn question(
         let turns: Vec<String> =
             turns.map(|(contrast, turn)| describe_turn(contrast, &turn)).collect();
         blocks.extend((!turns.is_empty()).then_some(Block::List(turns)));
+        if detail == Detail::Full && !hidden.is_empty() {
+            let title = format!("Other metrics: {rest}");
+            blocks.push(Block::Folded(title, tabulate(contrasts, &grid, &hidden)));
+        }
     }
     if !folded.is_empty() {
-        let counts = count_verdicts(&folded, |count, verdict| format!("{count} {verdict}"));
+        let counts = count_verdicts(&folded);
         blocks.push(Block::Paragraph(format!(
             "{prefix}{} not shown: {counts}.",
             count(folded.len(), "row")
@@ -242,11 +256,11 @@ fn question(
 }
 
 /// Each row has the changes of one case and metric, each with its machine's column.
-fn rows_block(
+fn tabulate(
     contrasts: &[&Contrast<'_>],
     grid: &Grid<'_>,
     rows: &[Vec<(usize, &Change<'_>)>],
-) -> Block {
+) -> Table {
     let by_machine = contrasts[0].machine.is_some();
     let item = |row: &Vec<(usize, &Change<'_>)>| {
         let (column, change) = row[0];
@@ -275,11 +289,7 @@ fn rows_block(
         false => ["base", "new", "change", "interval", "verdict"].map(String::from).into(),
     };
     let labels = table::label_axes(grid, None);
-    Block::Table(table::tabulate(
-        if labels.is_empty() { &["metric"] } else { &labels },
-        titles,
-        items.collect(),
-    ))
+    table::tabulate(if labels.is_empty() { &["metric"] } else { &labels }, titles, items.collect())
 }
 
 fn change_text(change: &Change<'_>) -> String {
@@ -317,10 +327,7 @@ fn machine_cells(contrasts: &[&Contrast<'_>], row: &[(usize, &Change<'_>)]) -> V
         cells[column] = format!("{} {verdict:6}", change_text(change));
     }
     let verdicts: Vec<Verdict> = row.iter().map(|(_, change)| change.verdict).collect();
-    cells.push(
-        count_verdicts(&verdicts, |count, verdict| format!("{count} {verdict}"))
-            .replace("inconclusive", "?"),
-    );
+    cells.push(count_verdicts(&verdicts).replace("inconclusive", "?"));
     cells
 }
 
