@@ -57,7 +57,7 @@ impl<const EXCLUSIVE: bool> Multiplexer for EpollWith<EXCLUSIVE> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn wait<'a>(set: &'a mut Set<'_>) -> Result<&'a [usize]> {
         let count = restart(|| set.instance.wait(&mut set.events, EpollTimeout::NONE))
             .called("epoll_wait")?;

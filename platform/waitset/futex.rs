@@ -43,7 +43,7 @@ impl WaitSet for Futex {
         Ok(slot)
     }
 
-    #[inline]
+    #[inline(always)]
     fn wake(&self, slot: Slot) -> Result<()> {
         let word = self.word(slot);
         if word.fetch_add(WAKE, Release) == SLEEPING {
@@ -52,7 +52,7 @@ impl WaitSet for Futex {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn wait(&self, slot: &mut Slot) -> Result<()> {
         let word = self.word(*slot);
         loop {

@@ -5,11 +5,12 @@
 
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
+use std::ptr::null;
 
-use io_uring::{opcode, types};
+use io_uring::{EnterFlags, opcode, types};
 use nix::errno::Errno;
 
-use crate::{Called, Error, Multiplexer, Result};
+use crate::{Called, Error, Multiplexer, Result, restart};
 
 /// The kernel's limit on a submission queue.
 const MOST_ENTRIES: usize = 32_768;
@@ -48,7 +49,7 @@ fn refusal<T>(error: io::Error) -> Result<T> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn arm(
     ring: &mut io_uring::IoUring,
     descriptors: &[BorrowedFd<'_>],
@@ -62,6 +63,17 @@ fn arm(
         unsafe { queue.push(&poll) }.map_err(|_| Error::call("io_uring", Errno::EOVERFLOW))?;
     }
     Ok(())
+}
+
+/// The crate's own is not inlined, which makes an op 2% slower.
+#[inline(always)]
+fn submit_and_wait(ring: &mut io_uring::IoUring) -> nix::Result<libc::c_long> {
+    let (fd, pending, flags) =
+        (ring.as_raw_fd(), ring.submission().len(), EnterFlags::GETEVENTS.bits());
+    // SAFETY: the one pointer, to a signal mask, is null.
+    Errno::result(unsafe {
+        libc::syscall(libc::SYS_io_uring_enter, fd, pending, 1, flags, null::<()>(), 0_usize)
+    })
 }
 
 impl Multiplexer for IoUring {
@@ -78,14 +90,11 @@ impl Multiplexer for IoUring {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn wait<'a>(set: &'a mut Set<'_>) -> Result<&'a [usize]> {
         arm(&mut set.ring, &set.descriptors, set.ready.drain(..))?;
         while set.ready.is_empty() {
-            match set.ring.submit_and_wait(1) {
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
-                result => result.called("io_uring_enter")?,
-            };
+            restart(|| submit_and_wait(&mut set.ring)).called("io_uring_enter")?;
             for completion in set.ring.completion() {
                 if completion.result() < 0 {
                     let errno = Errno::from_raw(-completion.result());

@@ -46,7 +46,7 @@ impl Multiplexer for Kqueue {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn wait<'a>(set: &'a mut Set<'_>) -> Result<&'a [usize]> {
         let count = restart(|| set.queue.kevent(&[], &mut set.events, None)).called("kevent")?;
         set.ready.clear();

@@ -1,5 +1,9 @@
 //! One file per primitive. Every name exists on every system: where the
 //! primitive does not, creating it gives [`Error::Unavailable`](crate::Error).
+//!
+//! Wakes and waits are always inlined. With Spectre mitigations on, each frame
+//! that lives across a system call costs a mispredicted return, which C's
+//! loops do not pay.
 
 mod absent;
 #[cfg(target_os = "linux")]

@@ -33,7 +33,7 @@ impl Bell {
         Ok(bell)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn ring(&self) -> Result<()> {
         let writer = self.writer.as_ref().unwrap_or(&self.reader);
         let one = 1_u64.to_ne_bytes();
@@ -41,7 +41,7 @@ impl Bell {
     }
 
     /// Takes one ring, and tells whether there was one.
-    #[inline]
+    #[inline(always)]
     pub fn answer(&self) -> Result<bool> {
         match read(&self.reader, &mut [0; 8][..self.message_length]) {
             Ok(1..) => Ok(true),
@@ -52,7 +52,7 @@ impl Bell {
     }
 
     /// Sleeps in a set that watches this bell, until it has taken one ring.
-    #[inline]
+    #[inline(always)]
     pub fn wait_in<M: Multiplexer>(&self, set: &mut M::Set<'_>) -> Result<()> {
         loop {
             M::wait(set)?;
@@ -95,12 +95,12 @@ impl<M: Multiplexer> WaitSet for Piped<M> {
         Ok(Waiter { bell, set: M::watch(vec![bell.as_fd()])? })
     }
 
-    #[inline]
+    #[inline(always)]
     fn wake(&self, slot: Slot) -> Result<()> {
         self.bells[slot.0].ring()
     }
 
-    #[inline]
+    #[inline(always)]
     fn wait(&self, waiter: &mut Waiter<'_, M>) -> Result<()> {
         waiter.bell.wait_in::<M>(&mut waiter.set)
     }

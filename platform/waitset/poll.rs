@@ -33,7 +33,7 @@ impl Multiplexer for Poll {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn wait<'a>(set: &'a mut Set<'_>) -> Result<&'a [usize]> {
         let count = restart(|| poll(&mut set.requests, PollTimeout::NONE))
             .map_err(|errno| refusal(errno, set.requests.len()))?;

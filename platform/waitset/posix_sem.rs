@@ -1,6 +1,7 @@
 //! wake: `sem_post`. wait: `sem_wait`. Both stay in user space unless someone
 //! has to sleep, and then use a futex.
 
+use std::marker::PhantomData;
 use std::ops::Range;
 
 use nix::errno::Errno;
@@ -12,6 +13,9 @@ const PROCESS_SHARED: libc::c_int = 1;
 
 /// Unnamed, process-shared POSIX semaphores.
 pub struct PosixSem(Strided<libc::sem_t>);
+
+/// The semaphore's address, which is then not worked out anew for each wait.
+pub struct Waiter<'set>(*mut libc::sem_t, PhantomData<&'set PosixSem>);
 
 impl PosixSem {
     #[inline]
@@ -32,7 +36,7 @@ impl PosixSem {
 }
 
 impl WaitSet for PosixSem {
-    type Waiter<'set> = Slot;
+    type Waiter<'set> = Waiter<'set>;
 
     fn create(slots: usize, layout: Layout) -> Result<Self> {
         let mut set = Self(Strided::new(slots, layout.stride)?);
@@ -40,8 +44,8 @@ impl WaitSet for PosixSem {
         Ok(set)
     }
 
-    fn attach(&self, slot: Slot) -> Result<Slot> {
-        Ok(slot)
+    fn attach(&self, slot: Slot) -> Result<Waiter<'_>> {
+        Ok(Waiter(self.0.get(slot), PhantomData))
     }
 
     #[inline]
@@ -51,9 +55,8 @@ impl WaitSet for PosixSem {
     }
 
     #[inline]
-    fn wait(&self, slot: &mut Slot) -> Result<()> {
-        let semaphore = self.0.get(*slot);
-        // SAFETY: every slot holds an initialised semaphore while `self` lives.
+    fn wait(&self, &mut Waiter(semaphore, _): &mut Waiter<'_>) -> Result<()> {
+        // SAFETY: the waiter borrows its set, which keeps the semaphore initialised.
         restart(|| Errno::result(unsafe { libc::sem_wait(semaphore) })).called("sem_wait").map(drop)
     }
 }

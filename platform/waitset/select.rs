@@ -57,7 +57,7 @@ impl Multiplexer for Select {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn wait<'a>(set: &'a mut Set<'_>) -> Result<&'a [usize]> {
         let count = restart(|| {
             set.readable.copy_from_slice(&set.wanted);

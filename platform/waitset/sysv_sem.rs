@@ -23,7 +23,7 @@ impl SysvSem {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(&self, slot: Slot, amount: i16) -> Result<()> {
         let (set, number) = self.slots[slot.0];
         let mut operation = [libc::sembuf { sem_num: number, sem_op: amount, sem_flg: 0 }];
@@ -58,12 +58,12 @@ impl WaitSet for SysvSem {
         Ok(slot)
     }
 
-    #[inline]
+    #[inline(always)]
     fn wake(&self, slot: Slot) -> Result<()> {
         self.add(slot, 1)
     }
 
-    #[inline]
+    #[inline(always)]
     fn wait(&self, slot: &mut Slot) -> Result<()> {
         self.add(*slot, -1)
     }

@@ -28,9 +28,11 @@ pub(super) fn wake_self<W: WaitSet>(set: &W, worker: &mut Worker<'_>) -> Result<
     let slot = Slot(worker.index);
     let mut waiter = set.attach(slot)?;
     worker.measure(|pace| {
-        pace.repeat(|| {
+        let waiter = &mut waiter;
+        // Moved in, so that the loop keeps them in registers.
+        pace.repeat(move || {
             set.wake(slot)?;
-            set.wait(&mut waiter)
+            set.wait(waiter)
         })
     })
 }
