@@ -102,12 +102,15 @@ static inline void wait_io_uring(struct slot *slot)
 {
 	atomic_uint *tail = (void *)(slot->queues + slot->ring.sq_off.tail);
 	atomic_uint *head = (void *)(slot->queues + slot->ring.cq_off.head);
+	atomic_uint *completed = (void *)(slot->queues + slot->ring.cq_off.tail);
+	struct io_uring_cqe *results = (void *)(slot->queues + slot->ring.cq_off.cqes);
 
 	*slot->entry = (struct io_uring_sqe){
 		.opcode = IORING_OP_POLL_ADD, .fd = slot->pipe[0], .poll32_events = POLLIN
 	};
 	atomic_store_explicit(tail, *tail + 1, memory_order_release);
 	CHECK(syscall(SYS_io_uring_enter, slot->instance, 1, 1, IORING_ENTER_GETEVENTS, NULL, 0) == 1);
+	CHECK(*completed != *head && results[*head & (slot->ring.cq_entries - 1)].res > 0);
 	atomic_store_explicit(head, *head + 1, memory_order_release);
 	answer(slot);
 }

@@ -196,7 +196,7 @@ def efficiency() -> None:
 
 
 def main() -> None:
-    print("This takes about 8 minutes. Leave the machine alone.\n", flush=True)
+    print("This takes about 12 minutes. Leave the machine alone.\n", flush=True)
     agent = Agent()
     with tempfile.TemporaryDirectory() as scratch, agent.process:
         program = compile_c("peers.c", Path(scratch, "peers"), "-pthread")

@@ -65,7 +65,7 @@ fn arm(
     Ok(())
 }
 
-/// The crate's own is not inlined, which makes an op 2% slower.
+/// The crate's own is not inlined.
 #[inline(always)]
 fn submit_and_wait(ring: &mut io_uring::IoUring) -> nix::Result<libc::c_long> {
     let (fd, pending, flags) =
