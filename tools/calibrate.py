@@ -18,10 +18,10 @@ CASE = "pingpong/posix-sem/workers=threads/placement=same-cpu/pairs=1"
 SELECTION = ["pingpong", "--primitive=posix-sem", "--set=workers=threads", "--set=placement=same-cpu"]
 REPORTS = 60
 REPORT_SECONDS = 2
-TRIES = 10
+TRIES = 20
+REFERENCE_SECONDS = 3
 # A slowdown in percent, and the seconds in which it must be found.
 SLOWDOWNS = [(9, 2), (2, 10)]
-PILOT_SPINS = 400
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,15 @@ class Answer:
     claims_change: bool
     claims_slower: bool
     low: float
+    change: float
     high: float
+
+
+def judge(run: Run) -> Answer:
+    rows = run.rows("compare", "--by", "variant")
+    row = next(row for row in rows if row["metric"] == "ns_per_op")
+    changed = any(row["verdict"] in ("better", "worse") for row in rows)
+    return Answer(changed, row["verdict"] == "worse", row["ci_low_pct"], row["change_pct"], row["ci_high_pct"])
 
 
 @dataclass(frozen=True)
@@ -40,37 +48,29 @@ class Bench:
     library: Path
     criterion_program: Path
 
-    def run(self, spins: int, seconds: int) -> Run:
-        def variant(name: str, spins: int) -> str:
-            words = ["env", f"LD_PRELOAD={self.library}", f"SPINS={spins}", str(WAITBENCH)]
+    def run(self, percent: int, seconds: int) -> Run:
+        def variant(name: str, percent: int) -> str:
+            words = ["env", f"LD_PRELOAD={self.library}", f"PERCENT={percent}", str(WAITBENCH)]
             return f"--variant={name}={shlex.join(words)}"
 
-        return Run.make(*SELECTION, variant("base", 0), variant("new", spins), f"--time={seconds}s")
+        return Run.make(*SELECTION, variant("base", 0), variant("new", percent), f"--time={seconds}s")
 
-    def ours(self, spins: int, seconds: int) -> Answer:
-        rows = self.run(spins, seconds).rows("compare", "--by", "variant")
-        row = next(row for row in rows if row["metric"] == "ns_per_op")
-        changed = any(row["verdict"] in ("better", "worse") for row in rows)
-        return Answer(changed, row["verdict"] == "worse", row["ci_low_pct"], row["ci_high_pct"])
-
-    def criterion(self, spins: int, seconds: int) -> Answer:
+    def criterion(self, percent: int, seconds: int) -> Answer:
         """Each side measures for half of the time. Its start and its analysis are not charged."""
 
-        def side(spins: int, flag: str) -> str:
-            env = {"LD_PRELOAD": str(self.library), "SPINS": str(spins), "CRITERION_HOME": str(self.scratch)}
+        def side(percent: int, flag: str) -> str:
+            env = {"LD_PRELOAD": str(self.library), "PERCENT": str(percent), "CRITERION_HOME": str(self.scratch)}
             flags = ["--bench", "--exact", CASE, flag, "base", f"--measurement-time={seconds / 2}"]
             return output(self.criterion_program, *flags, env=env, cwd=self.scratch)
 
         side(0, "--save-baseline")
-        text = side(spins, "--baseline").replace("\N{MINUS SIGN}", "-")
-        low, _, high = map(float, re.findall(r"([-+][\d.]+)%", text.split("change:")[1])[:3])
-        return Answer("Performance has" in text, "has regressed" in text, low, high)
+        text = side(percent, "--baseline").replace("\N{MINUS SIGN}", "-")
+        low, change, high = map(float, re.findall(r"([-+][\d.]+)%", text.split("change:")[1])[:3])
+        return Answer("Performance has" in text, "has regressed" in text, low, change, high)
 
-    def spins_for(self, percent: int) -> int:
-        spins = PILOT_SPINS
-        for seconds in (5, 15):
-            spins = max(1, round(spins * percent / max(self.run(spins, seconds).change()["change_pct"], 0.5)))
-        return spins
+    def both(self, percent: int, seconds: int) -> tuple[Answer, Answer]:
+        """One straight after the other, so that they meet the same noise."""
+        return judge(self.run(percent, seconds)), self.criterion(percent, seconds)
 
 
 def come_and_go() -> None:
@@ -93,23 +93,20 @@ def busy_loop() -> Iterator[None]:
         process.join()
 
 
-def in_turn(bench: Bench, spins: int, seconds: int, times: int) -> list[tuple[Answer, ...]]:
-    """Our answers and criterion's, asked alternately so that they meet the same noise."""
-    return list(zip(*((bench.ours(spins, seconds), bench.criterion(spins, seconds)) for _ in range(times))))
-
-
 def count(tools: list[tuple[Answer, ...]], test: Callable[[Answer], bool]) -> list[str]:
     return [f"{sum(map(test, answers))} of {len(answers)}" for answers in tools]
 
 
 def power(bench: Bench, percent: int, seconds: int) -> Iterator[list[str]]:
-    spins = bench.spins_for(percent)
-    truth = bench.run(spins, 40).change()
-    tools = in_turn(bench, spins, seconds, TRIES)
-    size = f"{truth['change_pct']:.1f}% ({truth['ci_low_pct']:.1f} to {truth['ci_high_pct']:.1f})"
+    # Spinning changes the rest of the op a little, so the true size is taken from other runs in between.
+    tries, references = [], []
+    for _ in range(TRIES):
+        tries.append(bench.both(percent, seconds))
+        references.append(bench.run(percent, REFERENCE_SECONDS).text)
+    tools, truth = list(zip(*tries)), judge(Run("".join(references)))
+    size = f"{truth.change:.1f}% ({truth.low:.1f} to {truth.high:.1f})"
     yield [f"{size} slower: found in {seconds} s", *count(tools, lambda answer: answer.claims_slower)]
-    covers = count(tools, lambda answer: bool(answer.low <= truth["change_pct"] <= answer.high))
-    yield ["... and the interval covers that size", *covers]
+    yield ["... and the interval covers that size", *count(tools, lambda answer: answer.low <= truth.change <= answer.high)]
 
 
 def criterion_program() -> Path:
@@ -119,14 +116,14 @@ def criterion_program() -> Path:
 
 
 def main() -> None:
-    print("This takes about 20 minutes. Leave the machine alone.\n", flush=True)
+    print("This takes about 25 minutes. Leave the machine alone.\n", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
         library = compile_c("slow_post.c", Path(scratch, "slow.so"), "-shared", "-fPIC", "-ldl")
         bench, rows = Bench(Path(scratch), library, criterion_program()), []
         neighbours: dict[str, AbstractContextManager[None]] = {"quiet": nullcontext(), "beside a busy loop": busy_loop()}
         for name, neighbour in neighbours.items():
             with neighbour:
-                tools = in_turn(bench, 0, REPORT_SECONDS, REPORTS)
+                tools = list(zip(*(bench.both(0, REPORT_SECONDS) for _ in range(REPORTS))))
             rows.append([f"No change, {name}: false verdicts", *count(tools, lambda answer: answer.claims_change)])
         for percent, seconds in SLOWDOWNS:
             rows.extend(power(bench, percent, seconds))

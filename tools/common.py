@@ -59,10 +59,6 @@ class Run:
         rows: list[Json] = json.loads(self.show(*command, "--format", "json", program=program))["rows"]
         return rows
 
-    def change(self) -> Json:
-        """The second variant's time against the first's."""
-        return next(row for row in self.rows("compare", "--by", "variant") if row["metric"] == "ns_per_op")
-
     def median(self, metric: str) -> float:
         return float(next(row["median"] for row in self.rows("report") if row["metric"] == metric))
 

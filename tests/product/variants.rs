@@ -95,11 +95,21 @@ fn each_boot_is_filed_under_its_kernel() {
 
 /// Commit 5 of 8 makes `sem_post` spin, which slows its op some hundred times.
 fn plant_a_slowdown(sandbox: &Sandbox) {
+    sandbox.write(
+        "template.c",
+        "#define _GNU_SOURCE
+         #include <dlfcn.h>
+         int sem_post(void *semaphore) {
+             static int (*real)(void *);
+             if (!real) real = dlsym(RTLD_NEXT, \"sem_post\");
+             for (int spin = 0; spin < SPINS; spin++) __asm__ volatile(\"\");
+             return real(semaphore);
+         }",
+    );
     sandbox.ok(
         "git init -q . && git config user.name test && git config user.email test@example.org
          for n in 1 2 3 4 5 6 7 8; do
-             spins=$((n < 5 ? 0 : 50000))
-             sed \"s/setting ? atol(setting) : 0/setting ? $spins : $spins/\" $SOURCE/tools/slow_post.c > post.c
+             sed s/SPINS/$((n < 5 ? 0 : 200000))/ template.c > post.c
              git add post.c && git commit -q --allow-empty -m \"commit $n\"
          done
          git bisect start HEAD HEAD~7",
