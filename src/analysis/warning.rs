@@ -82,7 +82,7 @@ impl Warning<'_> {
                 "Drift: the last rounds differ from the first in {}. Fix the CPU frequency, and compare only within a run.", name(cases)
             ),
             Self::TwoPeaks(cases) => format!(
-                "Two peaks: the median may fall on either in {}. Pin the workers, and see each trial with --format gobench.", name(cases)
+                "Two peaks: the median may fall on either in {}. Pin the workers and the CPU frequency, and see each trial with --format gobench.", name(cases)
             ),
             Self::RarelySlept(cases) => format!(
                 "Workers rarely slept in {}, so that is not the cost of blocking. Use wakeup, or a longer hold.", name(cases)

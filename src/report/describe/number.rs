@@ -51,7 +51,10 @@ pub fn value(unit: Unit, value: f64, digits: usize) -> String {
 }
 
 pub fn percent(change: f64) -> String {
-    format!("{change:+.*}", usize::from(change.abs() < 99.95)).replace("-0.0", "+0.0")
+    // -100 would say that nothing is left.
+    let decimals =
+        if (-99.995..=-99.95).contains(&change) { 2 } else { usize::from(change.abs() < 99.95) };
+    format!("{change:+.decimals$}").replace("-0.0", "+0.0")
 }
 
 /// A time that is only a guess, rounded up in one unit.
@@ -66,4 +69,15 @@ pub fn rough_time(seconds: u64) -> String {
 
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_percentage_keeps_the_digits_that_matter() {
+        let changes = [-0.01, -7.14, -99.972, -100.0, 361.2];
+        assert_eq!(changes.map(percent), ["+0.0", "-7.1", "-99.97", "-100", "+361"]);
+    }
 }
