@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{Group, Source, Warning, judge};
 use crate::case::CaseId;
 use crate::metric::Metric;
-use crate::record::{Run, SOLE_VARIANT};
+use crate::record::Run;
 use crate::stats::shape;
 use crate::{distinct, partition};
 
@@ -185,13 +185,17 @@ impl<'a> Caveats<'a> {
                     .map(|failed| Warning::Failed { case: &failed.case, reason: &failed.reason }),
             );
             self.warnings.extend(run.notes.iter().map(|note| Warning::Note(note)));
-            for skipped in &run.skipped {
-                let place = if skipped.variant == SOLE_VARIANT {
-                    String::new()
-                } else {
-                    format!("in {}, ", skipped.variant)
+            for alike in partition(&run.skipped, |skipped| (&skipped.case, &skipped.reason)) {
+                let variants = distinct(alike.iter().map(|skipped| skipped.variant.as_str()));
+                let place = match variants.len() == run.header.variants.len() {
+                    true => String::new(),
+                    false => {
+                        let names = run.header.variants.iter().map(|variant| variant.name.as_str());
+                        let names: Vec<_> = names.filter(|name| variants.contains(name)).collect();
+                        format!("in {}, ", names.join(" and "))
+                    }
                 };
-                self.skip(&skipped.case, place + &skipped.reason);
+                self.skip(&alike[0].case, place + &alike[0].reason);
             }
         }
     }
