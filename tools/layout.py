@@ -12,10 +12,8 @@ from common import Run, output, print_table
 
 # The timed loops are generic, and so are compiled with the program and not its libraries.
 FLAGS = {
-    "plain": [],
     "functions-64": ["-Cllvm-args=-align-all-functions=6"],
     "blocks-32": ["-Cllvm-args=-align-all-nofallthru-blocks=5"],
-    "link-order": ["-Clink-arg=-Wl,--sort-section=name"],
 }
 SELECTION = ["uncontended", "pingpong", "--set=workers=threads", "--set=placement=same-cpu", "--time=2m"]
 
@@ -26,6 +24,18 @@ def build(directory: Path, name: str, cargo: list[str], flags: list[str]) -> Pat
     output(*cargo, "rustc", "--release", "--locked", "--bin=waitbench", "--target-dir", target, "--", *flags)
     (directory / name).mkdir(exist_ok=True)
     return Path(shutil.copy(target / "release/waitbench", directory / name))
+
+
+def link_order(plain: Path) -> dict[str, list[str]]:
+    if sys.platform == "darwin":
+        return {}
+    option = "--shuffle-sections=.text*=1" if b"Linker: LLD" in plain.read_bytes() else "--sort-section=name"
+    return {"link-order": [f"-Clink-arg=-Wl,{option}"]}
+
+
+def addresses(program: Path) -> list[str]:
+    symbols = (line.split() for line in output("nm", "-n", program).splitlines())
+    return [words[0] for words in symbols if words[1] in ("t", "T")]
 
 
 def other_toolchain() -> str | None:
@@ -43,14 +53,19 @@ def other_toolchain() -> str | None:
 
 def main() -> None:
     directory = Path(sys.argv[1]).resolve()
-    flags = {name: words for name, words in FLAGS.items() if name != "link-order" or sys.platform != "darwin"}
-    programs = {name: build(directory, name, ["cargo"], words) for name, words in flags.items()}
+    plain = build(directory, "plain", ["cargo"], [])
+    programs = {"plain": plain}
+    for name, words in (FLAGS | link_order(plain)).items():
+        program = build(directory, name, ["cargo"], words)
+        if addresses(program) == addresses(plain):
+            print(f"{name} moved no function, so it is left out.")
+        else:
+            programs[name] = program
     if toolchain := other_toolchain():
         programs["toolchain"] = build(directory, "toolchain", ["rustup", "run", toolchain, "cargo"], [])
     else:
         print("No second toolchain is installed, so none is compared.")
     variants = [f"--variant={name}={shlex.quote(str(path))}" for name, path in programs.items()]
-    plain = programs["plain"]
     run = Run.make(*(sys.argv[2:] or SELECTION), *variants, program=[plain])
     print(run.show("compare", "--by=variant", "--metric=ns_per_op", program=plain))
     rows = run.rows("compare", "--by=variant", "--metric=ns_per_op", program=plain)
