@@ -20,4 +20,4 @@ pub use group::{Group, Source};
 pub use judge::Verdict;
 pub use sides::{Argument, across};
 pub use summary::{Entry, Figure, Summary};
-pub use warning::{Warning, name_cases};
+pub use warning::{Warning, explain_skips};

@@ -1,7 +1,7 @@
 //! What a reader should know before trusting the figures, each with its remedy.
 
 use crate::case::CaseId;
-use crate::distinct;
+use crate::{distinct, partition};
 
 type Cases<'a> = Vec<&'a CaseId>;
 
@@ -54,7 +54,7 @@ pub enum Warning<'a> {
 }
 
 /// Lists cases in full, or in brief by what they have in common.
-pub fn name_cases(cases: &[&CaseId], in_full: bool) -> String {
+fn name_cases(cases: &[&CaseId], in_full: bool) -> String {
     if in_full || cases.len() == 1 {
         return cases.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
     }
@@ -66,6 +66,15 @@ pub fn name_cases(cases: &[&CaseId], in_full: bool) -> String {
         String::new()
     };
     format!("{} cases of {}{primitives}", cases.len(), scenarios.join(", "))
+}
+
+/// One `cases: reason` for each reason.
+pub fn explain_skips<'a>(skips: impl IntoIterator<Item = (&'a CaseId, &'a str)>) -> Vec<String> {
+    let explain = |alike: &Vec<(&CaseId, &str)>| {
+        let cases = distinct(alike.iter().map(|&(case, _)| case));
+        format!("{}: {}", name_cases(&cases, false), alike[0].1)
+    };
+    partition(skips, |&(_, reason)| reason).iter().map(explain).collect()
 }
 
 impl Warning<'_> {

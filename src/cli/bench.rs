@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::output;
 use super::selection::Choice;
-use crate::analysis::{Summary, facts, name_cases};
+use crate::analysis::{Summary, explain_skips, facts};
 use crate::case::CaseId;
 use crate::launch::{Contender, Local, Plan, Runner};
 use crate::plan::{Site, Step};
@@ -144,12 +144,8 @@ fn tables(writer: &Writer, plan: &Plan, with_machine: bool) -> String {
         .distinct_skips()
         .into_iter()
         .filter(|(case, _)| case.scenario() == scenario);
-    let skips = crate::partition(skips, |&(_, reason)| reason).into_iter();
-    let cases = |skips: &[(&CaseId, &str)]| {
-        name_cases(&skips.iter().map(|&(case, _)| case).collect::<Vec<_>>(), false)
-    };
     blocks.push(Block::List(
-        skips.map(|skips| format!("Skipped {}: {}.", cases(&skips), skips[0].1)).collect(),
+        explain_skips(skips).iter().map(|line| format!("Skipped {line}.")).collect(),
     ));
     let (text, path) =
         (report::text::render(&Document { title: String::new(), blocks }), writer.path.display());

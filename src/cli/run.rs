@@ -10,7 +10,7 @@ use platform::cpu::CpuSet;
 use super::output;
 use super::selection::Choice;
 use super::variants::Variants;
-use crate::analysis::{self, Criteria, Summary, name_cases};
+use crate::analysis::{self, Criteria, Summary, explain_skips};
 use crate::launch::{Contender, Failure, Plan, Runner, signals};
 use crate::plan::{Budget, Schedule, Selection, Site};
 use crate::record::{Header, Run, SOLE_VARIANT, Writer};
@@ -206,9 +206,6 @@ fn conclude(writer: &Writer, outcome: Result<()>) -> Result<()> {
 }
 
 fn reasons(run: &Run) -> String {
-    let by_reason = crate::partition(&run.skipped, |skipped| &skipped.reason).into_iter();
-    let cases = |skips: &[&crate::record::Omission]| {
-        name_cases(&crate::distinct(skips.iter().map(|skipped| &skipped.case)), false)
-    };
-    by_reason.map(|skips| format!("\n  {}: {}", cases(&skips), skips[0].reason)).collect()
+    let skips = run.skipped.iter().map(|skipped| (&skipped.case, &*skipped.reason));
+    explain_skips(skips).iter().map(|line| format!("\n  {line}")).collect()
 }

@@ -67,3 +67,8 @@ pub fn quote(word: &str) -> String {
         && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=,.:/+".contains(c));
     if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
+
+/// A command on one line, for a shell.
+pub fn command_line(words: &[String]) -> String {
+    words.iter().map(|word| quote(&printable(word))).collect::<Vec<_>>().join(" ")
+}

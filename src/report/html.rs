@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::chart::{self, Poster};
-use super::document::{Block, Document, Table, printable, quote};
+use super::document::{Block, Document, Table, command_line, printable};
 
 const STYLE: &str = include_str!("style.css");
 
@@ -43,10 +43,7 @@ fn render_block(block: &Block) -> Result<String> {
             format!("<details>\n{}{}</details>\n", element("summary", title), render_table(table))
         }
         Block::Commands(commands) => {
-            let line = |words: &Vec<String>| {
-                words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ")
-            };
-            commands.iter().map(|words| element("pre", &line(words))).collect()
+            commands.iter().map(|words| element("pre", &command_line(words))).collect()
         }
         Block::Chart(chart) => {
             format!(

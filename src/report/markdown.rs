@@ -1,6 +1,6 @@
 //! Markdown, as GitHub and GitLab read it.
 
-use super::document::{Block, Document, Table, printable, quote};
+use super::document::{Block, Document, Table, command_line, printable};
 
 pub fn render(document: &Document) -> String {
     let blocks = document.blocks.iter().filter_map(render_block);
@@ -22,12 +22,9 @@ fn render_block(block: &Block) -> Option<String> {
             .collect(),
         Block::Table(table) => render_table(table),
         Block::Commands(commands) => {
-            let line = |words: &Vec<String>| {
-                words.iter().map(|word| quote(&printable(word))).collect::<Vec<_>>().join(" ")
-                    + "\n"
-            };
+            let lines: String = commands.iter().map(|words| command_line(words) + "\n").collect();
             // A line that starts with a backtick is quoted, so none can close the fence.
-            format!("```sh\n{}```\n", commands.iter().map(line).collect::<String>())
+            format!("```sh\n{lines}```\n")
         }
         Block::Chart(_) | Block::Folded(..) => return None,
     })

@@ -65,19 +65,9 @@ fn wrap(text: &str, first: &str, rest: &str) -> Vec<String> {
         return Vec::new();
     }
     // A word that is too long for a line, such as a case id, is broken after a slash.
-    let mut words = Vec::new();
-    let text = ascii(text);
-    for word in text.split(' ') {
-        let pieces = textwrap::wrap(
-            word,
-            Options::new(WIDTH - 1 - rest.len()).word_splitter(WordSplitter::NoHyphenation),
-        );
-        words.push(if pieces.len() > 1 {
-            break_after_slashes(word, WIDTH - 1 - rest.len())
-        } else {
-            word.into()
-        });
-    }
+    let room = WIDTH - 1 - rest.len();
+    let words: Vec<_> =
+        ascii(text).split(' ').map(|word| break_after_slashes(word, room)).collect();
     // Without an indent, a column is kept for the space that defuses a special start.
     let options = Options::new(WIDTH - usize::from(first.is_empty()))
         .word_splitter(WordSplitter::NoHyphenation);

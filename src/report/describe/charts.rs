@@ -179,16 +179,15 @@ pub fn of_changes(
     for changes in partition(headlines, |change| change.metric) {
         let (case, metric) = (changes[0].case, changes[0].metric);
         let grid = Grid::of(&changes.iter().map(|change| change.case).collect::<Vec<_>>());
-        let place =
-            contrast.machine.as_ref().map(|machine| format!(" on {machine}")).unwrap_or_default();
-        let title = format!("{scenario}: {}{place}", comparison::title(contrast));
+        let title =
+            format!("{scenario}: {}{}", comparison::title(contrast), comparison::place(contrast));
         let subtitle = table::introduction(
             contrast.new.describer(case),
             case,
             &grid,
             comparison.axis.as_deref(),
         );
-        let mut points = Vec::new();
+        let (frame, mut points) = (Frame { title, subtitle }, Vec::new());
         for change in changes.iter().filter(|_| grid.sweep.is_some()) {
             for (side, case) in [(&contrast.base, change.base_case), (&contrast.new, change.case)] {
                 let axes = [line_axes(&grid, change.case), vec![("side", &*side.name)]].concat();
@@ -197,9 +196,7 @@ pub fn of_changes(
                 );
             }
         }
-        charts.extend(
-            Frame { title: title.clone(), subtitle: subtitle.clone() }.sweep(&grid, metric, points),
-        );
+        charts.extend(frame.sweep(&grid, metric, points));
         let dots = changes.iter().filter_map(|change| {
             let name = format!("{} ({})", name(&grid.position(change.case)), change.verdict);
             Some(Dot {
@@ -210,9 +207,7 @@ pub fn of_changes(
         });
         let (dots, label): (Vec<Dot>, _) =
             (dots.collect(), format!("change in {} (%)", metric.short_name()));
-        charts.extend(
-            (!dots.is_empty()).then(|| Frame { title, subtitle }.chart(label, Body::Changes(dots))),
-        );
+        charts.extend((!dots.is_empty()).then(|| frame.chart(label, Body::Changes(dots))));
     }
     charts
 }

@@ -20,6 +20,11 @@ pub(super) fn title(contrast: &Contrast<'_>) -> String {
     format!("{} -> {}", contrast.base.name, contrast.new.name)
 }
 
+/// " on" its machine, where the comparison covers several.
+pub(super) fn place(contrast: &Contrast<'_>) -> String {
+    contrast.machine.as_ref().map(|machine| format!(" on {machine}")).unwrap_or_default()
+}
+
 pub(super) fn document(comparison: &Comparison<'_>, detail: Detail) -> Document {
     let questions = partition(&comparison.contrasts, |contrast| title(contrast));
     let mut blocks = differences(comparison);
@@ -88,11 +93,13 @@ fn differences(comparison: &Comparison<'_>) -> Vec<Block> {
         let facts = own[0].iter().zip(&own[1]).map(|(base, new)| {
             (base.name.to_owned(), format!("{} -> {}", base.text(), new.text()))
         });
-        let place =
-            contrast.machine.as_ref().map(|machine| format!(" on {machine}")).unwrap_or_default();
         if !own[0].is_empty() {
             blocks.extend([
-                Block::Heading(format!("Machine records differ{place}, {}", title(contrast))),
+                Block::Heading(format!(
+                    "Machine records differ{}, {}",
+                    place(contrast),
+                    title(contrast)
+                )),
                 Block::Facts(facts.collect()),
             ]);
         }
@@ -183,6 +190,10 @@ fn question(
     scenarios.sort_by_key(|changes| !changes.iter().any(|(_, change)| has_changed(change)));
     let is_small =
         distinct(scenarios.iter().flatten().map(|(_, change)| change.case)).len() <= FEW_CASES;
+    let turns: Vec<_> = contrasts
+        .iter()
+        .flat_map(|contrast| sweep::turns(contrast).into_iter().map(move |turn| (contrast, turn)))
+        .collect();
     let (mut blocks, mut folded) = (Vec::new(), Vec::new());
     for changes in scenarios {
         let (contrast, case) = (contrasts[changes[0].0], changes[0].1.case);
@@ -229,16 +240,13 @@ fn question(
         }
         blocks
             .extend((!shown.is_empty()).then(|| Block::Table(tabulate(contrasts, &grid, &shown))));
-        let turns = contrasts.iter().flat_map(|contrast| {
-            sweep::turns(contrast).into_iter().map(move |turn| (contrast, turn))
-        });
-        let turns = turns.filter(|(_, turn)| {
+        let turns = turns.iter().filter(|(_, turn)| {
             turn.peak_gain
                 .or(turn.loss)
                 .is_some_and(|change| change.case.scenario() == case.scenario())
         });
         let turns: Vec<String> =
-            turns.map(|(contrast, turn)| describe_turn(contrast, &turn)).collect();
+            turns.map(|(contrast, turn)| describe_turn(contrast, turn)).collect();
         blocks.extend((!turns.is_empty()).then_some(Block::List(turns)));
         if detail == Detail::Full && !hidden.is_empty() {
             let title = format!("Other metrics: {rest}");

@@ -1,6 +1,6 @@
 //! A block like `perf stat`'s, for the cases that were counted.
 
-use super::number::{ABSENT, Notation};
+use super::number::{self, ABSENT};
 use super::summary::with_variant;
 use super::table::{self, Item};
 use crate::analysis::{Entry, Figure, Grid, Summary};
@@ -21,8 +21,7 @@ pub fn blocks(summary: &Summary<'_>, entries: &[&Entry<'_>], grid: &Grid<'_>) ->
             };
             let mut axes = with_variant(summary, entry, grid.position(entry.case));
             axes.push(("event", event));
-            let value = Notation::new(figure.metric.unit(), figure.median.value, 4)
-                .value(figure.median.value);
+            let value = number::value(figure.metric.unit(), figure.median.value, 4);
             items.push(Item { axes, cells: vec![value, spread(figure)], verdict: None });
         }
     }

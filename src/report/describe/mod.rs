@@ -14,7 +14,7 @@ use super::Subject;
 use super::chart::Poster;
 use super::document::{Block, Document};
 use crate::analysis::facts::{Fact, Records, UNKNOWN};
-use crate::analysis::{Caveats, Group, Warning, name_cases};
+use crate::analysis::{Caveats, Group, Warning, explain_skips};
 use crate::{distinct, partition};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,14 +52,7 @@ pub fn document(subject: Subject<'_, '_>, detail: Detail) -> Document {
 fn closing(caveats: &Caveats<'_>) -> Vec<Block> {
     let warnings =
         caveats.distinct_warnings().into_iter().filter(|&warning| *warning != Warning::Emulated);
-    let skips =
-        partition(caveats.distinct_skips(), |&(_, reason)| reason).into_iter().map(|skips| {
-            format!(
-                "{}: {}.",
-                name_cases(&skips.iter().map(|&(case, _)| case).collect::<Vec<_>>(), false),
-                skips[0].1
-            )
-        });
+    let skips = explain_skips(caveats.distinct_skips()).into_iter().map(|line| line + ".");
     let lists: [(&str, Vec<String>); 2] = [
         ("Warnings", warnings.map(|warning| warning.text(false)).collect()),
         ("Skipped", skips.collect()),
