@@ -15,7 +15,18 @@ pub fn allowed() -> Result<CpuSet> {
 
 /// Whether this system lets a thread choose its CPUs, and if not, why.
 pub fn check_pinning() -> Result<()> {
+    if os::is_like_macos() {
+        return Err(Error::Unavailable("macOS cannot pin a thread to a CPU".into()));
+    }
     os::set_affinity(0, &allowed()?)
+}
+
+/// The CPUs that the calling thread could take, whatever mask it has inherited.
+pub fn widest(online: &CpuSet) -> Result<CpuSet> {
+    let inherited = allowed()?;
+    os::set_affinity(0, online)?;
+    let widest = allowed();
+    os::set_affinity(0, &inherited).and(widest)
 }
 
 /// Confines the calling thread to exactly these CPUs.

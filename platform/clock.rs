@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use nix::time::{ClockId, clock_getres, clock_gettime};
 
-use crate::{Called, Result, os};
+use crate::{NameCall, Result, os};
 
 /// A moment, in nanoseconds since an arbitrary one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,15 +37,15 @@ pub fn now() -> Timestamp {
 
 /// The CPU time that the calling thread has used, in user and kernel mode.
 pub fn thread_cpu_time() -> Result<Duration> {
-    clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).called("clock_gettime").map(Duration::from)
+    clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).in_call("clock_gettime").map(Duration::from)
 }
 
 /// What the clock itself puts into a measured latency.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Quality {
     /// The time that one reading takes.
     pub cost: Duration,
-    /// The step that the system declares. The hardware's may be coarser.
+    /// The step that the system declares, or the one that is seen if that is coarser.
     pub resolution: Duration,
 }
 
@@ -57,5 +57,18 @@ pub fn quality() -> Result<Quality> {
     };
     // The fastest burst is the one that nothing interrupted.
     let cost = (0..5).map(burst).min().unwrap_or_default() / READINGS;
-    Ok(Quality { cost, resolution: clock_getres(os::CLOCK).called("clock_getres")?.into() })
+    let declared: Duration = clock_getres(os::CLOCK).in_call("clock_getres")?.into();
+    Ok(Quality { cost, resolution: declared.max(seen_step()) })
+}
+
+/// Zero if the clock moves between any two readings.
+fn seen_step() -> Duration {
+    if (0..50).all(|_| now() != now()) {
+        return Duration::ZERO;
+    }
+    let step = |_| {
+        let start = now();
+        std::iter::repeat_with(now).find(|&later| later != start).unwrap_or(start) - start
+    };
+    (0..3).map(step).min().unwrap_or_default()
 }

@@ -14,8 +14,20 @@ pub enum Event {
     InstructionsUser,
     InstructionsKernel,
     CacheMisses,
-    /// Last, so that it is the last to start and sees none of the others do so.
     Syscalls,
+}
+
+/// The tracepoint adds hundreds of instructions to each call, so the two never run together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, VariantArray)]
+pub enum Instrument {
+    Hardware,
+    Tracepoint,
+}
+
+impl Event {
+    pub fn instrument(self) -> Instrument {
+        if self == Self::Syscalls { Instrument::Tracepoint } else { Instrument::Hardware }
+    }
 }
 
 /// One count for each [`Event`], in its order.
@@ -25,6 +37,7 @@ pub type Counts = [Result<f64, Uncounted>; Event::COUNT];
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Uncounted {
     NotLinux,
+    OtherInstrument,
     Forbidden,
     NoHardware,
     NoTracepoint,
@@ -36,6 +49,7 @@ impl fmt::Display for Uncounted {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(match self {
             Self::NotLinux => "counters need Linux's perf events",
+            Self::OtherInstrument => "another instrument counts it",
             Self::Forbidden => {
                 "perf events are forbidden; try: root, or a lower kernel.perf_event_paranoid"
             }
@@ -52,11 +66,35 @@ impl fmt::Display for Uncounted {
     }
 }
 
-/// Estimates the full count of a counter that had to share the hardware.
-pub fn scale(count: u64, enabled_ns: u64, running_ns: u64) -> Result<f64, Uncounted> {
-    match running_ns {
-        0 => Err(Uncounted::NeverScheduled),
-        _ => Ok(count as f64 * (enabled_ns as f64 / running_ns as f64)),
+/// What one PMU counted of an event.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Share {
+    pub count: u64,
+    /// How long the thread ran, on any core.
+    pub enabled_ns: u64,
+    /// For how much of that this counter was at work.
+    pub running_ns: u64,
+}
+
+impl Share {
+    pub fn since(self, earlier: Self) -> Self {
+        Self {
+            count: self.count - earlier.count,
+            enabled_ns: self.enabled_ns - earlier.enabled_ns,
+            running_ns: self.running_ns - earlier.running_ns,
+        }
+    }
+}
+
+/// Adds up the PMUs, and scales only for the time in which none of them was counting.
+pub fn estimate(shares: &[Share]) -> Result<f64, Uncounted> {
+    let sum = |of: fn(&Share) -> u64| shares.iter().map(of).sum::<u64>() as f64;
+    let enabled = shares.iter().map(|share| share.enabled_ns).max().unwrap_or(0) as f64;
+    match sum(|share| share.running_ns) {
+        // Another thread may sleep from start to stop.
+        0.0 if enabled == 0.0 => Ok(0.0),
+        0.0 => Err(Uncounted::NeverScheduled),
+        running => Ok(sum(|share| share.count) * (enabled / running).max(1.0)),
     }
 }
 
@@ -64,13 +102,23 @@ pub fn scale(count: u64, enabled_ns: u64, running_ns: u64) -> Result<f64, Uncoun
 mod tests {
     use super::*;
 
+    fn share(count: u64, running_ns: u64) -> Share {
+        Share { count, enabled_ns: 40, running_ns }
+    }
+
     #[test]
     fn a_shared_counter_is_scaled_up() {
-        assert_eq!(scale(100, 40, 10), Ok(400.0));
+        assert_eq!(estimate(&[share(100, 10)]), Ok(400.0));
+    }
+
+    #[test]
+    fn big_and_small_cores_are_added_and_not_scaled() {
+        assert_eq!(estimate(&[share(100, 10), share(60, 30)]), Ok(160.0));
+        assert_eq!(estimate(&[share(0, 0), share(60, 40)]), Ok(60.0));
     }
 
     #[test]
     fn a_counter_that_never_ran_is_not_zero() {
-        assert_eq!(scale(0, 40, 0), Err(Uncounted::NeverScheduled));
+        assert_eq!(estimate(&[share(0, 0)]), Err(Uncounted::NeverScheduled));
     }
 }

@@ -12,7 +12,7 @@ const ID_LIMIT: usize = 16_384;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct CpuId(pub usize);
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct CpuSet(BTreeSet<CpuId>);
 
@@ -35,6 +35,10 @@ impl CpuSet {
 
     pub fn contains(&self, cpu: CpuId) -> bool {
         self.0.contains(&cpu)
+    }
+
+    pub fn is_disjoint(&self, other: &Self) -> bool {
+        self.0.is_disjoint(&other.0)
     }
 
     pub fn is_subset(&self, other: &Self) -> bool {

@@ -23,10 +23,11 @@ pub enum Error {
 impl Error {
     #[cold]
     pub(crate) fn call(name: &str, errno: Errno) -> Self {
-        let limit = |remedy| Self::Unavailable(format!("{name}: {}; try: {remedy}", errno.desc()));
+        let limit =
+            |remedy: &str| Self::Unavailable(format!("{name}: {}; try: {remedy}", errno.desc()));
         match errno {
             Errno::EMFILE => limit("raising ulimit -n"),
-            Errno::ENFILE => limit("raising the sysctl fs.file-max or kern.maxfiles"),
+            Errno::ENFILE => limit(&format!("raising {}", crate::os::FILE_LIMIT)),
             Errno::ENOMEM => limit("a smaller case, or raising ulimit -v and -l"),
             Errno::ENOSYS => Self::Unavailable(format!("this kernel has no {name}")),
             _ => Self::Failed(format!("{name}: {}", errno.desc())),
@@ -35,20 +36,20 @@ impl Error {
 }
 
 /// Names the call that a system error came from.
-pub trait Called<T> {
-    fn called(self, name: &str) -> Result<T>;
+pub trait NameCall<T> {
+    fn in_call(self, name: &str) -> Result<T>;
 }
 
-impl<T> Called<T> for nix::Result<T> {
+impl<T> NameCall<T> for nix::Result<T> {
     #[inline]
-    fn called(self, name: &str) -> Result<T> {
+    fn in_call(self, name: &str) -> Result<T> {
         self.map_err(|errno| Error::call(name, errno))
     }
 }
 
-impl<T> Called<T> for std::io::Result<T> {
+impl<T> NameCall<T> for std::io::Result<T> {
     #[inline]
-    fn called(self, name: &str) -> Result<T> {
+    fn in_call(self, name: &str) -> Result<T> {
         self.map_err(|error| match error.raw_os_error() {
             Some(code) => Error::call(name, Errno::from_raw(code)),
             None => Error::Failed(format!("{name}: {error}")),
@@ -58,7 +59,7 @@ impl<T> Called<T> for std::io::Result<T> {
 
 /// Repeats a call for as long as signals interrupt it.
 #[inline(always)]
-pub fn restart<T>(mut call: impl FnMut() -> nix::Result<T>) -> nix::Result<T> {
+pub fn retry_eintr<T>(mut call: impl FnMut() -> nix::Result<T>) -> nix::Result<T> {
     loop {
         match call() {
             Err(Errno::EINTR) => {}

@@ -23,6 +23,8 @@ pub mod waitset;
 #[doc(hidden)]
 pub mod affinity;
 #[doc(hidden)]
+pub mod atomic;
+#[doc(hidden)]
 pub mod clock;
 #[doc(hidden)]
 pub mod counters;
@@ -36,6 +38,8 @@ pub mod latch;
 pub mod limits;
 #[doc(hidden)]
 pub mod machine;
+#[doc(hidden)]
+pub mod plain;
 #[doc(hidden)]
 pub mod process;
 #[doc(hidden)]
@@ -52,9 +56,9 @@ pub mod workers;
 use std::ops::Range;
 use std::os::fd::BorrowedFd;
 
-#[doc(hidden)]
-pub use error::{Called, restart};
 pub use error::{Error, Result};
+#[doc(hidden)]
+pub use error::{NameCall, retry_eintr};
 pub use layout::{Channel, Layout, Scope, Sets, Stride};
 
 /// A place where one worker sleeps. Slots are numbered from 0.
@@ -68,9 +72,11 @@ pub struct Slot(pub usize);
 /// - Nothing else ends a wait: not a signal, nor a spurious wakeup.
 /// - What a worker wrote before a wake is visible after the wait it ends.
 /// - `wake` and `wait` neither allocate nor lock.
-/// - Dropping the set and its waiters releases every kernel object.
+/// - Dropping the set and its waiters releases every kernel object. A forked
+///   child that drops its copy leaves the parent's set as it is.
 ///
-/// Naming a slot that the set does not have is a bug, and panics.
+/// Naming a slot that the set does not have is a bug, and panics. So does using a
+/// waiter with another set, unless the waiter is only a [`Slot`], which fits any.
 pub trait WaitSet: Sized + Sync {
     /// The state that one worker needs to sleep on one slot.
     type Waiter<'set>
@@ -80,8 +86,8 @@ pub trait WaitSet: Sized + Sync {
     /// Makes all that workers share. Call it before any of them starts.
     fn create(slots: usize, layout: Layout) -> Result<Self>;
 
-    /// Makes the slot's only waiter. Call it in the worker that will wait,
-    /// because a kqueue does not survive `fork`.
+    /// Makes a waiter. Call it in the worker that will wait, because a kqueue
+    /// does not survive `fork`. If a slot has several, a wake ends the wait of one.
     fn attach(&self, slot: Slot) -> Result<Self::Waiter<'_>>;
 
     /// Ends the slot's current or next wait. Any worker may call it.

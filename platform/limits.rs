@@ -2,7 +2,7 @@
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
-use crate::{Called, Error, Result, os};
+use crate::{Error, NameCall, Result, os};
 
 /// Standard streams, gates, counters and the like.
 const SPARE_DESCRIPTORS: usize = 32;
@@ -11,7 +11,7 @@ const SPARE_DESCRIPTORS: usize = 32;
 pub fn need_descriptors(count: usize) -> Result<()> {
     let need = count.saturating_add(SPARE_DESCRIPTORS);
     let wanted = libc::rlim_t::try_from(need).unwrap_or(libc::rlim_t::MAX);
-    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE).called("getrlimit")?;
+    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE).in_call("getrlimit")?;
     let most = os::most_descriptors().map_or(hard, |most| most.min(hard));
     if most < wanted {
         let setting = if most < hard { "sysctl kern.maxfilesperproc=" } else { "ulimit -Hn " };
@@ -25,7 +25,7 @@ pub fn need_descriptors(count: usize) -> Result<()> {
         // macOS refuses more than 10240.
         setrlimit(Resource::RLIMIT_NOFILE, most, hard)
             .or_else(|_| setrlimit(Resource::RLIMIT_NOFILE, wanted.max(soft), hard))
-            .called("setrlimit")?;
+            .in_call("setrlimit")?;
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cpu::CpuSet;
 use crate::topology::Topology;
-use crate::{Called, Result, affinity, os};
+use crate::{NameCall, Result, affinity, os};
 
 /// What the system did not tell is `None`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -23,6 +23,9 @@ pub struct Machine {
     pub cpu: Option<String>,
     pub topology: Topology,
     pub allowed_cpus: CpuSet,
+    /// Those that `isolcpus` keeps out of load balancing.
+    #[serde(skip_serializing_if = "CpuSet::is_empty")]
+    pub isolated_cpus: CpuSet,
     /// How many CPUs' worth of time a cgroup allows.
     pub cpu_quota: Option<f64>,
     pub hypervisor: Option<String>,
@@ -36,19 +39,49 @@ pub struct Machine {
     pub libc: Option<String>,
     pub machine_id: Option<Fingerprint>,
     pub boot_id: Option<Fingerprint>,
+    /// What a guest of ours ran on. Its allowed CPUs are those that the guest got.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<Box<Machine>>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+pub enum System {
+    Linux,
+    #[strum(serialize = "FreeBSD")]
+    FreeBsd,
+    #[strum(serialize = "Darwin")]
+    MacOs,
+}
+
+/// What x86's CPUID says under QEMU's emulation.
+pub(crate) const EMULATOR_SIGNATURE: &str = "TCGTCGTCGTCG";
+
 impl Machine {
+    pub fn system(&self) -> Option<System> {
+        self.os.parse().ok()
+    }
+
+    /// Takes a name, or a signature as CPUID gives it.
+    pub(crate) fn set_hypervisor(&mut self, signature: Option<String>) {
+        self.emulated = signature.as_deref() == Some(EMULATOR_SIGNATURE);
+        self.hypervisor = signature.map(|signature| match &*signature {
+            "KVMKVMKVM" => "KVM".into(),
+            EMULATOR_SIGNATURE => "QEMU TCG".into(),
+            _ => signature,
+        });
+    }
+
     pub fn this() -> Result<Self> {
-        let system = uname().called("uname")?;
+        let system = uname().in_call("uname")?;
         let mut machine = Self {
             os: system.sysname().to_string_lossy().into(),
             kernel: system.release().to_string_lossy().into(),
             arch: system.machine().to_string_lossy().into(),
             allowed_cpus: affinity::allowed()?,
+            isolated_cpus: os::isolated_cpus(),
             ..Self::default()
         };
-        os::describe(&mut machine);
+        os::fill_record(&mut machine);
         Ok(machine)
     }
 }

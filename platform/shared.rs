@@ -10,7 +10,8 @@ use std::sync::atomic::AtomicU64;
 
 use nix::sys::mman::{MapFlags, ProtFlags, mmap_anonymous, munmap};
 
-use crate::{Called, Result, Slot, Stride};
+use crate::plain::Plain;
+use crate::{NameCall, Result, Slot, Stride};
 
 /// Zeroed, page-aligned bytes.
 struct Mapping {
@@ -27,7 +28,7 @@ impl Mapping {
         let access = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
         // SAFETY: the kernel picks the address, so no existing memory is replaced.
         let start = unsafe { mmap_anonymous(None, length, access, MapFlags::MAP_SHARED) };
-        Ok(Self { start: start.called("mmap")?, length })
+        Ok(Self { start: start.in_call("mmap")?, length })
     }
 }
 
@@ -38,15 +39,14 @@ impl Drop for Mapping {
     }
 }
 
-/// A shared slice. Its items are never dropped, and must not point to the
-/// heap, which each process has to itself.
+/// A shared slice. Its items are never dropped.
 pub struct Shared<T> {
     mapping: Mapping,
     count: usize,
     items: PhantomData<T>,
 }
 
-impl<T: Default + Sync> Shared<T> {
+impl<T: Default + Plain> Shared<T> {
     pub fn new(count: usize) -> Result<Self> {
         const { assert!(align_of::<T>() <= 4096) };
         let mapping = Mapping::new(count, size_of::<T>())?;

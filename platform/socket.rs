@@ -13,7 +13,7 @@ use nix::sys::socket::{
 };
 use strum::{EnumString, VariantNames};
 
-use crate::{Called, Error, Result, restart};
+use crate::{Error, NameCall, Result, retry_eintr};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
@@ -29,8 +29,8 @@ impl Socket {
     pub fn pair(transport: Transport) -> Result<[Self; 2]> {
         match transport {
             Transport::Unix => {
-                let (near, far) = UnixStream::pair().called("socketpair")?;
-                near.set_nonblocking(true).and(far.set_nonblocking(true)).called("fcntl")?;
+                let (near, far) = UnixStream::pair().in_call("socketpair")?;
+                near.set_nonblocking(true).and(far.set_nonblocking(true)).in_call("fcntl")?;
                 Ok([Self(near.into()), Self(far.into())])
             }
             Transport::Tcp => loopback_pair().map_err(|error| match error {
@@ -43,7 +43,7 @@ impl Socket {
     /// Sends a message that is small enough for the socket's buffer.
     #[inline]
     pub fn send(&self, message: &[u8]) -> Result<()> {
-        match send(self.0.as_raw_fd(), message, MsgFlags::empty()).called("send")? {
+        match send(self.0.as_raw_fd(), message, MsgFlags::empty()).in_call("send")? {
             sent if sent == message.len() => Ok(()),
             _ => Err(Error::call("send", Errno::EMSGSIZE)),
         }
@@ -55,7 +55,7 @@ impl Socket {
         match recv(self.0.as_raw_fd(), buffer, MsgFlags::empty()) {
             Ok(0) => Err(Error::call("recv", Errno::ECONNRESET)),
             Err(Errno::EAGAIN) => Ok(0),
-            result => result.called("recv"),
+            result => result.in_call("recv"),
         }
     }
 }
@@ -67,18 +67,18 @@ impl AsFd for Socket {
 }
 
 fn loopback_pair() -> Result<[Socket; 2]> {
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).called("bind")?;
-    let near = listener.local_addr().and_then(TcpStream::connect).called("connect")?;
-    let (far, peer) = listener.accept().called("accept")?;
-    if peer != near.local_addr().called("getsockname")? {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).in_call("bind")?;
+    let near = listener.local_addr().and_then(TcpStream::connect).in_call("connect")?;
+    let (far, peer) = listener.accept().in_call("accept")?;
+    if peer != near.local_addr().in_call("getsockname")? {
         return Err(Error::Disturbed("another program connected to our port".into()));
     }
     for stream in [&near, &far] {
         // Nagle's algorithm would hold a reply back for a delayed ACK: 40 ms.
-        stream.set_nodelay(true).and(stream.set_nonblocking(true)).called("setsockopt")?;
+        stream.set_nodelay(true).and(stream.set_nonblocking(true)).in_call("setsockopt")?;
         // Closing by reset leaves no TIME_WAIT, so that many trials do not use up the ports.
         let reset = libc::linger { l_onoff: 1, l_linger: 0 };
-        setsockopt(stream, sockopt::Linger, &reset).called("setsockopt")?;
+        setsockopt(stream, sockopt::Linger, &reset).in_call("setsockopt")?;
     }
     Ok([Socket(near.into()), Socket(far.into())])
 }
@@ -93,7 +93,7 @@ pub struct Switchboard {
 
 impl Switchboard {
     pub fn new() -> Result<Self> {
-        let (offers, takers) = UnixStream::pair().called("socketpair")?;
+        let (offers, takers) = UnixStream::pair().in_call("socketpair")?;
         Ok(Self { offers, takers })
     }
 
@@ -103,13 +103,13 @@ impl Switchboard {
         let descriptors = [far.0.as_raw_fd()];
         let (byte, rights) = ([IoSlice::new(&[0])], [ControlMessage::ScmRights(&descriptors)]);
         let offers = self.offers.as_raw_fd();
-        restart(|| sendmsg::<()>(offers, &byte, &rights, MsgFlags::empty(), None))
-            .called("sendmsg")?;
+        retry_eintr(|| sendmsg::<()>(offers, &byte, &rights, MsgFlags::empty(), None))
+            .in_call("sendmsg")?;
         // macOS may collect a socket whose only reference is in flight, so ours
         // stays open until the taker greets us.
         while near.receive(&mut [0])? == 0 {
             let mut readable = [PollFd::new(near.as_fd(), PollFlags::POLLIN)];
-            restart(|| poll(&mut readable, PollTimeout::NONE)).called("poll")?;
+            retry_eintr(|| poll(&mut readable, PollTimeout::NONE)).in_call("poll")?;
         }
         Ok(near)
     }
@@ -117,12 +117,12 @@ impl Switchboard {
     pub fn accept(&self) -> Result<Socket> {
         let (mut byte, mut control) = ([0], nix::cmsg_space!(RawFd));
         let takers = self.takers.as_raw_fd();
-        let message = restart(|| {
+        let message = retry_eintr(|| {
             let mut data = [IoSliceMut::new(&mut byte)];
             let message = recvmsg::<()>(takers, &mut data, Some(&mut control), MsgFlags::empty())?;
             Ok(message.cmsgs()?.next())
         });
-        match message.called("recvmsg")? {
+        match message.in_call("recvmsg")? {
             Some(ControlMessageOwned::ScmRights(descriptors)) if descriptors.len() == 1 => {
                 // SAFETY: the kernel has just made this descriptor, and nothing else owns it.
                 let socket = Socket(unsafe { OwnedFd::from_raw_fd(descriptors[0]) });

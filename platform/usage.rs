@@ -1,19 +1,22 @@
 //! The kernel's own accounts. Reading them needs no privilege, and they are
 //! kept anyway, so they do not slow what they count.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 
 use crate::cpu::CpuSet;
-use crate::{Called, Result, os};
+use crate::{NameCall, Result, clock, os};
 
 /// Whether switches are counted for each thread. macOS counts them by process.
-pub const SWITCHES_ARE_PER_THREAD: bool = !cfg!(target_os = "macos");
+pub fn switches_are_per_thread() -> bool {
+    !os::is_like_macos()
+}
 
 /// Context switches so far.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Switches {
     pub total: u64,
     /// Those made in order to sleep. macOS cannot tell: it files `kevent`,
@@ -21,23 +24,75 @@ pub struct Switches {
     pub voluntary: Option<u64>,
 }
 
+crate::plain!(Switches { total, voluntary });
+
 impl Switches {
     /// Those of the calling thread, or where that is not kept, of its process.
     #[inline]
     pub fn now() -> Result<Self> {
-        let usage = getrusage(os::USAGE_SCOPE).called("getrusage")?;
+        let thread = os::THREAD_USAGE.filter(|_| switches_are_per_thread());
+        let usage = getrusage(thread.unwrap_or(UsageWho::RUSAGE_SELF)).in_call("getrusage")?;
         let voluntary = usage.voluntary_context_switches() as u64;
         Ok(Self {
             total: voluntary + usage.involuntary_context_switches() as u64,
-            voluntary: SWITCHES_ARE_PER_THREAD.then_some(voluntary),
+            voluntary: thread.map(|_| voluntary),
         })
     }
 
     pub fn since(self, earlier: Self) -> Self {
+        let voluntary = self.voluntary.zip(earlier.voluntary);
         Self {
             total: self.total.saturating_sub(earlier.total),
-            voluntary: self.voluntary.zip(earlier.voluntary).map(|(now, then)| now - then),
+            voluntary: voluntary.map(|(now, then)| now.saturating_sub(then)),
         }
+    }
+}
+
+/// What a thread has spent on waiting for the kernel to free something, which is no part of an op.
+#[derive(Clone, Copy, Default)]
+struct Stalls {
+    time: Duration,
+    cpu: Duration,
+    sleeps: u64,
+}
+
+thread_local! {
+    static STALLS: Cell<Stalls> = Cell::default();
+}
+
+/// Sleeps, and books that as a stall, with the vain attempt that began at `since`.
+#[cfg(target_os = "linux")]
+pub(crate) fn stall(since: clock::Timestamp, sleep: Duration) -> Result<()> {
+    let (attempt, cpu_before) = (clock::now() - since, clock::thread_cpu_time()?);
+    std::thread::sleep(sleep);
+    let (cpu, stalls) = (attempt + (clock::thread_cpu_time()? - cpu_before), STALLS.get());
+    let time = stalls.time + (clock::now() - since);
+    STALLS.set(Stalls { time, cpu: stalls.cpu + cpu, sleeps: stalls.sleeps + 1 });
+    Ok(())
+}
+
+/// How long the calling thread has stalled so far.
+#[inline]
+pub fn stalled_time() -> Duration {
+    STALLS.get().time
+}
+
+/// What the calling thread has used so far, without its stalls.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Usage {
+    pub cpu: Duration,
+    pub switches: Switches,
+}
+
+crate::plain!(Usage { cpu, switches });
+
+impl Usage {
+    pub fn now() -> Result<Self> {
+        let Stalls { cpu, sleeps, .. } = STALLS.get();
+        Ok(Self {
+            switches: Switches::now()?.since(Switches { total: sleeps, voluntary: Some(sleeps) }),
+            cpu: clock::thread_cpu_time()?.saturating_sub(cpu),
+        })
     }
 }
 

@@ -5,14 +5,10 @@
 extern crate waitbench as platform;
 
 mod analysis;
-mod case;
 mod cli;
-mod host;
 mod launch;
-mod metric;
-mod order;
+mod model;
 mod plan;
-mod primitive;
 mod record;
 mod report;
 mod scenario;
@@ -21,11 +17,9 @@ mod trial;
 
 use std::process::ExitCode;
 
-use order::{distinct, partition};
-
 fn main() -> ExitCode {
     let exit = cli::main();
-    launch::signals::obey();
+    launch::signals::exit_by_pending_signal();
     ExitCode::from(exit as u8)
 }
 

@@ -9,7 +9,7 @@ use nix::sys::signal::{SigHandler, SigSet, signal};
 use nix::unistd::getppid;
 
 use super::{ParentWatch, SIGNAL, Sleep, Sleeper, orphaned};
-use crate::{Called, Result, restart};
+use crate::{NameCall, Result, retry_eintr};
 
 struct SignalQueue {
     queue: Kqueue,
@@ -19,7 +19,7 @@ struct SignalQueue {
 impl Sleep for SignalQueue {
     #[inline]
     fn sleep(&mut self) -> Result<()> {
-        restart(|| self.queue.kevent(&[], &mut self.event, None)).called("kevent")?;
+        retry_eintr(|| self.queue.kevent(&[], &mut self.event, None)).in_call("kevent")?;
         match self.event[0].filter() {
             Ok(EventFilter::EVFILT_SIGNAL) => Ok(()),
             _ => Err(orphaned()),
@@ -30,8 +30,8 @@ impl Sleep for SignalQueue {
 /// Call it in a process of its own, which ignores the signal for good.
 pub fn with_sleep(parent: ParentWatch<'_>, sleeper: impl Sleeper) -> Result<()> {
     // SAFETY: ignoring a signal runs no code.
-    unsafe { signal(SIGNAL, SigHandler::SigIgn) }.called("signal")?;
-    SigSet::from(SIGNAL).thread_unblock().called("sigprocmask")?;
+    unsafe { signal(SIGNAL, SigHandler::SigIgn) }.in_call("signal")?;
+    SigSet::from(SIGNAL).thread_unblock().in_call("sigprocmask")?;
     let add = |ident, filter, flags| KEvent::new(ident, filter, EvFlags::EV_ADD, flags, 0, 0);
     let signals = add(SIGNAL as usize, EventFilter::EVFILT_SIGNAL, FilterFlag::empty());
     let mut changes = vec![signals];
@@ -44,7 +44,7 @@ pub fn with_sleep(parent: ParentWatch<'_>, sleeper: impl Sleeper) -> Result<()> 
             Some(add(getppid().as_raw() as usize, EventFilter::EVFILT_PROC, FilterFlag::NOTE_EXIT))
         }
     });
-    let queue = Kqueue::new().called("kqueue")?;
-    restart(|| queue.kevent(&changes, &mut [], None)).called("kevent")?;
+    let queue = Kqueue::new().in_call("kqueue")?;
+    retry_eintr(|| queue.kevent(&changes, &mut [], None)).in_call("kevent")?;
     sleeper.run(SignalQueue { queue, event: [signals] })
 }

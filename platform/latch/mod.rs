@@ -17,7 +17,7 @@ pub use self_pipe::with_sleep as with_self_pipe_sleep;
 #[cfg(target_os = "linux")]
 pub use signalfd::with_sleep as with_native_sleep;
 
-use crate::{Called, Error, Multiplexer, Result};
+use crate::{Error, Multiplexer, NameCall, Result};
 
 const SIGNAL: Signal = Signal::SIGURG;
 
@@ -44,7 +44,7 @@ pub trait Sleeper {
 
 #[inline]
 pub fn signal(sleeper: Pid) -> Result<()> {
-    kill(sleeper, SIGNAL).called("kill")
+    kill(sleeper, SIGNAL).in_call("kill")
 }
 
 #[cold]
@@ -78,6 +78,6 @@ impl<M: Multiplexer> Sleep for Drained<'_, M> {
         if M::wait(&mut self.set)? != [0] {
             return Err(orphaned());
         }
-        nix::unistd::read(self.signals, &mut self.buffer).called("read").map(drop)
+        nix::unistd::read(self.signals, &mut self.buffer).in_call("read").map(drop)
     }
 }

@@ -15,7 +15,7 @@ use nix::unistd::pipe;
 
 use super::{Drained, ParentWatch, SIGNAL, Sleeper};
 use crate::waitset::Poll;
-use crate::{Called, Result};
+use crate::{NameCall, Result};
 
 static WRITER: AtomicI32 = AtomicI32::new(-1);
 
@@ -29,16 +29,16 @@ extern "C" fn on_signal(_: c_int) {
 
 /// Call it in a process of its own, whose handler it replaces for good.
 pub fn with_sleep(parent: ParentWatch<'_>, sleeper: impl Sleeper) -> Result<()> {
-    let (reader, writer) = pipe().called("pipe")?;
+    let (reader, writer) = pipe().in_call("pipe")?;
     for end in [&reader, &writer] {
-        fcntl(end, FcntlArg::F_SETFL(OFlag::O_NONBLOCK)).called("fcntl")?;
+        fcntl(end, FcntlArg::F_SETFL(OFlag::O_NONBLOCK)).in_call("fcntl")?;
     }
     WRITER.store(writer.as_raw_fd(), SeqCst);
     let action =
         SigAction::new(SigHandler::Handler(on_signal), SaFlags::SA_RESTART, SigSet::empty());
     // SAFETY: the handler is async-signal-safe.
-    unsafe { sigaction(SIGNAL, &action) }.called("sigaction")?;
-    SigSet::from(SIGNAL).thread_unblock().called("sigprocmask")?;
+    unsafe { sigaction(SIGNAL, &action) }.in_call("sigaction")?;
+    SigSet::from(SIGNAL).thread_unblock().in_call("sigprocmask")?;
     let outcome = sleeper.run(Drained::<Poll>::new(reader.as_fd(), parent)?);
     WRITER.store(-1, SeqCst);
     outcome

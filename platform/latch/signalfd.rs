@@ -9,12 +9,12 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 
 use super::{Drained, ParentWatch, SIGNAL, Sleeper};
 use crate::waitset::Epoll;
-use crate::{Called, Result};
+use crate::{NameCall, Result};
 
 /// Call it in a process with one thread, whose signal mask it changes for good.
 pub fn with_sleep(parent: ParentWatch<'_>, sleeper: impl Sleeper) -> Result<()> {
     let mask = SigSet::from(SIGNAL);
-    mask.thread_block().called("sigprocmask")?;
-    let signals = SignalFd::with_flags(&mask, SfdFlags::SFD_NONBLOCK).called("signalfd")?;
+    mask.thread_block().in_call("sigprocmask")?;
+    let signals = SignalFd::with_flags(&mask, SfdFlags::SFD_NONBLOCK).in_call("signalfd")?;
     sleeper.run(Drained::<Epoll>::new(signals.as_fd(), parent)?)
 }

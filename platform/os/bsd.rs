@@ -1,12 +1,42 @@
-//! What FreeBSD and macOS have in common: sysctl, and none of Linux's counters.
+//! What FreeBSD and macOS have in common: sysctl, kqueue, and none of Linux's counters.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, OsString};
 use std::ptr::null_mut;
 
+use nix::sys::event::{EvFlags, EventFilter, FilterFlag, KEvent, Kqueue};
+use nix::unistd::Pid;
 use strum::EnumCount;
 
-use crate::counters::{Counts, Event, Uncounted};
-use crate::{Error, Result};
+use crate::counters::{Counts, Event, Instrument, Uncounted};
+use crate::cpu::CpuSet;
+use crate::{Error, NameCall, Result, retry_eintr};
+
+/// Tells when a process has ended.
+pub struct ExitWatch(Kqueue, KEvent);
+
+impl ExitWatch {
+    pub fn new(process: Pid) -> Result<Self> {
+        let (filter, flags) = (EventFilter::EVFILT_PROC, FilterFlag::NOTE_EXIT);
+        let exit = KEvent::new(process.as_raw() as usize, filter, EvFlags::EV_ADD, flags, 0, 0);
+        let queue = Kqueue::new().in_call("kqueue")?;
+        queue.kevent(&[exit], &mut [], None).in_call("kevent")?;
+        Ok(Self(queue, exit))
+    }
+
+    pub fn wait(&self) {
+        let _ = retry_eintr(|| self.0.kevent(&[], &mut [self.1], None));
+    }
+}
+
+/// Only Linux's are read.
+pub fn exec_arguments() -> Vec<OsString> {
+    Vec::new()
+}
+
+/// Only Linux sets CPUs aside in this way.
+pub fn isolated_cpus() -> CpuSet {
+    CpuSet::default()
+}
 
 pub(super) fn bytes(name: &CStr) -> Option<Vec<u8>> {
     let mut length = 0;
@@ -39,7 +69,7 @@ pub fn prepare_counters() {}
 pub struct Counters(());
 
 impl Counters {
-    pub fn open() -> Self {
+    pub fn open(_: Instrument, _thread: Option<Pid>) -> Self {
         Self(())
     }
 

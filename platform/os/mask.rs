@@ -5,7 +5,7 @@ use std::ffi::c_ulong;
 use nix::errno::Errno;
 
 use crate::cpu::{CpuId, CpuSet};
-use crate::{Called, Error, Result};
+use crate::{Error, NameCall, Result};
 
 const WORD_BITS: usize = c_ulong::BITS as usize;
 
@@ -32,7 +32,7 @@ pub(super) fn read(get: impl Fn(&mut [c_ulong]) -> libc::c_int) -> Result<CpuSet
             Err(Errno::EINVAL | Errno::ERANGE) if mask.len() < 1024 => {
                 mask.resize(mask.len() * 2, 0)
             }
-            result => return result.called("getaffinity").map(|_| decode(&mask)),
+            result => return result.in_call("getaffinity").map(|_| decode(&mask)),
         }
     }
 }

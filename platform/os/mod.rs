@@ -12,18 +12,29 @@ mod macos;
 mod mask;
 
 #[cfg(not(target_os = "linux"))]
-pub use bsd::{Counters, become_init, prepare_counters};
+pub use bsd::{Counters, ExitWatch, become_init, exec_arguments, isolated_cpus, prepare_counters};
 #[cfg(target_os = "freebsd")]
 pub use freebsd::*;
+#[cfg(not(target_os = "freebsd"))]
+pub use libc as sem;
 #[cfg(target_os = "linux")]
 pub use linux::*;
 #[cfg(target_os = "macos")]
 pub use macos::*;
 
+/// Whether threads cannot be pinned, switches are counted by process, and no signal
+/// tells of a parent's death. The variable lets tests take those paths on any system.
+pub fn is_like_macos() -> bool {
+    static IMITATES: std::sync::OnceLock<bool> = std::sync::OnceLock::new();
+    // The first call comes before any second thread, so no caller ever waits here.
+    cfg!(target_os = "macos")
+        || *IMITATES.get_or_init(|| std::env::var_os("WAITBENCH_TEST_LIKE_MACOS").is_some())
+}
+
 #[cfg(not(target_os = "macos"))]
 pub fn eventfd() -> crate::Result<std::os::fd::OwnedFd> {
     use nix::sys::eventfd::{EfdFlags, EventFd};
 
-    use crate::Called;
-    EventFd::from_flags(EfdFlags::EFD_SEMAPHORE).called("eventfd").map(Into::into)
+    use crate::NameCall;
+    EventFd::from_flags(EfdFlags::EFD_SEMAPHORE).in_call("eventfd").map(Into::into)
 }

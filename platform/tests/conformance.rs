@@ -1,6 +1,10 @@
 //! The contract of `WaitSet` and `Multiplexer`, for every primitive that this
 //! system has, in threads and in forked workers.
 
+#[path = "../../tests/product/skip.rs"]
+#[allow(dead_code)]
+mod skip;
+
 use std::os::fd::AsFd;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
@@ -10,10 +14,10 @@ use std::time::Duration;
 
 use nix::sys::pthread::{Pthread, pthread_kill, pthread_self};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, kill, sigaction};
-use nix::unistd::Pid;
+use nix::unistd::{ForkResult, Pid, fork};
 use waitbench::shared::Shared;
 use waitbench::waitset::*;
-use waitbench::workers::{self, Workers};
+use waitbench::workers::{self, ForkPermit, Workers};
 use waitbench::{Channel, Error, Layout, Multiplexer, Result, Scope, Semaphores, Sets, Slot};
 use waitbench::{Stride, WaitSet, affinity, limits};
 
@@ -24,6 +28,13 @@ const B: Slot = Slot(1);
 fn turn() -> MutexGuard<'static, ()> {
     static TURN: Mutex<()> = Mutex::new(());
     TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn run_workers(kind: Workers, count: usize, work: impl Fn(usize) -> Result<()> + Sync) {
+    let complain =
+        |error: &Error| _ = nix::unistd::write(std::io::stderr(), error.to_string().as_bytes());
+    // SAFETY: the other tests' threads wait for their turn, and hold nothing meanwhile.
+    workers::run(kind, unsafe { ForkPermit::vouched_for() }, count, work, complain).unwrap();
 }
 
 /// One primitive, built one way, and the workers that can share it.
@@ -48,10 +59,7 @@ impl Subject {
         for &kind in self.kinds {
             let set = W::create(2, self.layout).unwrap();
             let words = Shared::new(4).unwrap();
-            let complain = |error: &Error| {
-                _ = nix::unistd::write(std::io::stderr(), error.to_string().as_bytes())
-            };
-            workers::run(kind, 2, |index| work(Slot(index), &set, &words), complain).unwrap();
+            run_workers(kind, 2, |index| work(Slot(index), &set, &words));
         }
     }
 }
@@ -155,6 +163,45 @@ fn wake_stays_in_its_slot<W: WaitSet>(subject: &Subject) {
     });
 }
 
+fn two_waiters_on_a_slot_take_a_wake_each<W: WaitSet>(subject: &Subject) {
+    for &kind in subject.kinds {
+        let (set, taken) =
+            (W::create(1, subject.layout).unwrap(), Shared::<AtomicU64>::new(1).unwrap());
+        run_workers(kind, 3, |index| {
+            if index == 0 {
+                sleep(Duration::from_millis(10));
+                return set.wake(A).and(set.wake(A));
+            }
+            set.wait(&mut set.attach(A)?).map(|()| _ = taken[0].fetch_add(1, SeqCst))
+        });
+        assert_eq!(taken[0].load(SeqCst), 2);
+    }
+}
+
+fn a_waiter_of_another_set_is_refused_or_served<W: WaitSet>(subject: &Subject) {
+    let [own, other] = [(); 2].map(|()| W::create(1, subject.layout).unwrap());
+    let mut waiter = own.attach(A).unwrap();
+    other.wake(A).unwrap();
+    match std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| other.wait(&mut waiter))) {
+        Ok(waited) => waited.unwrap(),
+        Err(panic) => assert!(panic.downcast_ref::<&str>().unwrap().contains("another set")),
+    }
+}
+
+fn a_child_that_drops_the_set_leaves_it_to_the_parent<W: WaitSet>(subject: &Subject) {
+    let set = W::create(1, subject.layout).unwrap();
+    set.wake(A).unwrap();
+    // SAFETY: the other tests' threads wait for their turn, and the child never returns.
+    match unsafe { fork() }.unwrap() {
+        ForkResult::Child => {
+            drop(set);
+            waitbench::process::exit_now(0)
+        }
+        ForkResult::Parent { child } => _ = nix::sys::wait::waitpid(child, None).unwrap(),
+    }
+    assert_eq!(set.wait(&mut set.attach(A).unwrap()).and(set.wake(A)), Ok(()));
+}
+
 /// Open descriptors, and shared mappings where the system lists them.
 fn holdings() -> (usize, usize) {
     // SAFETY: F_GETFD only asks whether a descriptor is open.
@@ -192,13 +239,14 @@ fn only_the_readable_are_reported<M: Multiplexer>(subject: &Subject) {
     // Far enough for `select` to pass descriptor 1023, where it can.
     let count = if cfg!(target_os = "macos") { 100 } else { 1100 };
     limits::need_descriptors(2 * count).unwrap();
-    let bells: Vec<_> = (0..count).map(|_| Bell::new(subject.layout.channel).unwrap()).collect();
-    let mut set = M::watch(bells.iter().map(AsFd::as_fd).collect()).unwrap();
+    let wake_fds: Vec<_> =
+        (0..count).map(|_| WakeFd::new(subject.layout.channel).unwrap()).collect();
+    let mut set = M::watch(wake_fds.iter().map(AsFd::as_fd).collect()).unwrap();
     for position in [count - 1, 0, 64] {
-        bells[position].ring().unwrap();
+        wake_fds[position].notify().unwrap();
         assert_eq!(M::wait(&mut set).unwrap(), [position]);
         assert_eq!(M::wait(&mut set).unwrap(), [position], "it is level-triggered");
-        assert!(bells[position].answer().unwrap());
+        assert!(wake_fds[position].consume().unwrap());
         M::renew(&mut set).unwrap();
     }
 }
@@ -212,7 +260,7 @@ fn check<W: WaitSet>(change: fn(&mut Layout), promise: fn(&Subject)) {
         Ok(()) => promise(&subject),
         Err(Error::Unavailable(reason)) => {
             assert!(["io_uring", "14.4", "SysV IPC"].iter().any(|word| reason.contains(word)));
-            eprintln!("not run: {reason}");
+            skip::lacks(&reason);
         }
         Err(error) => panic!("{error}"),
     }
@@ -224,7 +272,10 @@ macro_rules! promises {
             use super::*;
             promises!(@each $set, $change, $own::<$inner>, early_wake_is_kept::<$set>,
                 no_wake_is_lost::<$set>, signal_does_not_end_a_wait::<$set>,
-                wake_stays_in_its_slot::<$set>, everything_is_released::<$set>);
+                wake_stays_in_its_slot::<$set>, everything_is_released::<$set>,
+                two_waiters_on_a_slot_take_a_wake_each::<$set>,
+                a_waiter_of_another_set_is_refused_or_served::<$set>,
+                a_child_that_drops_the_set_leaves_it_to_the_parent::<$set>);
         }
     };
     (@each $set:ty, $change:expr, $($promise:ident::<$type:ty>),*) => {
@@ -270,8 +321,18 @@ semaphores!(futex_private: Futex, |layout| layout.scope = Scope::Private);
 #[test]
 fn what_the_system_lacks_says_so() {
     let _turn = turn();
-    let bell = Bell::new(Channel::Pipe).unwrap();
-    let (epoll, kqueue) = (Epoll::watch(vec![bell.as_fd()]), Kqueue::watch(vec![bell.as_fd()]));
+    let wake_fd = WakeFd::new(Channel::Pipe).unwrap();
+    let (epoll, kqueue) =
+        (Epoll::watch(vec![wake_fd.as_fd()]), Kqueue::watch(vec![wake_fd.as_fd()]));
     let errors: Vec<Error> = [epoll.err(), kqueue.err()].into_iter().flatten().collect();
     assert!(matches!(&errors[..], [Error::Unavailable(reason)] if reason.contains("needs")));
+}
+
+#[test]
+fn a_process_with_other_threads_may_not_fork() {
+    let _turn = turn();
+    let attempt =
+        || workers::run(Workers::Processes, ForkPermit::if_alone(), 1, |_| Ok(()), |_| ());
+    let refusal = std::thread::spawn(attempt).join().unwrap().unwrap_err();
+    assert!(refusal.to_string().contains("must not fork"));
 }

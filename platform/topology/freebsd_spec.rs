@@ -2,7 +2,7 @@
 
 use roxmltree::{Document, Node};
 
-use super::{Cpu, Domain};
+use super::{Cpu, CpuGroup};
 use crate::cpu::{CpuId, CpuSet};
 
 struct Group {
@@ -30,13 +30,13 @@ pub fn from_freebsd_spec(xml: &str) -> Option<Vec<Cpu>> {
     let groups: Vec<Group> = groups.map(Group::parse).collect::<Option<_>>()?;
     let describe = |id: CpuId| {
         let own = || groups.iter().filter(move |group| group.cpus.contains(id));
-        let domain = |group: &Group| group.cpus.first().map(Domain);
+        let domain = |group: &Group| group.cpus.first().map(CpuGroup);
         let flagged = |flag| own().rfind(|group| group.flags.iter().any(|name| name == flag));
         let cached = own().filter(|group| group.cache_level > 0);
         Cpu {
             id,
             // A core with one thread has no group of its own.
-            core: flagged("THREAD").map_or(Some(Domain(id)), domain),
+            core: flagged("THREAD").map_or(Some(CpuGroup(id)), domain),
             cache: cached.max_by_key(|group| group.cache_level).and_then(domain),
             node: flagged("NODE").and_then(domain),
             capacity: None,

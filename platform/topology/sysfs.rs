@@ -4,19 +4,24 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use super::{Cpu, Domain, Topology};
+use super::{Cpu, CpuGroup, Topology};
 use crate::cpu::CpuSet;
 
 fn read<T: FromStr>(path: PathBuf) -> Option<T> {
-    fs::read_to_string(path).ok()?.trim().parse().ok()
+    // Some kernels count the string's NUL as part of a list.
+    fs::read_to_string(path).ok()?.trim_end_matches('\0').trim().parse().ok()
 }
 
-fn domain(list: PathBuf) -> Option<Domain> {
-    read::<CpuSet>(list)?.first().map(Domain)
+fn domain(list: PathBuf) -> Option<CpuGroup> {
+    read::<CpuSet>(list)?.first().map(CpuGroup)
 }
 
 fn entries(directory: PathBuf) -> impl Iterator<Item = PathBuf> {
     fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+pub fn isolated_in_sysfs(sys: &Path) -> CpuSet {
+    read(sys.join("devices/system/cpu/isolated")).unwrap_or_default()
 }
 
 /// Reads the tree at `sys`. If it lists no CPUs, they are the `allowed` ones.
@@ -38,7 +43,7 @@ pub fn from_sysfs(sys: &Path, allowed: &CpuSet) -> Topology {
             id,
             core: domain(cpu.join("topology/thread_siblings_list")),
             cache: last_cache.and_then(|(_, cache)| domain(cache.join("shared_cpu_list"))),
-            node: nodes.iter().find(|node| node.contains(id)).and_then(CpuSet::first).map(Domain),
+            node: nodes.iter().find(|node| node.contains(id)).and_then(CpuSet::first).map(CpuGroup),
             capacity: match &small_cores {
                 Some(small) => Some(u32::from(!small.contains(id))),
                 None => read(cpu.join("cpu_capacity")),
@@ -62,7 +67,8 @@ mod tests {
         for (name, text) in files {
             let path = sys.path().join("devices").join(name);
             fs::create_dir_all(path.parent().unwrap()).unwrap();
-            fs::write(path, format!("{text}\n")).unwrap();
+            fs::write(path, if text.ends_with('\0') { text.clone() } else { format!("{text}\n") })
+                .unwrap();
         }
         from_sysfs(sys.path(), &allowed.parse().unwrap())
     }
@@ -93,8 +99,8 @@ mod tests {
     fn two_sockets_with_smt_are_read() {
         let topology = read_tree(&two_sockets(), "0");
         assert_eq!(topology.summary(), "8 CPUs, 4 cores, 2 last-level caches, 2 nodes");
-        assert_eq!(topology.cpus[7].core, Some(Domain(CpuId(3))));
-        assert_eq!(topology.cpus[7].cache, Some(Domain(CpuId(2))));
+        assert_eq!(topology.cpus[7].core, Some(CpuGroup(CpuId(3))));
+        assert_eq!(topology.cpus[7].cache, Some(CpuGroup(CpuId(2))));
         assert_eq!(topology.cacheline_bytes, Some(64));
     }
 
@@ -105,6 +111,33 @@ mod tests {
         let topology = read_tree(&files, "0");
         assert!(topology.cpus[3].capacity < topology.cpus[2].capacity);
         assert!(topology.summary().ends_with("2 core types"));
+    }
+
+    #[test]
+    fn capacities_that_differ_a_little_are_one_type() {
+        let mut files = two_sockets();
+        let capacities = [718, 731, 718, 731, 997, 1017, 1024, 1024].iter().enumerate();
+        files.extend(
+            capacities.map(|(id, n)| (format!("system/cpu/cpu{id}/cpu_capacity"), n.to_string())),
+        );
+        let types = read_tree(&files, "0").core_types();
+        assert_eq!(types.iter().map(ToString::to_string).collect::<Vec<_>>(), ["4-7", "0-3"]);
+    }
+
+    #[test]
+    fn lists_may_end_in_nul() {
+        let ended: Vec<_> =
+            two_sockets().into_iter().map(|(name, text)| (name, text + "\n\0")).collect();
+        assert_eq!(read_tree(&ended, "0"), read_tree(&two_sockets(), "0"));
+    }
+
+    #[test]
+    fn node_0_may_be_offline_or_empty() {
+        let mut files = two_sockets();
+        files.iter_mut().for_each(|(name, _)| *name = name.replace("node0", "node8"));
+        assert_eq!(read_tree(&files, "0"), read_tree(&two_sockets(), "0"));
+        files.push(("system/node/node0/cpulist".into(), String::new()));
+        assert_eq!(read_tree(&files, "0"), read_tree(&two_sockets(), "0"));
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::os::fd::BorrowedFd;
 use nix::errno::Errno;
 use nix::sys::epoll::{self, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
 
-use crate::{Called, Error, Multiplexer, Result, restart};
+use crate::{Error, Multiplexer, NameCall, Result, retry_eintr};
 
 /// epoll(7), level-triggered.
 pub type Epoll = EpollWith<false>;
@@ -24,7 +24,7 @@ pub struct Set<'fd> {
 
 #[inline]
 fn register(descriptors: &[BorrowedFd<'_>], exclusive: bool) -> Result<epoll::Epoll> {
-    let instance = epoll::Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC).called("epoll_create1")?;
+    let instance = epoll::Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC).in_call("epoll_create1")?;
     let mut flags = EpollFlags::EPOLLIN;
     flags.set(EpollFlags::EPOLLEXCLUSIVE, exclusive);
     for (position, fd) in (0..).zip(descriptors) {
@@ -59,8 +59,8 @@ impl<const EXCLUSIVE: bool> Multiplexer for EpollWith<EXCLUSIVE> {
 
     #[inline(always)]
     fn wait<'a>(set: &'a mut Set<'_>) -> Result<&'a [usize]> {
-        let count = restart(|| set.instance.wait(&mut set.events, EpollTimeout::NONE))
-            .called("epoll_wait")?;
+        let count = retry_eintr(|| set.instance.wait(&mut set.events, EpollTimeout::NONE))
+            .in_call("epoll_wait")?;
         set.ready.clear();
         set.ready.extend(set.events[..count].iter().map(|event| event.data() as usize));
         Ok(&set.ready)

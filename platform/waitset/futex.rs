@@ -1,21 +1,15 @@
-//! The smallest semaphore that a futex makes. wake: an atomic add, and a futex
-//! wake if the waiter may be asleep. wait: an atomic subtract, or a futex wait.
-//!
-//! One word holds the count of wakes and a flag that the waiter sets before it
-//! sleeps. The kernel sleeps only if the word is still just that flag, so a
-//! wake that slips in between the two is not lost.
+//! wake: an atomic add, and a futex wake if a waiter may be asleep.
+//! wait: an atomic subtract, or a futex wait. `futex_word` has the protocol.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::Relaxed;
 
 use nix::errno::Errno;
 
+use super::futex_word;
 use crate::shared::Strided;
 use crate::{Error, Layout, Result, Scope, Semaphores, Slot, WaitSet, os};
-
-const SLEEPING: u32 = 1;
-const WAKE: u32 = 2;
 
 /// futex(2) on Linux, `_umtx_op` on FreeBSD, `os_sync_wait_on_address` on macOS.
 pub struct Futex {
@@ -46,28 +40,17 @@ impl WaitSet for Futex {
     #[inline(always)]
     fn wake(&self, slot: Slot) -> Result<()> {
         let word = self.word(slot);
-        if word.fetch_add(WAKE, Release) == SLEEPING {
-            self.kernel.wake(word).map_err(|errno| Error::call("futex wake", errno))?;
-        }
-        Ok(())
+        futex_word::post(word, || self.kernel.wake(word))
+            .map_err(|errno| Error::call("futex wake", errno))
     }
 
     #[inline(always)]
     fn wait(&self, slot: &mut Slot) -> Result<()> {
         let word = self.word(*slot);
-        loop {
-            let seen = word.load(Relaxed);
-            if seen >= WAKE {
-                word.fetch_sub(WAKE + (seen & SLEEPING), Acquire);
-                return Ok(());
-            }
-            if word.compare_exchange(seen, SLEEPING, Relaxed, Relaxed).is_ok() {
-                match self.kernel.wait(word, SLEEPING) {
-                    Ok(()) | Err(Errno::EAGAIN | Errno::EINTR) => {}
-                    Err(errno) => return Err(Error::call("futex wait", errno)),
-                }
-            }
-        }
+        futex_word::take(word, |expected| match self.kernel.wait(word, expected) {
+            Ok(()) | Err(Errno::EAGAIN | Errno::EINTR) => Ok(()),
+            Err(errno) => Err(Error::call("futex wait", errno)),
+        })
     }
 }
 

@@ -4,7 +4,7 @@ use std::os::fd::{AsRawFd, BorrowedFd};
 
 use nix::sys::event::{self, EvFlags, EventFilter, FilterFlag, KEvent};
 
-use crate::{Called, Multiplexer, Result, restart};
+use crate::{Multiplexer, NameCall, Result, retry_eintr};
 
 /// kqueue(2), level-triggered.
 pub enum Kqueue {}
@@ -25,9 +25,9 @@ fn register(descriptors: &[BorrowedFd<'_>], changes: &mut Vec<KEvent>) -> Result
         let filter = EventFilter::EVFILT_READ;
         KEvent::new(ident, filter, EvFlags::EV_ADD, FilterFlag::empty(), 0, position)
     }));
-    let queue = event::Kqueue::new().called("kqueue")?;
+    let queue = event::Kqueue::new().in_call("kqueue")?;
     // With no room for events the call returns at once, and a failed change sets errno.
-    restart(|| queue.kevent(changes, &mut [], None)).called("kevent")?;
+    retry_eintr(|| queue.kevent(changes, &mut [], None)).in_call("kevent")?;
     Ok(queue)
 }
 
@@ -48,7 +48,8 @@ impl Multiplexer for Kqueue {
 
     #[inline(always)]
     fn wait<'a>(set: &'a mut Set<'_>) -> Result<&'a [usize]> {
-        let count = restart(|| set.queue.kevent(&[], &mut set.events, None)).called("kevent")?;
+        let count =
+            retry_eintr(|| set.queue.kevent(&[], &mut set.events, None)).in_call("kevent")?;
         set.ready.clear();
         set.ready.extend(set.events[..count].iter().map(|event| event.udata() as usize));
         Ok(&set.ready)

@@ -9,6 +9,7 @@ mod absent;
 #[cfg(target_os = "linux")]
 mod epoll;
 mod futex;
+mod futex_word;
 #[cfg(target_os = "linux")]
 mod io_uring;
 #[cfg(not(target_os = "linux"))]
@@ -39,13 +40,19 @@ pub use {
 };
 
 pub use futex::Futex;
-#[doc(hidden)]
-pub use piped::Bell;
 pub use piped::Piped;
+#[doc(hidden)]
+pub use piped::WakeFd;
 pub use poll::Poll;
 pub use posix_named_sem::PosixNamedSem;
 pub use select::Select;
 pub use sysv_sem::SysvSem;
+
+/// A waiter that sleeps on its own set would miss this one's wakes.
+#[inline(always)]
+fn assert_owns<S>(set: &S, waiters_set: &S) {
+    assert!(std::ptr::eq(set, waiters_set), "the waiter belongs to another set");
+}
 
 /// Removes the semaphores that killed processes of this user left behind.
 /// Those of living processes, and of other programs, are untouched.

@@ -9,40 +9,40 @@ use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::unistd::{pipe, read, write};
 
-use crate::{Called, Channel, Error, Layout, Multiplexer, Result, Slot, WaitSet, limits, os};
+use crate::{Channel, Error, Layout, Multiplexer, NameCall, Result, Slot, WaitSet, limits, os};
 
-/// A descriptor that is readable while it has been rung more often than answered.
-pub struct Bell {
+/// A descriptor that is readable while it holds a wake that nobody has consumed.
+pub struct WakeFd {
     reader: OwnedFd,
     /// An eventfd is its own writer.
     writer: Option<OwnedFd>,
     message_length: usize,
 }
 
-impl Bell {
+impl WakeFd {
     pub fn new(channel: Channel) -> Result<Self> {
-        let bell = match channel {
+        let wake_fd = match channel {
             Channel::Pipe => {
-                let (reader, writer) = pipe().called("pipe")?;
+                let (reader, writer) = pipe().in_call("pipe")?;
                 Self { reader, writer: Some(writer), message_length: 1 }
             }
             Channel::Eventfd => Self { reader: os::eventfd()?, writer: None, message_length: 8 },
         };
         // If `read` could block, it would hide a multiplexer that returned too soon.
-        fcntl(&bell.reader, FcntlArg::F_SETFL(OFlag::O_NONBLOCK)).called("fcntl")?;
-        Ok(bell)
+        fcntl(&wake_fd.reader, FcntlArg::F_SETFL(OFlag::O_NONBLOCK)).in_call("fcntl")?;
+        Ok(wake_fd)
     }
 
     #[inline(always)]
-    pub fn ring(&self) -> Result<()> {
+    pub fn notify(&self) -> Result<()> {
         let writer = self.writer.as_ref().unwrap_or(&self.reader);
         let one = 1_u64.to_ne_bytes();
-        crate::restart(|| write(writer, &one[..self.message_length])).called("write").map(drop)
+        crate::retry_eintr(|| write(writer, &one[..self.message_length])).in_call("write").map(drop)
     }
 
-    /// Takes one ring, and tells whether there was one.
+    /// Takes one wake, and tells whether there was one.
     #[inline(always)]
-    pub fn answer(&self) -> Result<bool> {
+    pub fn consume(&self) -> Result<bool> {
         match read(&self.reader, &mut [0; 8][..self.message_length]) {
             Ok(1..) => Ok(true),
             Ok(0) => Err(Error::call("read", Errno::EPIPE)),
@@ -51,19 +51,19 @@ impl Bell {
         }
     }
 
-    /// Sleeps in a set that watches this bell, until it has taken one ring.
+    /// Sleeps in a set that watches this descriptor, until it has taken one wake.
     #[inline(always)]
     pub fn wait_in<M: Multiplexer>(&self, set: &mut M::Set<'_>) -> Result<()> {
         loop {
             M::wait(set)?;
-            if self.answer()? {
+            if self.consume()? {
                 return Ok(());
             }
         }
     }
 }
 
-impl AsFd for Bell {
+impl AsFd for WakeFd {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.reader.as_fd()
     }
@@ -71,12 +71,13 @@ impl AsFd for Bell {
 
 /// Sleeps in the multiplexer `M`, and is woken through a descriptor.
 pub struct Piped<M> {
-    bells: Vec<Bell>,
+    wake_fds: Vec<WakeFd>,
     multiplexer: PhantomData<fn() -> M>,
 }
 
 pub struct Waiter<'set, M: Multiplexer> {
-    bell: &'set Bell,
+    owner: &'set Piped<M>,
+    wake_fd: &'set WakeFd,
     set: M::Set<'set>,
 }
 
@@ -86,22 +87,23 @@ impl<M: Multiplexer> WaitSet for Piped<M> {
     fn create(slots: usize, layout: Layout) -> Result<Self> {
         // Two ends of a pipe, and the multiplexer's own descriptor.
         limits::need_descriptors(slots.saturating_mul(3))?;
-        let bells = (0..slots).map(|_| Bell::new(layout.channel)).collect::<Result<_>>()?;
-        Ok(Self { bells, multiplexer: PhantomData })
+        let wake_fds = (0..slots).map(|_| WakeFd::new(layout.channel)).collect::<Result<_>>()?;
+        Ok(Self { wake_fds, multiplexer: PhantomData })
     }
 
     fn attach(&self, slot: Slot) -> Result<Waiter<'_, M>> {
-        let bell = &self.bells[slot.0];
-        Ok(Waiter { bell, set: M::watch(vec![bell.as_fd()])? })
+        let wake_fd = &self.wake_fds[slot.0];
+        Ok(Waiter { owner: self, wake_fd, set: M::watch(vec![wake_fd.as_fd()])? })
     }
 
     #[inline(always)]
     fn wake(&self, slot: Slot) -> Result<()> {
-        self.bells[slot.0].ring()
+        self.wake_fds[slot.0].notify()
     }
 
     #[inline(always)]
     fn wait(&self, waiter: &mut Waiter<'_, M>) -> Result<()> {
-        waiter.bell.wait_in::<M>(&mut waiter.set)
+        super::assert_owns(self, waiter.owner);
+        waiter.wake_fd.wait_in::<M>(&mut waiter.set)
     }
 }

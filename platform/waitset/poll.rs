@@ -5,7 +5,7 @@ use std::os::fd::BorrowedFd;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
-use crate::{Error, Multiplexer, Result, restart};
+use crate::{Error, Multiplexer, Result, retry_eintr};
 
 /// poll(2).
 pub enum Poll {}
@@ -35,7 +35,7 @@ impl Multiplexer for Poll {
 
     #[inline(always)]
     fn wait<'a>(set: &'a mut Set<'_>) -> Result<&'a [usize]> {
-        let count = restart(|| poll(&mut set.requests, PollTimeout::NONE))
+        let count = retry_eintr(|| poll(&mut set.requests, PollTimeout::NONE))
             .map_err(|errno| refusal(errno, set.requests.len()))?;
         let ready = set.requests.iter().enumerate().filter(|(_, fd)| fd.any() != Some(false));
         set.ready.clear();

@@ -14,7 +14,8 @@ use std::os::unix::fs::MetadataExt;
 use nix::errno::Errno;
 use nix::unistd::geteuid;
 
-use crate::{Called, Error, Layout, Result, Semaphores, Slot, WaitSet, limits, restart};
+use crate::os::{NAMED_SEMAPHORE_REMEDY, sem};
+use crate::{Error, Layout, NameCall, Result, Semaphores, Slot, WaitSet, limits, retry_eintr};
 
 const MODE: c_uint = 0o1700;
 /// A neighbour's `reclaim` may take the random name from under one attempt.
@@ -38,7 +39,7 @@ fn name() -> CString {
 
 fn unlink(name: &CStr) -> nix::Result<()> {
     // SAFETY: the name is a C string.
-    match Errno::result(unsafe { libc::sem_unlink(name.as_ptr()) }) {
+    match Errno::result(unsafe { sem::sem_unlink(name.as_ptr()) }) {
         // Somebody else was quicker. macOS has been known to call that EINVAL.
         Ok(_) | Err(Errno::ENOENT | Errno::EINVAL) => Ok(()),
         Err(errno) => Err(errno),
@@ -63,18 +64,18 @@ impl Handle {
         let (flags, value, mut attempts) = (libc::O_CREAT | libc::O_EXCL, 0 as c_uint, 1);
         loop {
             // SAFETY: the name is a C string, and O_CREAT takes these two promoted arguments.
-            let semaphore = unsafe { libc::sem_open(name.as_ptr(), flags, MODE, value) };
+            let semaphore = unsafe { sem::sem_open(name.as_ptr(), flags, MODE, value) };
             if semaphore != libc::SEM_FAILED {
                 let handle = Self(semaphore);
-                unlink(name).called("sem_unlink")?;
+                unlink(name).in_call("sem_unlink")?;
                 return Ok(handle);
             }
             match Errno::last() {
-                Errno::EEXIST | Errno::EINTR => unlink(name).called("sem_unlink")?,
+                Errno::EEXIST | Errno::EINTR => unlink(name).in_call("sem_unlink")?,
                 Errno::ENOENT if attempts < ATTEMPTS => attempts += 1,
                 errno @ (Errno::ENOENT | Errno::EACCES | Errno::EROFS | Errno::ENOSPC) => {
                     return Err(Error::Unavailable(format!(
-                        "sem_open: {}; try: a writable /dev/shm, or raising kern.posix.sem.max",
+                        "sem_open: {}; try: {NAMED_SEMAPHORE_REMEDY}",
                         errno.desc()
                     )));
                 }
@@ -87,7 +88,7 @@ impl Handle {
 impl Drop for Handle {
     fn drop(&mut self) {
         // SAFETY: the semaphore came from sem_open, and is closed only here.
-        unsafe { libc::sem_close(self.0) };
+        unsafe { sem::sem_close(self.0) };
     }
 }
 
@@ -110,14 +111,16 @@ impl WaitSet for PosixNamedSem {
     fn wake(&self, slot: Slot) -> Result<()> {
         let semaphore = self.semaphores[slot.0].0;
         // SAFETY: the semaphore is open while `self` lives.
-        Errno::result(unsafe { libc::sem_post(semaphore) }).called("sem_post").map(drop)
+        Errno::result(unsafe { sem::sem_post(semaphore) }).in_call("sem_post").map(drop)
     }
 
     #[inline]
     fn wait(&self, slot: &mut Slot) -> Result<()> {
         let semaphore = self.semaphores[slot.0].0;
         // SAFETY: the semaphore is open while `self` lives.
-        restart(|| Errno::result(unsafe { libc::sem_wait(semaphore) })).called("sem_wait").map(drop)
+        retry_eintr(|| Errno::result(unsafe { sem::sem_wait(semaphore) }))
+            .in_call("sem_wait")
+            .map(drop)
     }
 }
 

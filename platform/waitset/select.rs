@@ -9,7 +9,7 @@ use std::ptr::null_mut;
 
 use nix::errno::Errno;
 
-use crate::{Called, Error, Multiplexer, Result, restart};
+use crate::{Error, Multiplexer, NameCall, Result, retry_eintr};
 
 const WORD_BITS: usize = c_ulong::BITS as usize;
 
@@ -59,7 +59,7 @@ impl Multiplexer for Select {
 
     #[inline(always)]
     fn wait<'a>(set: &'a mut Set<'_>) -> Result<&'a [usize]> {
-        let count = restart(|| {
+        let count = retry_eintr(|| {
             set.readable.copy_from_slice(&set.wanted);
             let bitmap = set.readable.as_mut_ptr().cast();
             // SAFETY: the kernel touches `end` bits, in whole words, and the bitmap has as many.
@@ -67,7 +67,7 @@ impl Multiplexer for Select {
                 libc::select(set.end as libc::c_int, bitmap, null_mut(), null_mut(), null_mut())
             })
         })
-        .called("select")?;
+        .in_call("select")?;
         let bits = set.descriptors.iter().map(locate).enumerate();
         let ready = bits.filter(|&(_, (word, bit))| set.readable[word] & bit != 0);
         set.ready.clear();

@@ -15,7 +15,7 @@ use std::mem::MaybeUninit;
 
 use libc::{IPC_CREAT, IPC_EXCL, IPC_NOWAIT, key_t, sembuf};
 use nix::errno::Errno;
-use nix::unistd::geteuid;
+use nix::unistd::{Pid, geteuid};
 
 use crate::os::{SEM_UNDO, SEMAPHORE_LIMITS};
 use crate::{Error, Result};
@@ -66,6 +66,8 @@ pub(super) struct Lease {
     lock: SetId,
     sets: Vec<SetId>,
     last_used: key_t,
+    /// A forked child shares the sets, and must not remove them.
+    holder: Pid,
 }
 
 fn blocks() -> impl Iterator<Item = key_t> {
@@ -106,7 +108,7 @@ impl Lease {
         let is_zero = sembuf { sem_num: 0, sem_op: 0, sem_flg: IPC_NOWAIT as i16 };
         let raise = sembuf { sem_num: 0, sem_op: 1, sem_flg: SEM_UNDO as i16 };
         lock.apply(&mut [is_zero, raise]).ok()?;
-        Some(Self { key, lock, sets: Vec::new(), last_used: key })
+        Some(Self { key, lock, sets: Vec::new(), last_used: key, holder: Pid::this() })
     }
 
     /// Takes over a block whose owner has died, and empties it.
@@ -148,8 +150,10 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let _ = self.remove_sets();
-        let _ = self.lock.remove();
+        if self.holder == Pid::this() {
+            let _ = self.remove_sets();
+            let _ = self.lock.remove();
+        }
     }
 }
 

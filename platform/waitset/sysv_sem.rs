@@ -4,7 +4,7 @@
 use nix::errno::Errno;
 
 use super::sysv_lease::{Lease, SetId};
-use crate::{Error, Layout, Result, Semaphores, Sets, Slot, WaitSet, restart};
+use crate::{Error, Layout, Result, Semaphores, Sets, Slot, WaitSet, retry_eintr};
 
 /// System V semaphores.
 pub struct SysvSem {
@@ -27,7 +27,7 @@ impl SysvSem {
     fn add(&self, slot: Slot, amount: i16) -> Result<()> {
         let (set, number) = self.slots[slot.0];
         let mut operation = [libc::sembuf { sem_num: number, sem_op: amount, sem_flg: 0 }];
-        restart(|| set.apply(&mut operation)).map_err(refusal)
+        retry_eintr(|| set.apply(&mut operation)).map_err(refusal)
     }
 }
 

@@ -1,15 +1,16 @@
 //! Sets up a comparison within runs, along one axis. Its first value is the base.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Result, bail};
+use itertools::Itertools;
 
 use super::group::name_apart;
+use super::identity::Identity;
 use super::{Caveats, Comparison, Contrast, Criteria, Group, Sampling, Source, Warning};
-use crate::case::CaseId;
-use crate::record::Run;
-use crate::scenario::ceiling_of;
-use crate::{distinct, partition};
+use crate::model::case::CaseId;
+use crate::model::group_by;
+use crate::record::{Experiment, Run};
 
 const VARIANT: &str = "variant";
 
@@ -29,9 +30,10 @@ pub fn by_axis<'a>(
             .collect(),
     };
     if contrasts.iter().all(|contrast| contrast.matches.is_empty()) {
-        let values = distinct(groups.iter().flat_map(Group::cases).flat_map(CaseId::axes));
+        let values =
+            groups.iter().flat_map(Group::cases).flat_map(CaseId::axes).unique().collect_vec();
         let axes =
-            partition(values, |&(axis, _)| axis).into_iter().filter(|values| values.len() > 1);
+            group_by(values, |&(axis, _)| axis).into_iter().filter(|values| values.len() > 1);
         let mut axes: Vec<&str> = axes.map(|values| values[0].0).collect();
         axes.extend(runs.iter().any(|run| run.trials.len() > 1).then_some(VARIANT));
         axes.retain(|&other| other != axis);
@@ -62,8 +64,8 @@ fn paired<'a>(
 }
 
 fn between_variants<'a>(runs: &[&'a Run], caveats: &mut Caveats<'a>) -> Vec<Contrast<'a>> {
-    let setups = partition(runs.iter().copied(), |run| {
-        Source::all(run).map(Source::identity).collect::<Vec<_>>()
+    let setups = group_by(runs.iter().copied(), |run| {
+        Source::all(run).map(Identity::of).collect::<Vec<_>>()
     });
     let names = name_apart(
         &setups.iter().filter_map(|runs| Source::all(runs[0]).next()).collect::<Vec<_>>(),
@@ -71,7 +73,7 @@ fn between_variants<'a>(runs: &[&'a Run], caveats: &mut Caveats<'a>) -> Vec<Cont
     let mut contrasts = Vec::new();
     for (runs, name) in setups.iter().zip(names) {
         let sides =
-            partition(runs.iter().flat_map(|run| Source::all(run)), |source| &source.variant.name);
+            group_by(runs.iter().flat_map(|run| Source::all(run)), |source| &source.variant.name);
         let sides: Vec<Group<'_>> = sides
             .into_iter()
             .map(|sources| Group { name: sources[0].variant.name.clone(), sources })
@@ -96,25 +98,23 @@ fn within<'a>(
 ) -> Vec<Contrast<'a>> {
     let mut matches: Vec<[&CaseId; 2]> = Vec::new();
     let cases = group.cases();
-    let on_axis = cases.iter().copied().filter(|case| case.get(axis).is_some());
-    for scenario in partition(on_axis, |case| case.scenario()) {
-        let (bases, others): (Vec<&CaseId>, Vec<_>) =
-            scenario.iter().copied().partition(|case| case.get(axis) == scenario[0].get(axis));
-        let counterpart = |new: &'a CaseId| {
-            Some([bases.iter().copied().find(|base| differ_only_in(axis, base, new))?, new])
-        };
-        matches.extend(others.into_iter().filter_map(counterpart));
+    let value = |case| group.experiment(case).value(case, axis);
+    for mut scenario in group_by(cases.iter().copied(), |case| case.scenario()) {
+        if scenario.iter().any(|case| case.get(axis).is_some()) {
+            scenario.retain(|&case| value(case).is_some());
+            matches.extend(counterparts(group.experiment(scenario[0]), axis, &scenario));
+        }
     }
     let matched: HashSet<&CaseId> = matches.iter().flatten().copied().collect();
     for case in cases.into_iter().filter(|case| !matched.contains(case)) {
         caveats.skip(case, format!("no case differs from it in {axis} alone"));
     }
-    let side = |case: &CaseId| {
-        let value = case.get(axis).unwrap_or_default();
+    let side = |case| {
+        let value = value(case).unwrap_or_default();
         let name = if axis == "primitive" { value.into() } else { format!("{axis}={value}") };
         Group { name, sources: group.sources.clone() }
     };
-    let by_values = partition(matches, |cases| cases.map(|case| case.get(axis))).into_iter();
+    let by_values = group_by(matches, |cases| cases.map(value)).into_iter();
     by_values
         .map(|matches| {
             paired(
@@ -127,17 +127,48 @@ fn within<'a>(
         .collect()
 }
 
-/// A key that one of them lacks does not count, nor does a value that the axis has clamped.
-fn differ_only_in(axis: &str, base: &CaseId, new: &CaseId) -> bool {
-    let clamped = |key: &str, small: &CaseId, large: &CaseId| {
-        small.number(key) == small.number(axis)
-            && small.number(key) < large.number(key)
-            && ceiling_of(small, key) == Some(axis)
+/// Pairs each case with the one that has the first value on the axis, and differs in nothing else.
+fn counterparts<'a>(
+    experiment: &'a Experiment,
+    axis: &str,
+    cases: &[&'a CaseId],
+) -> Vec<[&'a CaseId; 2]> {
+    let on_axis = |case| experiment.value(case, axis);
+    let (bases, others): (Vec<&CaseId>, Vec<_>) =
+        cases.iter().copied().partition(|&case| on_axis(case) == on_axis(cases[0]));
+    let is_clamped = |key: &str| experiment.ceiling(key) == Some(axis);
+    // Only what both primitives have can differ.
+    let rest = |case: &'a CaseId, other_primitive: &str| {
+        let counts = |key: &str| {
+            key != axis && !is_clamped(key) && experiment.concerns(key, other_primitive)
+        };
+        case.axes().filter(|(key, _)| counts(key)).sorted().collect_vec()
     };
-    base.axes().all(|(key, value)| {
-        key == axis
-            || new.get(key).is_none_or(|other| other == value)
-            || clamped(key, base, new)
-            || clamped(key, new, base)
-    })
+    // A value that the axis has clamped is no difference.
+    let agrees = |base: &CaseId, new: &CaseId| {
+        let yields = |key: &str, small: &CaseId, large: &CaseId| {
+            small.number(key) == small.number(axis) && small.number(key) < large.number(key)
+        };
+        let mut clamped = base.params().filter(|(key, _)| is_clamped(key));
+        clamped.all(|(key, value)| {
+            new.get(key) == Some(value) || yields(key, base, new) || yields(key, new, base)
+        })
+    };
+    let mut indexes = HashMap::new();
+    let find = |new: &'a CaseId| {
+        let base_primitive =
+            if axis == "primitive" { cases[0].primitive() } else { new.primitive() };
+        let index = indexes.entry(new.primitive()).or_insert_with(|| {
+            bases.iter().copied().into_group_map_by(|base| rest(base, new.primitive()))
+        });
+        Some([
+            index
+                .get(&rest(new, base_primitive))?
+                .iter()
+                .copied()
+                .find(|base| agrees(base, new))?,
+            new,
+        ])
+    };
+    others.into_iter().filter_map(find).collect()
 }

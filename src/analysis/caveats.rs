@@ -2,17 +2,21 @@
 
 use std::collections::HashSet;
 
-use super::{Group, Source, Warning, judge};
-use crate::case::CaseId;
-use crate::metric::Metric;
-use crate::record::Run;
+use itertools::Itertools;
+
+use super::identity::Identity;
+use super::{Group, Sampling, Source, Warning, judge};
+use crate::model::case::CaseId;
+use crate::model::group_by;
+use crate::model::metric::Metric;
+use crate::model::placement::Placement;
+use crate::record::{Omission, Run};
 use crate::stats::shape;
-use crate::{distinct, partition};
 
 /// On one CPU, healthy ping-pong sleeps in about half of its waits.
 const RARE_SLEEP: f64 = 0.4;
 /// Shares of one CPU.
-const HEAVY_FOREIGN_LOAD: f64 = 0.15;
+pub(super) const HEAVY_FOREIGN_LOAD: f64 = 0.15;
 const HEAVY_STEAL: f64 = 0.05;
 /// Load is counted in clock ticks, so less than a few of them says nothing.
 const LEAST_LOAD_NS: f64 = 5e7;
@@ -26,6 +30,16 @@ fn rarely_slept(source: Source<'_>, case: &CaseId) -> bool {
     sleeps.is_some_and(|(per_wait, per_op)| per_wait < RARE_SLEEP || per_op < RARE_SLEEP / 10.0)
 }
 
+/// On `same-cpu`, partners are meant to share one.
+fn shares_cpus(source: Source<'_>, case: &CaseId) -> bool {
+    let Some((cpus, Some(workers))) = source.trials.seating.get(case) else { return false };
+    match Placement::of(case) {
+        None | Some(Placement::Unpinned) => false,
+        Some(Placement::SameCpu) => cpus.len() > 1 && *workers > 2 * cpus.len(),
+        Some(_) => *workers > cpus.len(),
+    }
+}
+
 #[derive(Default)]
 pub struct Caveats<'a> {
     pub warnings: Vec<Warning<'a>>,
@@ -37,11 +51,11 @@ pub struct Caveats<'a> {
 impl<'a> Caveats<'a> {
     /// Gives each run once. Of two copies, the longer is used.
     pub(super) fn admit(&mut self, runs: impl IntoIterator<Item = &'a Run>) -> Vec<&'a Run> {
-        let copies = partition(runs, |run| {
+        let copies = group_by(runs, |run| {
             (
                 &run.header.run,
                 &run.header.label,
-                Source::all(run).map(Source::identity).collect::<Vec<_>>(),
+                Source::all(run).map(Identity::of).collect::<Vec<_>>(),
             )
         });
         self.warnings
@@ -67,10 +81,8 @@ impl<'a> Caveats<'a> {
     }
 
     pub(super) fn count_rounds(&mut self, without_interval: impl Iterator<Item = &'a CaseId>) {
-        self.warn_of(distinct(without_interval), |cases| Warning::TooFew {
-            cases,
-            unit: "rounds",
-            least: LEAST_ROUNDS,
+        self.warn_of(without_interval.into_iter().unique().collect_vec(), |cases| {
+            Warning::TooFew { cases, sampling: Sampling::Rounds, least: LEAST_ROUNDS }
         });
     }
 
@@ -102,10 +114,11 @@ impl<'a> Caveats<'a> {
 
     fn inspect_conditions(&mut self, sources: &[Source<'a>]) {
         type Sign = fn(&Source<'_>) -> bool;
-        let signs: [(Sign, Warning<'_>); 6] = [
+        let signs: [(Sign, Warning<'_>); 7] = [
             (|source| source.machine().emulated, Warning::Emulated),
             (|source| source.variant.build.debug, Warning::DebugBuild),
             (|source| source.machine().cpu_quota.is_some(), Warning::Quota),
+            (|source| source.trials.load_is_unknown, Warning::LoadUnknown),
             (|source| !source.run.header.interleaved, Warning::NotInterleaved),
             (|source| source.run.cut_off, Warning::CutOff),
             (
@@ -149,8 +162,9 @@ impl<'a> Caveats<'a> {
                 if source.machine().emulated {
                     continue;
                 }
-                let series: Vec<f64> =
-                    source.values(case, source.run.headline(case)).map(judge::log).collect();
+                let headline =
+                    source.run.experiment(case).map_or(Metric::NsPerOp, |found| found.headline());
+                let series: Vec<f64> = source.values(case, headline).map(judge::log).collect();
                 if shape::drifts(&series) {
                     drifting.push(case);
                 } else if crate::stats::Sorted::new(series)
@@ -160,20 +174,32 @@ impl<'a> Caveats<'a> {
                 }
             }
         }
-        self.warn_of(distinct(drifting), Warning::Drift);
-        self.warn_of(distinct(two_peaked), Warning::TwoPeaks);
-        self.warn_of(distinct(wakeful), Warning::RarelySlept);
+        self.warn_of(drifting.into_iter().unique().collect_vec(), Warning::Drift);
+        self.warn_of(two_peaked.into_iter().unique().collect_vec(), Warning::TwoPeaks);
+        self.warn_of(wakeful.into_iter().unique().collect_vec(), Warning::RarelySlept);
+        let crowded = sources
+            .iter()
+            .flat_map(|&source| source.cases().filter(move |case| shares_cpus(source, case)));
+        self.warn_of(crowded.unique().collect(), Warning::SharedCpus);
     }
 
     fn inspect_omissions(&mut self) {
         let runs = self.runs.clone();
-        for absent in partition(runs.iter().flat_map(|run| &run.absent), |absent| &absent.reason) {
-            let metrics = distinct(absent.iter().filter_map(|absent| absent.metric.as_deref()));
-            let cases = distinct(absent.iter().map(|absent| &absent.case));
+        // A metric that a few trials lacked is still shown.
+        let is_missing = |run: &Run, absent: &Omission| {
+            let metric = absent.metric.as_ref().and_then(|name| name.parse().ok());
+            let source = Source::all(run).find(|source| source.variant.name == absent.variant);
+            source.zip(metric).is_none_or(|(source, metric)| !source.has(&absent.case, metric))
+        };
+        let missing =
+            runs.iter().flat_map(|run| run.absent.iter().filter(|absent| is_missing(run, absent)));
+        for absent in group_by(missing, |absent| &absent.reason) {
+            let metrics =
+                absent.iter().filter_map(|absent| absent.metric.as_deref()).unique().collect_vec();
+            let cases = absent.iter().map(|absent| &absent.case).unique().collect_vec();
             self.warnings.push(Warning::Absent { metrics, cases, reason: &absent[0].reason });
         }
-        for spoiled in
-            partition(runs.iter().flat_map(|run| &run.spoiled), |spoiled| &spoiled.reason)
+        for spoiled in group_by(runs.iter().flat_map(|run| &run.spoiled), |spoiled| &spoiled.reason)
         {
             self.warnings
                 .push(Warning::Spoiled { trials: spoiled.len(), reason: &spoiled[0].reason });
@@ -185,8 +211,9 @@ impl<'a> Caveats<'a> {
                     .map(|failed| Warning::Failed { case: &failed.case, reason: &failed.reason }),
             );
             self.warnings.extend(run.notes.iter().map(|note| Warning::Note(note)));
-            for alike in partition(&run.skipped, |skipped| (&skipped.case, &skipped.reason)) {
-                let variants = distinct(alike.iter().map(|skipped| skipped.variant.as_str()));
+            for alike in group_by(&run.skipped, |skipped| (&skipped.case, &skipped.reason)) {
+                let variants =
+                    alike.iter().map(|skipped| skipped.variant.as_str()).unique().collect_vec();
                 let place = match variants.len() == run.header.variants.len() {
                     true => String::new(),
                     false => {
@@ -201,13 +228,17 @@ impl<'a> Caveats<'a> {
     }
 
     pub fn distinct_warnings(&self) -> Vec<&Warning<'a>> {
-        distinct(&self.warnings)
+        self.warnings.iter().unique().collect_vec()
     }
 
     /// In the order of their ids, which unlike that of the trials is the same in every run.
     pub fn distinct_skips(&self) -> Vec<(&'a CaseId, &str)> {
-        let mut skips =
-            distinct(self.skipped.iter().map(|(case, reason)| (*case, reason.as_str())));
+        let mut skips = self
+            .skipped
+            .iter()
+            .map(|(case, reason)| (*case, reason.as_str()))
+            .unique()
+            .collect_vec();
         skips.sort();
         skips
     }

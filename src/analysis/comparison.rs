@@ -4,14 +4,15 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use itertools::Itertools;
 use strum::VariantArray;
 
 use super::judge::{self, Evidence, FLOOR};
-use super::{Caveats, Group, Source, Verdict, Warning};
-use crate::case::CaseId;
-use crate::metric::{Better, Metric};
-use crate::stats::{Estimate, Sorted, shift};
-use crate::{distinct, partition};
+use super::{Caveats, Grid, Group, Sampling, Verdict, Warning};
+
+use crate::model::case::CaseId;
+use crate::model::metric::{Better, Kind, Metric};
+use crate::stats::{Estimate, shift};
 
 pub struct Criteria {
     /// The least change that matters, in percent.
@@ -24,15 +25,6 @@ impl Default for Criteria {
     fn default() -> Self {
         Self { threshold: 1.0, metrics: Vec::new() }
     }
-}
-
-/// What one sample is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Sampling {
-    PairedRounds,
-    Rounds,
-    Runs,
-    Boots,
 }
 
 /// Two things to compare, on one machine.
@@ -57,7 +49,7 @@ pub enum Shortfall {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum Importance {
     Headline,
     /// The headline's inverse, and so no further test.
     Mirror,
@@ -68,7 +60,7 @@ pub struct Change<'a> {
     pub base_case: &'a CaseId,
     pub case: &'a CaseId,
     pub metric: Metric,
-    pub role: Role,
+    pub importance: Importance,
     pub base: f64,
     pub new: f64,
     /// On the side that has fewer.
@@ -88,7 +80,7 @@ pub struct Comparison<'a> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Gate {
+pub enum GateResult {
     Pass,
     Worse,
     CannotTell,
@@ -103,11 +95,12 @@ impl<'a> Comparison<'a> {
     ) -> Result<Self> {
         let questions: Vec<_> =
             contrasts.iter().map(|contrast| contrast.questions(&criteria)).collect();
-        let count =
-            |role| questions.iter().flatten().filter(|question| question.role == role).count();
-        let (headlines, others) = (count(Role::Headline), count(Role::Other));
-        let risk = |role| {
-            if role == Role::Other {
+        let count = |importance| {
+            questions.iter().flatten().filter(|question| question.importance == importance).count()
+        };
+        let (headlines, others) = (count(Importance::Headline), count(Importance::Other));
+        let risk = |importance| {
+            if importance == Importance::Other {
                 judge::risk_of_one(false, others)
             } else {
                 judge::risk_of_one(true, headlines)
@@ -115,7 +108,7 @@ impl<'a> Comparison<'a> {
         };
         for (contrast, questions) in contrasts.iter_mut().zip(&questions) {
             let answer = |question: &Question<'a>| {
-                contrast.answer(question, risk(question.role), criteria.threshold)
+                contrast.answer(question, risk(question.importance), criteria.threshold)
             };
             contrast.changes = questions.iter().filter_map(answer).collect();
         }
@@ -128,16 +121,17 @@ impl<'a> Comparison<'a> {
         }
         let changes = || contrasts.iter().flat_map(|contrast| &contrast.changes);
         let cases = |test: fn(&Change<'_>) -> bool| {
-            distinct(changes().filter(|change| test(change)).map(|change| change.case))
+            changes().filter(|change| test(change)).map(|change| change.case).unique().collect_vec()
         };
         let too_few = cases(|change| {
-            change.role == Role::Headline && change.percent.is_some_and(|p| p.interval.is_none())
+            change.importance == Importance::Headline
+                && change.percent.is_some_and(|p| p.interval.is_none())
         });
-        let unit = contrasts[0].sampling.noun();
+        let sampling = contrasts[0].sampling;
         caveats.warn_of(too_few, |cases| Warning::TooFew {
             cases,
-            unit,
-            least: shift::least_samples(risk(Role::Headline)),
+            sampling,
+            least: shift::least_samples(risk(Importance::Headline)),
         });
         caveats.warn_of(cases(|change| change.percent.is_none()), Warning::ZeroBase);
         caveats.warnings.extend(contrasts.iter().filter_map(|contrast| contrast.doubt.clone()));
@@ -148,7 +142,7 @@ impl<'a> Comparison<'a> {
         self.contrasts.iter().flat_map(|contrast| &contrast.changes)
     }
 
-    pub fn gate(&self) -> Gate {
+    pub fn gate(&self) -> GateResult {
         let may_hide_a_loss = |change: &Change<'_>| {
             let worst = change.percent.and_then(|percent| percent.interval).map(|interval| {
                 match change.metric.better() {
@@ -160,40 +154,13 @@ impl<'a> Comparison<'a> {
                 && worst.is_none_or(|worst| worst >= self.criteria.threshold)
         };
         let mut headlines =
-            self.changes().filter(|change| change.role == Role::Headline).peekable();
+            self.changes().filter(|change| change.importance == Importance::Headline).peekable();
         if self.changes().any(|change| change.verdict == Verdict::Worse) {
-            Gate::Worse
+            GateResult::Worse
         } else if headlines.peek().is_none() || headlines.any(may_hide_a_loss) {
-            Gate::CannotTell
+            GateResult::CannotTell
         } else {
-            Gate::Pass
-        }
-    }
-}
-
-impl Sampling {
-    pub fn noun(self) -> &'static str {
-        match self {
-            Self::PairedRounds | Self::Rounds => "rounds",
-            Self::Runs => "runs",
-            Self::Boots => "boots",
-        }
-    }
-
-    fn samples(self, group: &Group<'_>, case: &CaseId, metric: Metric) -> Option<Sorted> {
-        let sources = group.sources.iter();
-        let median = |source: &Source<'_>| Some(source.sorted(case, metric)?.median());
-        match self {
-            Self::PairedRounds | Self::Rounds => {
-                Sorted::new(sources.flat_map(|source| source.values(case, metric)))
-            }
-            Self::Runs => Sorted::new(sources.filter_map(median)),
-            Self::Boots => {
-                let boots = partition(sources, |source| source.machine().boot_id).into_iter();
-                Sorted::new(boots.filter_map(|boot| {
-                    Some(Sorted::new(boot.into_iter().filter_map(median))?.median())
-                }))
-            }
+            GateResult::Pass
         }
     }
 }
@@ -201,7 +168,7 @@ impl Sampling {
 struct Question<'a> {
     cases: [&'a CaseId; 2],
     metric: Metric,
-    role: Role,
+    importance: Importance,
 }
 
 impl<'a> Contrast<'a> {
@@ -209,26 +176,34 @@ impl<'a> Contrast<'a> {
         self.base.is_emulated() || self.new.is_emulated()
     }
 
+    /// The cases are of one scenario, and of the new side.
+    pub fn grid(&self, cases: impl IntoIterator<Item = &'a CaseId>) -> Grid<'a> {
+        let cases = Vec::from_iter(cases);
+        Grid::of(self.new.experiment(cases[0]), &cases)
+    }
+
     fn questions(&self, criteria: &Criteria) -> Vec<Question<'a>> {
         let has = |group: &Group<'_>, case, metric| {
             group.sources.iter().any(|source| source.values(case, metric).next().is_some())
         };
-        let is_speed = |metric| matches!(metric, Metric::NsPerOp | Metric::OpsPerS);
+        let is_speed = |metric: Metric| metric.kind() == Kind::Speed;
         let (mut questions, emulated) = (Vec::new(), self.is_emulated());
         for &cases @ [base, new] in &self.matches {
-            let headline = self.new.describer(new).headline(new);
+            let headline = self.new.experiment(new).headline();
             for &metric in Metric::VARIANTS.iter().filter(|metric| metric.better().is_some()) {
-                let role = match metric {
+                let importance = match metric {
                     _ if !has(&self.base, base, metric) || !has(&self.new, new, metric) => continue,
                     _ if emulated && !metric.survives_emulation() => continue,
-                    _ if criteria.metrics.contains(&metric) => Role::Headline,
+                    _ if criteria.metrics.contains(&metric) => Importance::Headline,
                     _ if !criteria.metrics.is_empty() => continue,
-                    Metric::SwitchesPerOp | Metric::SyscallsPerOp if emulated => Role::Headline,
-                    _ if metric == headline => Role::Headline,
-                    _ if is_speed(metric) && is_speed(headline) => Role::Mirror,
-                    _ => Role::Other,
+                    Metric::SwitchesPerOp | Metric::SyscallsPerOp if emulated => {
+                        Importance::Headline
+                    }
+                    _ if metric == headline => Importance::Headline,
+                    _ if is_speed(metric) && is_speed(headline) => Importance::Mirror,
+                    _ => Importance::Other,
                 };
-                questions.push(Question { cases, metric, role });
+                questions.push(Question { cases, metric, importance });
             }
         }
         questions
@@ -249,7 +224,7 @@ impl<'a> Contrast<'a> {
     }
 
     fn answer(&self, question: &Question<'a>, risk: f64, threshold: f64) -> Option<Change<'a>> {
-        let &Question { cases: cases @ [base_case, case], metric, role } = question;
+        let &Question { cases: cases @ [base_case, case], metric, importance } = question;
         let evidence = Evidence {
             base: self.sampling.samples(&self.base, base_case, metric)?,
             new: self.sampling.samples(&self.new, case, metric)?,
@@ -270,7 +245,7 @@ impl<'a> Contrast<'a> {
             base_case,
             case,
             metric,
-            role,
+            importance,
             base,
             new,
             samples,

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::metric::Better;
+use crate::model::metric::Better;
 use crate::stats::{Estimate, Sorted, median, shift};
 
 /// Where both medians are below it, smaller values count as this. One switch in

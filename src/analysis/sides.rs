@@ -1,11 +1,14 @@
 //! Sets up a comparison between separate runs.
 
 use anyhow::{Result, bail, ensure};
+use itertools::Itertools;
 
 use super::group::{name_apart, number_repeats};
-use super::{Caveats, Comparison, Contrast, Criteria, Group, Sampling, Source, Warning, facts};
+use super::{
+    Caveats, Comparison, Contrast, Criteria, Group, Sampling, Source, Warning, properties,
+};
+use crate::model::group_by;
 use crate::record::Run;
-use crate::{distinct, partition};
 
 /// The runs of one command-line argument.
 pub struct Argument<'a> {
@@ -32,7 +35,7 @@ fn sides<'a>(arguments: &[Argument<'a>]) -> Vec<Side<'a>> {
             })
             .collect(),
     };
-    let joined = partition(apart.iter().enumerate(), |(position, side)| {
+    let joined = group_by(apart.iter().enumerate(), |(position, side)| {
         match (&side.directory, &side.runs[0].header.label) {
             (None, Some(label)) => Ok(label),
             _ => Err(*position),
@@ -60,14 +63,14 @@ fn side_names(sides: &[Side<'_>]) -> Vec<String> {
             (0..sides.len()).map(|position| if position == 0 { "base" } else { "new" }.into()),
         )
     };
-    choices.find(|names| distinct(names).len() == sides.len()).unwrap_or_else(by_role)
+    choices.find(|names| names.into_iter().unique().count() == sides.len()).unwrap_or_else(by_role)
 }
 
 /// One group for each machine and variant.
 fn columns<'a>(name: &str, runs: &[&'a Run]) -> Vec<Group<'a>> {
     let sources = runs.iter().flat_map(|run| Source::all(run));
     let columns =
-        partition(sources, |source| (source.label(), source.hardware(), &source.variant.name));
+        group_by(sources, |source| (source.label(), source.hardware(), &source.variant.name));
     columns.into_iter().map(|sources| Group { name: name.into(), sources }).collect()
 }
 
@@ -94,8 +97,9 @@ fn counterpart(base: &[Group<'_>], new: &Group<'_>, is_alone: bool) -> Option<us
 /// The largest thing that comes between the sides is the sample, since all
 /// within it share its luck.
 fn sampling<'a>(base: &Group<'_>, new: &Group<'_>) -> (Sampling, Option<Warning<'a>>) {
-    let [base_boots, new_boots] = [base, new]
-        .map(|side| distinct(side.sources.iter().map(|source| source.machine().boot_id)));
+    let [base_boots, new_boots] = [base, new].map(|side| {
+        side.sources.iter().map(|source| source.machine().boot_id).unique().collect_vec()
+    });
     let rebooted = base_boots.iter().all(|boot| !new_boots.contains(boot));
     match (base.sources.len().min(new.sources.len()), base_boots.len().min(new_boots.len())) {
         (1, _) => (Sampling::Rounds, Some(Warning::OneRun)),
@@ -175,14 +179,16 @@ pub fn across<'a>(arguments: &[Argument<'a>], criteria: Criteria) -> Result<Comp
     }
     let groups = all.concat();
     for group in &groups {
-        let own = facts::of(group.first());
-        let mixed = facts::of_group(group)
+        let own = properties::of(group.first());
+        let mixed = properties::of_group(group)
             .into_iter()
             .zip(own)
             .filter(|(all, own)| all != own)
-            .map(|(fact, _)| fact.name);
-        caveats
-            .warn_of(mixed.collect(), |facts| Warning::Mixed { side: group.name.clone(), facts });
+            .map(|(property, _)| property.name);
+        caveats.warn_of(mixed.collect(), |properties| Warning::Mixed {
+            side: group.name.clone(),
+            properties,
+        });
     }
     caveats.inspect(&groups);
     Comparison::new(contrasts, None, criteria, caveats)

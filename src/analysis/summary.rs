@@ -1,10 +1,11 @@
 //! A median and its interval for each metric of each case.
 
+use itertools::Itertools;
 use strum::VariantArray;
 
 use super::{Caveats, Group};
-use crate::case::CaseId;
-use crate::metric::Metric;
+use crate::model::case::CaseId;
+use crate::model::metric::Metric;
 use crate::record::Run;
 use crate::stats::{Estimate, Interval, Sorted, median};
 
@@ -41,7 +42,7 @@ impl<'a> Summary<'a> {
         let mut caveats = Caveats::default();
         let groups = Group::alike(&caveats.admit(runs));
         let mut entries = Vec::new();
-        for case in crate::distinct(groups.iter().flat_map(Group::cases)) {
+        for case in groups.iter().flat_map(Group::cases).unique() {
             for (index, group) in groups.iter().enumerate() {
                 let figures: Vec<_> = Metric::VARIANTS
                     .iter()

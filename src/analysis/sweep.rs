@@ -1,8 +1,8 @@
 //! Where along a sweep a change gains most, and where it reverses.
 
-use super::comparison::Role;
-use super::{Change, Contrast, Grid, Verdict};
-use crate::partition;
+use super::comparison::Importance;
+use super::{Change, Contrast, Verdict};
+use crate::model::group_by;
 
 pub struct Turn<'c, 'a> {
     pub axis: &'a str,
@@ -16,12 +16,13 @@ pub struct Turn<'c, 'a> {
 /// One for each sweep in which something changed.
 pub fn turns<'c, 'a>(contrast: &'c Contrast<'a>) -> Vec<Turn<'c, 'a>> {
     let mut turns = Vec::new();
-    let headlines = contrast.changes.iter().filter(|change| change.role == Role::Headline);
-    for scenario in partition(headlines, |change| change.case.scenario()) {
-        let grid = Grid::of(&scenario.iter().map(|change| change.case).collect::<Vec<_>>());
+    let headlines =
+        contrast.changes.iter().filter(|change| change.importance == Importance::Headline);
+    for scenario in group_by(headlines, |change| change.case.scenario()) {
+        let grid = contrast.grid(scenario.iter().map(|change| change.case));
         let Some(axis) = grid.sweep else { continue };
-        for mut points in partition(scenario, |change| (grid.line(change.case), change.metric)) {
-            points.sort_by_key(|change| change.case.number(axis));
+        for mut points in group_by(scenario, |change| (grid.line(change.case), change.metric)) {
+            points.sort_by_key(|change| grid.experiment.number(change.case, axis));
             let size = |index: &usize| {
                 points[*index].percent.map_or(f64::MAX, |percent| percent.value.abs())
             };

@@ -1,7 +1,10 @@
 //! What a reader should know before trusting the figures, each with its remedy.
 
-use crate::case::CaseId;
-use crate::{distinct, partition};
+use itertools::Itertools;
+
+use super::Sampling;
+use crate::model::case::CaseId;
+use crate::model::group_by;
 
 type Cases<'a> = Vec<&'a CaseId>;
 
@@ -15,12 +18,14 @@ pub enum Warning<'a> {
         foreign: u32,
         steal: u32,
     },
+    LoadUnknown,
+    SharedCpus(Cases<'a>),
     Drift(Cases<'a>),
     TwoPeaks(Cases<'a>),
     RarelySlept(Cases<'a>),
     TooFew {
         cases: Cases<'a>,
-        unit: &'static str,
+        sampling: Sampling,
         least: usize,
     },
     ZeroBase(Cases<'a>),
@@ -48,7 +53,7 @@ pub enum Warning<'a> {
     OneBoot,
     Mixed {
         side: String,
-        facts: Vec<&'static str>,
+        properties: Vec<&'static str>,
     },
     NoCounterpart(String),
 }
@@ -59,7 +64,7 @@ fn name_cases(cases: &[&CaseId], in_full: bool) -> String {
         return cases.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
     }
     let [scenarios, primitives] = [CaseId::scenario, CaseId::primitive]
-        .map(|part| distinct(cases.iter().map(|case| part(case))));
+        .map(|part| cases.iter().map(|case| part(case)).unique().collect_vec());
     let primitives = if primitives.len() <= 3 {
         format!(" with {}", primitives.join(", "))
     } else {
@@ -71,10 +76,10 @@ fn name_cases(cases: &[&CaseId], in_full: bool) -> String {
 /// One `cases: reason` for each reason.
 pub fn explain_skips<'a>(skips: impl IntoIterator<Item = (&'a CaseId, &'a str)>) -> Vec<String> {
     let explain = |alike: &Vec<(&CaseId, &str)>| {
-        let cases = distinct(alike.iter().map(|&(case, _)| case));
+        let cases = alike.iter().map(|&(case, _)| case).unique().collect_vec();
         format!("{}: {}", name_cases(&cases, false), alike[0].1)
     };
-    partition(skips, |&(_, reason)| reason).iter().map(explain).collect()
+    group_by(skips, |&(_, reason)| reason).iter().map(explain).collect()
 }
 
 impl Warning<'_> {
@@ -96,9 +101,13 @@ impl Warning<'_> {
             Self::RarelySlept(cases) => format!(
                 "Workers rarely slept in {}, so that is not the cost of blocking. Use wakeup, or a longer hold.", name(cases)
             ),
-            Self::TooFew { cases, unit, least } => {
-                format!("Too few {unit} for an interval in {}. Make at least {least}{}.", name(cases), match *unit {
-                    "rounds" => ", with --rounds or more --time",
+            Self::LoadUnknown => "The load of other programs is unknown, since this system or container does not tell it for these CPUs. Check that nothing else ran.".into(),
+            Self::SharedCpus(cases) => format!(
+                "Pinned workers had to share CPUs in {}. For a CPU each, use --set placement=spread and no more workers than CPUs.", name(cases)
+            ),
+            Self::TooFew { cases, sampling, least } => {
+                format!("Too few {} for an interval in {}. Make at least {least}{}.", sampling.noun(), name(cases), match sampling {
+                    Sampling::PairedRounds | Sampling::Rounds => ", with --rounds or more --time",
                     _ => " on each side",
                 })
             }
@@ -115,7 +124,7 @@ impl Warning<'_> {
             Self::Unpaired => "Provisional: rounds that were not interleaved cannot be paired. Use waitbench run for a firm verdict.".into(),
             Self::OneRun => "Provisional: a side has one run, and runs differ by more than their rounds show. To make it firm, use run --variant, or compare directories of several runs each, made in turn.".into(),
             Self::OneBoot => "Provisional: a side has one boot, and boots differ by more than their runs show. To make it firm, boot each side several times, in turn.".into(),
-            Self::Mixed { side, facts } => format!("The runs of {side} differ in {}. Give each side runs of one kind.", facts.join(", ")),
+            Self::Mixed { side, properties } => format!("The runs of {side} differ in {}. Give each side runs of one kind.", properties.join(", ")),
             Self::NoCounterpart(name) => format!("Left out: {name}, which has nothing to be compared with."),
         }
     }

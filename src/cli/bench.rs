@@ -15,13 +15,15 @@ use serde::{Deserialize, Serialize};
 
 use super::output;
 use super::selection::Choice;
-use crate::analysis::{Summary, explain_skips, facts};
-use crate::case::CaseId;
-use crate::launch::{Contender, Local, Plan, Runner};
-use crate::plan::{Site, Step};
+use crate::analysis::{Summary, explain_skips, properties};
+use crate::launch::{Local, Runner, Target, header};
+use crate::model::case::CaseId;
+use crate::model::outcome::Outcome;
+use crate::model::request::Request;
+use crate::model::request::TrialKind;
+use crate::plan::{Plan, PlannedTrial, UsableCpus};
 use crate::record::{Header, Line, SOLE_VARIANT, Writer};
 use crate::report::{self, Block, Document};
-use crate::trial::{Outcome, Request};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -44,7 +46,7 @@ pub struct Arguments {
 
 /// cargo runs its benches one after another, in the order of their names.
 #[derive(Serialize, Deserialize)]
-struct Baton {
+struct OpenResult {
     name: String,
     caller: u32,
     results: PathBuf,
@@ -53,7 +55,7 @@ struct Baton {
 impl Arguments {
     /// Goes on with the file of the same `cargo bench`, if it has one yet.
     fn inherit(&self, header: &Header) -> Option<Writer> {
-        let baton: Baton = serde_json::from_slice(&fs::read(&self.baton).ok()?).ok()?;
+        let baton: OpenResult = serde_json::from_slice(&fs::read(&self.baton).ok()?).ok()?;
         let follows = baton.caller == self.caller
             && baton.name < self.name
             && baton.results.starts_with(&self.directory);
@@ -63,22 +65,24 @@ impl Arguments {
     }
 
     fn hand_on(&self, writer: &Writer) -> Result<()> {
-        let baton =
-            Baton { name: self.name.clone(), caller: self.caller, results: writer.path.clone() };
+        let baton = OpenResult {
+            name: self.name.clone(),
+            caller: self.caller,
+            results: writer.path.clone(),
+        };
         self.baton.parent().map(fs::create_dir_all).transpose()?;
         Ok(fs::write(&self.baton, serde_json::to_vec(&baton)?)?)
     }
 }
 
-fn step(case: usize) -> Step {
-    Step { case, variant: 0, counting: false }
+fn step(case: usize) -> PlannedTrial {
+    PlannedTrial { case, variant: 0, kind: TrialKind::Timing }
 }
 
 pub fn serve(arguments: &Arguments) -> Result<()> {
-    let mut contenders =
-        [Contender { name: SOLE_VARIANT.into(), launcher: Box::new(Local::new()?), cpus: None }];
-    let sites = [Site::new(contenders[0].launcher.host(), None).map_err(Error::msg)?];
-    let cases = arguments.choice.selection()?.cases(&sites).map_err(Error::msg)?;
+    let mut targets = [Target::new(SOLE_VARIANT, Local::new()?, None)];
+    let machines = [UsableCpus::new(targets[0].launcher.host(), None).map_err(Error::msg)?];
+    let cases = arguments.choice.selection()?.cases(&machines).map_err(Error::msg)?;
     let (trial_time, timeout) =
         (humantime::parse_duration(Plan::TRIAL_TIME)?, humantime::parse_duration(Plan::TIMEOUT)?);
     let plan = Plan { cases, trial_time, timeout, seed: 0 };
@@ -87,7 +91,7 @@ pub fn serve(arguments: &Arguments) -> Result<()> {
     for (index, case) in plan.cases.iter().enumerate() {
         let probe =
             Request { duration: Duration::from_millis(1), ..plan.request(step(index), 0, None) };
-        match contenders[0].launcher.launch(&probe)? {
+        match targets[0].launcher.launch(&probe)? {
             Outcome::Skipped(_) => unable.push(index),
             _ => output::print(format!("{case}\n"))?,
         }
@@ -100,7 +104,7 @@ pub fn serve(arguments: &Arguments) -> Result<()> {
 
     let began = Instant::now();
     let header =
-        Header { command: vec!["cargo".into(), "bench".into()], ..plan.header(&contenders) };
+        Header { command: vec!["cargo".into(), "bench".into()], ..header(&plan, &targets) };
     let earlier = arguments.inherit(&header);
     let is_first = earlier.is_none();
     let mut writer = earlier.map_or_else(|| Writer::create_in(&arguments.directory, header), Ok)?;
@@ -113,7 +117,7 @@ pub fn serve(arguments: &Arguments) -> Result<()> {
             .map_or(0, |last| last.round + 1)
     };
     let mut rounds: Vec<u32> = plan.cases.iter().map(done).collect();
-    let mut runner = Runner::new(&plan, &mut contenders, &mut writer)?;
+    let mut runner = Runner::new(&plan, &mut targets, &mut writer)?;
     for index in unable {
         runner.perform(step(index), rounds[index])?;
     }
@@ -136,7 +140,7 @@ pub fn serve(arguments: &Arguments) -> Result<()> {
 fn tables(writer: &Writer, plan: &Plan, with_machine: bool) -> String {
     let (summary, scenario) = (Summary::of([&writer.run]), plan.cases[0].scenario());
     let mut blocks = Vec::from_iter(
-        with_machine.then(|| report::machine_block(&facts::of(summary.groups[0].first()))),
+        with_machine.then(|| report::machine_block(&properties::of(summary.groups[0].first()))),
     );
     blocks.extend(report::brief_tables(&summary, scenario));
     let skips = summary

@@ -8,8 +8,8 @@ use strum::VariantArray;
 
 use super::Exit;
 use super::output::Destination;
-use crate::analysis::{self, Argument, Criteria, Gate};
-use crate::metric::Metric;
+use crate::analysis::{self, Argument, Criteria, GateResult};
+use crate::model::metric::Metric;
 use crate::record;
 use crate::report::Subject;
 
@@ -84,8 +84,8 @@ pub fn main(arguments: Arguments) -> Result<Exit> {
     };
     arguments.destination.deliver(Subject::Comparison(&comparison))?;
     Ok(match comparison.gate() {
-        Gate::Worse if arguments.gate => Exit::Worse,
-        Gate::CannotTell if arguments.gate => Exit::CannotTell,
+        GateResult::Worse if arguments.gate => Exit::Worse,
+        GateResult::CannotTell if arguments.gate => Exit::CannotTell,
         _ => Exit::Success,
     })
 }

@@ -5,11 +5,11 @@ use strum::VariantArray;
 
 use super::output;
 use super::selection::Choice;
-use crate::host::Host;
-use crate::plan::Site;
-use crate::primitive::Primitive;
-use crate::scenario::Scenario;
-use crate::scenario::param::{Domain, Spec};
+
+use crate::model::param::{Spec, ValueSet};
+use crate::model::primitive::Primitive;
+use crate::plan::UsableCpus;
+use crate::scenario::{self, Scenario};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -19,18 +19,18 @@ pub struct Arguments {
 
 /// Case ids stand alone on their lines, and all else is a comment.
 pub fn main(arguments: Arguments) -> Result<()> {
-    let host = Host::this()?;
-    let sites = [Site::new(&host, None).map_err(Error::msg)?];
-    let cases = arguments.choice.selection()?.cases(&sites).map_err(Error::msg)?;
+    let host = crate::launch::this_host()?;
+    let machines = [UsableCpus::new(&host, None).map_err(Error::msg)?];
+    let cases = arguments.choice.selection()?.cases(&machines).map_err(Error::msg)?;
     let mut paragraphs = Vec::new();
     for cases in cases.chunk_by(|a, b| a.scenario() == b.scenario()) {
-        let (scenario, _) = Scenario::of(&cases[0])?;
+        let (scenario, _) = scenario::of(&cases[0])?;
         let mut text = format!("# {}. One op: {}\n", scenario.name, scenario.op);
         text.extend(
             scenario.params.iter().map(|spec| format!("#   {}\n", describe(scenario, spec))),
         );
         for case in cases {
-            text += &match sites[0].admit(case) {
+            text += &match machines[0].admit(case) {
                 Ok(_) => format!("{case}\n"),
                 Err(reason) => format!("# skipped {case} ({reason})\n"),
             };
@@ -41,9 +41,9 @@ pub fn main(arguments: Arguments) -> Result<()> {
 }
 
 fn describe(scenario: &Scenario, spec: &Spec) -> String {
-    let values = match spec.domain {
-        Domain::Words(words) => words.join(", "),
-        Domain::Numbers { least, most } => format!("{least} to {most}"),
+    let values = match spec.values {
+        ValueSet::Words(words) => words.join(", "),
+        ValueSet::Numbers { least, most } => format!("{least} to {most}"),
     };
     let taken = Primitive::VARIANTS.iter().filter(|&&primitive| (scenario.takes)(primitive));
     let (concerned, others): (Vec<&Primitive>, Vec<_>) =

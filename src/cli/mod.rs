@@ -89,7 +89,7 @@ fn dispatch() -> Result<Exit> {
     };
     match &*word(1) {
         // A run starts thousands of these, so they do without the parser.
-        "trial" => crate::trial::main(&word(2))?,
+        "trial" => launch::trial_process::main(&word(2))?,
         "agent" | "guest" | "bench" => match Internal::parse() {
             Internal::Agent { protocol } => launch::serve(protocol)?,
             Internal::Guest => {

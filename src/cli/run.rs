@@ -11,11 +11,11 @@ use super::output;
 use super::selection::Choice;
 use super::variants::Variants;
 use crate::analysis::{self, Criteria, Summary, explain_skips};
-use crate::launch::{Contender, Failure, Plan, Runner, signals};
-use crate::plan::{Budget, Schedule, Selection, Site};
+use crate::launch::{Failure, Runner, Target, header, signals};
+use crate::plan::{Budget, Plan, Schedule, Selection, UsableCpus};
 use crate::record::{Header, Run, SOLE_VARIANT, Writer};
 use crate::report::{Format, Subject};
-use crate::scenario::Scenario;
+use crate::scenario;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -124,19 +124,21 @@ pub fn main(arguments: &Arguments) -> Result<()> {
         && selection.scenarios.is_empty()
         && selection.settings.is_empty()
     {
-        selection.scenarios = EMULATED_SCENARIOS.into_iter().filter_map(Scenario::named).collect();
+        selection.scenarios = EMULATED_SCENARIOS.into_iter().filter_map(scenario::named).collect();
         selection.settings = EMULATED_SETTINGS.into_iter().flat_map(str::parse).collect();
     }
     signals::watch()?;
-    let mut contenders = arguments.variants.start(arguments.cpus.as_ref(), arguments.timeout)?;
-    let sites = contenders.iter().map(site).collect::<Result<Vec<_>>>()?;
-    let cases = selection.cases(&sites).map_err(Error::msg)?;
+    let mut targets = arguments.variants.start(arguments.cpus.as_ref(), arguments.timeout)?;
+    let machines = targets.iter().map(usable).collect::<Result<Vec<_>>>()?;
+    let cases = selection.cases(&machines).map_err(Error::msg)?;
     let runnable = cases
         .iter()
-        .filter(|case| sites.iter().any(|site| !site.host.lacks.contains_key(case.primitive())))
+        .filter(|case| {
+            machines.iter().any(|usable| !usable.host.lacks.contains_key(case.primitive()))
+        })
         .count();
     let seed = arguments.seed.unwrap_or_else(|| fastrand::u64(..1_000_000));
-    let (budget, variants) = (arguments.budget(runnable, sites.len()), sites.len());
+    let (budget, variants) = (arguments.budget(runnable, machines.len()), machines.len());
     let schedule = Schedule {
         cases: cases.len(),
         variants,
@@ -150,12 +152,12 @@ pub fn main(arguments: &Arguments) -> Result<()> {
         label: arguments.label.clone(),
         interleaved: true,
         cpus: arguments.cpus.clone(),
-        ..plan.header(&contenders)
+        ..header(&plan, &targets)
     };
     let mut writer = Writer::create(arguments.output.as_deref(), header)?;
-    let outcome = Runner::new(&plan, &mut contenders, &mut writer)
+    let outcome = Runner::new(&plan, &mut targets, &mut writer)
         .and_then(|mut runner| runner.conduct(schedule, budget, began));
-    drop(contenders);
+    drop(targets);
     conclude(&writer, outcome)?;
     if matches!(budget, Budget::Time(time) if began.elapsed() > time.mul_f64(1.2)) {
         output::tell(&format!(
@@ -166,13 +168,13 @@ pub fn main(arguments: &Arguments) -> Result<()> {
     Ok(())
 }
 
-fn site(contender: &Contender) -> Result<Site<'_>> {
-    let place = if contender.name == SOLE_VARIANT {
+fn usable(target: &Target) -> Result<UsableCpus<'_>> {
+    let place = if target.name == SOLE_VARIANT {
         String::new()
     } else {
-        format!("variant {}: ", contender.name)
+        format!("variant {}: ", target.name)
     };
-    Site::new(contender.launcher.host(), contender.cpus.as_ref())
+    UsableCpus::new(target.launcher.host(), target.cpus.as_ref())
         .map_err(|reason| Error::msg(place + &reason))
 }
 

@@ -3,8 +3,8 @@
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use strum::VariantNames;
 
+use crate::model::primitive::Primitive;
 use crate::plan::{Selection, Setting};
-use crate::primitive::Primitive;
 use crate::scenario::{self, Scenario};
 
 #[derive(clap::Args)]
@@ -28,8 +28,8 @@ pub struct Choice {
 }
 
 pub fn scenarios() -> impl TypedValueParser<Value = &'static Scenario> {
-    PossibleValuesParser::new(scenario::ALL.map(|scenario| scenario.name))
-        .try_map(|name| Scenario::named(&name).ok_or("unknown"))
+    PossibleValuesParser::new(scenario::ALL.iter().map(|scenario| scenario.name))
+        .try_map(|name| scenario::named(&name).ok_or("unknown"))
 }
 
 fn primitives() -> impl TypedValueParser<Value = Primitive> {

@@ -4,11 +4,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Error, Result, ensure};
+use itertools::Itertools;
 use platform::cpu::CpuSet;
+use platform::machine::Machine;
 
-use crate::host::Host;
-use crate::launch::{Accel, Agent, Contender, Guest, Hardware, Launcher, Local};
-use crate::plan::Site;
+use crate::launch::{Accel, Agent, Guest, Hardware, Local, Target};
+use crate::plan::UsableCpus;
 use crate::record::{self, SOLE_VARIANT};
 
 const LONGEST_NAME: usize = 40;
@@ -62,7 +63,7 @@ impl Variants {
     }
 
     /// Without any, there is one: this program.
-    pub fn start(&self, cpus: Option<&CpuSet>, timeout: Duration) -> Result<Vec<Contender>> {
+    pub fn start(&self, cpus: Option<&CpuSet>, timeout: Duration) -> Result<Vec<Target>> {
         let names: Vec<&String> = self
             .variant
             .iter()
@@ -70,37 +71,34 @@ impl Variants {
             .chain(self.kernel.iter().map(|(name, _)| name))
             .collect();
         ensure!(
-            crate::distinct(&names).len() == names.len(),
+            names.iter().unique().count() == names.len(),
             "two variants have the same name\n  try: a name of its own for each"
         );
         self.kernel.iter().try_for_each(|(_, image)| Guest::check_image(image))?;
-        let contender = |name: &str, launcher: Box<dyn Launcher>, cpus: Option<&CpuSet>| {
-            Contender { name: name.into(), launcher, cpus: cpus.cloned() }
-        };
         if names.is_empty() {
-            return Ok(vec![contender(SOLE_VARIANT, Box::new(Local::new()?), cpus)]);
+            return Ok(vec![Target::new(SOLE_VARIANT, Local::new()?, cpus)]);
         }
-        let mut contenders = Vec::new();
+        let mut targets = Vec::new();
         for (name, words) in &self.variant {
-            contenders.push(contender(
-                name,
-                Box::new(Agent::start(words, timeout).with_context(|| format!("variant {name}"))?),
-                cpus,
-            ));
+            let agent = Agent::start(words, timeout).with_context(|| format!("variant {name}"))?;
+            targets.push(Target::new(name, agent, cpus));
         }
         for (name, image) in &self.kernel {
             let guest = Guest::start(image, self.hardware(cpus)?, timeout)
                 .with_context(|| format!("kernel {name}"))?;
-            contenders.push(contender(name, Box::new(guest), None));
+            targets.push(Target::new(name, guest, None));
         }
-        Ok(contenders)
+        Ok(targets)
     }
 
     fn hardware(&self, chosen: Option<&CpuSet>) -> Result<Hardware> {
-        let host = Host::this()?;
-        let site = Site::new(&host, chosen).map_err(Error::msg)?;
-        let cpus = if chosen.is_some() { site.cpus } else { site.best(GUEST_CPUS) };
-        Ok(Hardware { accel: self.accel.unwrap_or(Accel::Tcg), cpus })
+        let host = crate::launch::this_host()?;
+        let usable = UsableCpus::new(&host, chosen).map_err(Error::msg)?;
+        let allowed_cpus = if chosen.is_some() { usable.cpus } else { usable.best(GUEST_CPUS) };
+        Ok(Hardware {
+            accel: self.accel.unwrap_or(Accel::Tcg),
+            host: Machine { allowed_cpus, ..host.machine },
+        })
     }
 
     /// The same arguments, fit to be posted.

@@ -20,8 +20,9 @@ use serde::{Deserialize, Serialize};
 use super::link::{Heard, Link};
 use super::signals::{self, Interrupted};
 use super::{Launcher, Local};
-use crate::host::Host;
-use crate::trial::{Outcome, Request};
+use crate::model::host::Host;
+use crate::model::outcome::Outcome;
+use crate::model::request::Request;
 
 pub const PROTOCOL: u32 = 1;
 /// For the network, and for the other end to meet its own deadline first.
@@ -45,10 +46,10 @@ pub fn serve(protocol: u32) -> Result<()> {
     let (stdin, mut line) = (io::stdin(), String::new());
     loop {
         // Requests come one at a time, so none is ever waiting in the buffer.
-        let watched = [Some(std::os::fd::AsFd::as_fd(&stdin)), signals::bell()];
+        let watched = [Some(std::os::fd::AsFd::as_fd(&stdin)), signals::wake_fd()];
         let mut polled: Vec<_> =
             watched.iter().flatten().map(|&fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
-        platform::restart(|| poll(&mut polled, PollTimeout::NONE))?;
+        platform::retry_eintr(|| poll(&mut polled, PollTimeout::NONE))?;
         signals::check()?;
         line.clear();
         if stdin.read_line(&mut line)? == 0 {
@@ -138,7 +139,7 @@ impl Agent {
         patience: Duration,
     ) -> Result<Result<T, Trouble>, Interrupted> {
         let (reason, garbage) = match self.link.listen(patience)? {
-            Heard::Line(line) => match serde_json::from_str(&line) {
+            Heard::Text(line) => match serde_json::from_str(&line) {
                 Ok(message) => return Ok(Ok(message)),
                 Err(_) => (
                     "it printed something that is not waitbench's protocol".into(),
@@ -173,7 +174,7 @@ impl Launcher for Agent {
 
     fn launch(&mut self, request: &Request) -> Result<Outcome, Interrupted> {
         self.link.say(&serde_json::to_string(request).expect("a request is plain data"));
-        let answer = self.receive(request.patience() + GRACE)?;
+        let answer = self.receive(crate::scenario::patience(request) + GRACE)?;
         Ok(answer.unwrap_or_else(|Trouble { reason, output }| Outcome::Failed { reason, output }))
     }
 }

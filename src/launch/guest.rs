@@ -3,7 +3,7 @@
 //! console goes to QEMU's standard error.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Read;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
@@ -11,76 +11,18 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use nix::unistd::Pid;
-use platform::cpu::CpuSet;
+
 use platform::machine::Machine;
-use platform::{affinity, process};
+use platform::process;
 
 use super::agent::Trouble;
 use super::signals::Interrupted;
-use super::{Agent, Launcher, initramfs};
-use crate::host::Host;
-use crate::trial::{Outcome, Request};
+use super::{Accel, Agent, Hardware, Launcher, initramfs};
+use crate::model::host::Host;
+use crate::model::outcome::Outcome;
+use crate::model::request::Request;
 
 const BOOT_TIME: Duration = Duration::from_secs(30);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, strum::Display)]
-#[strum(serialize_all = "lowercase")]
-pub enum Accel {
-    /// Software emulation: counts hold, times do not
-    Tcg,
-    /// Hardware virtualisation, for real timings
-    Kvm,
-}
-
-#[derive(Clone, Debug)]
-pub struct Hardware {
-    pub accel: Accel,
-    /// The guest has as many. Under KVM, each of its CPUs is pinned to one.
-    pub cpus: CpuSet,
-}
-
-impl Hardware {
-    fn arguments(&self, image: &Path, initramfs: &str) -> Vec<OsString> {
-        let cpus = self.cpus.len();
-        let (accel, model) = match self.accel {
-            Accel::Kvm => ("kvm", "host"),
-            // With a thread for each CPU, QEMU 7.2 can run stale code while the kernel
-            // patches in a tracepoint, and the guest then dies of "Oops: int3".
-            Accel::Tcg => ("tcg,thread=single", "qemu64"),
-        };
-        let words = format!(
-            "-accel {accel} -nic none -cpu {model} -smp {cpus},sockets=1,cores={cpus} -m {}M -nodefaults \
-             -no-user-config -display none -no-reboot -name waitbench,debug-threads=on \
-             -serial file:/dev/stderr -serial stdio -initrd {initramfs} -kernel",
-            768 + 128 * cpus
-        );
-        // A panic is a reboot, which ends QEMU. The crypto self-tests are a third of a boot.
-        let options = "console=ttyS0 quiet panic=-1 oops=panic cryptomgr.notests -- guest";
-        let words = words.split(' ').map(OsString::from);
-        words.chain([image.into(), "-append".into(), options.into()]).collect()
-    }
-
-    fn pin(&self, qemu: Pid) -> Result<()> {
-        let mut pinned = 0;
-        for task in fs::read_dir(format!("/proc/{qemu}/task"))?.flatten() {
-            let name = fs::read_to_string(task.path().join("comm")).unwrap_or_default();
-            let number =
-                name.strip_prefix("CPU ").and_then(|rest| rest.split('/').next()?.parse().ok());
-            if let Some(cpu) = number.and_then(|number| self.cpus.iter().nth(number)) {
-                let thread = Pid::from_raw(task.file_name().to_string_lossy().parse()?);
-                affinity::pin_thread(thread, &CpuSet::from_iter([cpu]))?;
-                pinned += 1;
-            }
-        }
-        ensure!(
-            pinned == self.cpus.len(),
-            "QEMU shows {pinned} threads for {} CPUs",
-            self.cpus.len()
-        );
-        Ok(())
-    }
-}
 
 pub struct Guest {
     image: PathBuf,
@@ -143,6 +85,7 @@ impl Guest {
             // No time is judged, so it may run anywhere.
             Accel::Tcg => agent.host.machine.emulated = true,
             Accel::Kvm => {
+                agent.host.machine.host = Some(self.hardware.host.clone().into());
                 if let Err(error) = self.hardware.pin(agent.pid()) {
                     return Ok(Err(trouble(format!("cannot pin the guest: {error}"))));
                 }
@@ -179,37 +122,5 @@ impl Launcher for Guest {
         let (first, now) = (clock(&self.host.machine), clock(&self.running.take()?.host.machine));
         (first != now)
             .then(|| format!("its clock source was {now} in some boots, and {first} in the first"))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn command_line(accel: Accel) -> String {
-        let hardware = Hardware { accel, cpus: "2-5".parse().unwrap() };
-        hardware
-            .arguments(Path::new("bzImage"), "/dev/fd/7")
-            .join(" ".as_ref())
-            .into_string()
-            .unwrap()
-    }
-
-    #[test]
-    fn kvm_gets_the_hosts_cpu_and_no_network() {
-        assert!(
-            command_line(Accel::Kvm)
-                .starts_with("-accel kvm -nic none -cpu host -smp 4,sockets=1,cores=4 ")
-        );
-    }
-
-    #[test]
-    fn emulation_names_neither_kvm_nor_a_disk() {
-        let line = command_line(Accel::Tcg);
-        assert!(
-            line.starts_with("-accel tcg,thread=single -nic none")
-                && !line.contains("kvm")
-                && !line.contains("-drive")
-        );
     }
 }

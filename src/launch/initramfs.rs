@@ -6,6 +6,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use cpio::NewcBuilder;
+use object::read::elf::{ElfFile64, ProgramHeader};
+use object::{Architecture, LittleEndian, Object, elf};
 
 const STATIC_TARGET: &str = "x86_64-unknown-linux-gnu";
 
@@ -31,8 +33,7 @@ pub fn build() -> Result<File> {
 }
 
 fn static_program() -> Result<Vec<u8>> {
-    let usable =
-        |path: &PathBuf| fs::read(path).ok().filter(|file| is_static_x86_64(file) == Some(true));
+    let usable = |path: &PathBuf| fs::read(path).ok().filter(|file| is_static_x86_64(file));
     let remedy = "try: `make static` in the source tree, or the binary of a release archive";
     if let Some(path) = std::env::var_os("WAITBENCH_STATIC").map(PathBuf::from) {
         let wrong = || {
@@ -43,7 +44,7 @@ fn static_program() -> Result<Vec<u8>> {
         };
         return usable(&path).with_context(wrong);
     }
-    let own = std::env::current_exe()?;
+    let own = platform::process::Program::this()?.file;
     let built = format!("{STATIC_TARGET}/release/waitbench");
     let beside = own.ancestors().nth(2).map(|target| target.join(&built));
     match [Some(own.clone()), beside, Some(PathBuf::from("target").join(&built))]
@@ -59,20 +60,10 @@ fn static_program() -> Result<Vec<u8>> {
 }
 
 /// Whether it is an x86-64 ELF file that asks for no dynamic loader.
-fn is_static_x86_64(file: &[u8]) -> Option<bool> {
-    const X86_64: usize = 62;
-    const INTERPRETER: usize = 3;
-    let number = |at: usize, bytes: usize| {
-        Some(
-            file.get(at..)?
-                .get(..bytes)?
-                .iter()
-                .rev()
-                .fold(0, |sum, &byte| sum << 8 | usize::from(byte)),
-        )
-    };
-    let (table, stride, count) = (number(32, 4)?, number(54, 2)?, number(56, 2)?);
-    let kinds: Option<Vec<usize>> =
-        (0..count).map(|index| number(table + index * stride, 4)).collect();
-    Some(file.starts_with(b"\x7fELF") && number(18, 2)? == X86_64 && !kinds?.contains(&INTERPRETER))
+fn is_static_x86_64(file: &[u8]) -> bool {
+    ElfFile64::<LittleEndian>::parse(file).is_ok_and(|program| {
+        let mut segments = program.elf_program_headers().iter();
+        program.architecture() == Architecture::X86_64
+            && segments.all(|segment| segment.p_type(LittleEndian) != elf::PT_INTERP)
+    })
 }

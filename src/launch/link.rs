@@ -17,7 +17,7 @@ const TAIL_LINES: usize = 25;
 const SLICE: Duration = Duration::from_secs(1);
 
 pub enum Heard {
-    Line(String),
+    Text(String),
     End,
     Nothing,
 }
@@ -62,7 +62,7 @@ impl Link {
             let overlong = (self.pending.len() > LONGEST_LINE).then_some(LONGEST_LINE);
             if let Some(end) = self.pending.iter().position(|&byte| byte == b'\n').or(overlong) {
                 let line: Vec<u8> = self.pending.drain(..=end).collect();
-                return Ok(Heard::Line(String::from_utf8_lossy(&line).trim().into()));
+                return Ok(Heard::Text(String::from_utf8_lossy(&line).trim().into()));
             }
             if self.stdout.is_none() {
                 // Its last words may still be on their way.
@@ -86,7 +86,7 @@ impl Link {
             self.stdout.as_ref().map(AsFd::as_fd),
             self.stderr.as_ref().map(AsFd::as_fd),
             self.ends_with_stdin.then(|| stdin.as_fd()),
-            signals::bell(),
+            signals::wake_fd(),
         ];
         let mut polled: Vec<_> =
             watched.iter().flatten().map(|&fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
@@ -116,7 +116,7 @@ impl Link {
     /// Gives it time to close its output.
     pub fn await_end(&mut self, patience: Duration) -> Result<(), Interrupted> {
         let deadline = Instant::now() + patience;
-        while let Heard::Line(_) =
+        while let Heard::Text(_) =
             self.listen(deadline.saturating_duration_since(Instant::now()))?
         {}
         Ok(())

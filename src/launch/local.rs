@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::path::Path;
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
@@ -12,24 +12,28 @@ use nix::errno::Errno;
 use nix::sys::signal::{Signal, killpg};
 use nix::sys::wait::waitpid;
 use nix::unistd::Pid;
-use platform::cpu::{CpuId, CpuSet};
+use platform::clock;
+use platform::cpu::CpuSet;
+use platform::process::Program;
 use platform::usage::{self, CpuTimes};
 
-use super::Launcher;
 use super::link::{Heard, Link};
 use super::signals::Interrupted;
-use crate::host::Host;
-use crate::plan::{Placement, Site};
-use crate::trial::{Load, Orders, Outcome, Request};
-
-type Lanes = Result<Vec<[CpuId; 2]>, String>;
+use super::{Launcher, this_host};
+use crate::model::host::Host;
+use crate::model::outcome::{Load, Outcome};
+use crate::model::placement::{Pinning, Placement};
+use crate::model::request::Request;
+use crate::plan::UsableCpus;
+use crate::trial::Orders;
 
 pub struct Local {
     host: Host,
-    program: PathBuf,
+    program: Program,
+    clock: clock::Quality,
     stamp: Option<(u64, i64, i64)>,
     /// Pairing 512 CPUs takes too long to repeat. A launcher serves one set of CPUs.
-    lanes: HashMap<Option<Placement>, Lanes>,
+    pinnings: HashMap<Option<Placement>, Result<Pinning, String>>,
     pub(super) ends_with_stdin: bool,
 }
 
@@ -39,37 +43,40 @@ fn stamp(program: &Path) -> Option<(u64, i64, i64)> {
 
 impl Local {
     pub fn new() -> anyhow::Result<Self> {
-        let program = std::env::current_exe().context("cannot find this program's own file")?;
+        let program = Program::this().context("cannot find this program's own file")?;
         platform::process::adopt_orphans();
         Ok(Self {
-            host: Host::this()?,
-            stamp: stamp(&program),
+            host: this_host()?,
+            stamp: stamp(&program.file),
             program,
-            lanes: HashMap::new(),
+            clock: clock::quality()?,
+            pinnings: HashMap::new(),
             ends_with_stdin: false,
         })
     }
 
     fn orders(&mut self, request: &Request) -> Result<Orders, String> {
-        let site = Site::new(&self.host, request.cpus.as_ref())?;
+        let usable = UsableCpus::new(&self.host, request.cpus.as_ref())?;
         if let Some(reason) = self.host.lacks.get(request.case.primitive()) {
             return Err(reason.clone());
         }
-        let lanes = self
-            .lanes
+        let pinning = self
+            .pinnings
             .entry(Placement::of(&request.case))
-            .or_insert_with(|| site.admit(&request.case));
+            .or_insert_with(|| usable.admit(&request.case));
         Ok(Orders {
             request: request.clone(),
             parent: Pid::this().as_raw(),
-            lanes: lanes.clone()?,
-            cpus: site.cpus,
+            pinning: pinning.clone()?,
+            inherited: self.host.machine.allowed_cpus.clone(),
+            clock: self.clock,
+            cpus: usable.cpus,
             cacheline_bytes: self.host.machine.topology.cacheline_bytes,
         })
     }
 
     fn supervise(&self, orders: &Orders) -> Result<Outcome, Interrupted> {
-        let mut command = Command::new(&self.program);
+        let mut command = self.program.command();
         command.arg("trial").arg(serde_json::to_string(orders).expect("orders are plain data"));
         // In a group of its own, all its workers can be ended at once.
         let mut link = match Link::start(command.stdin(Stdio::null()).process_group(0)) {
@@ -81,15 +88,15 @@ impl Local {
             }
         };
         link.ends_with_stdin = self.ends_with_stdin;
-        let patience = orders.request.patience();
+        let patience = crate::scenario::patience(&orders.request);
         let heard = link.listen(patience);
-        if let Ok(Heard::Line(_)) = heard {
+        if let Ok(Heard::Text(_)) = heard {
             // An interruption now must not cost a finished trial.
             let _ = link.await_end(Duration::from_secs(1));
         }
         let ending = reap(&mut link);
         let reason = match heard? {
-            Heard::Line(line) => match serde_json::from_str(&line) {
+            Heard::Text(line) => match serde_json::from_str(&line) {
                 Ok(outcome) => return Ok(outcome),
                 Err(_) => "the trial printed something other than its result".into(),
             },
@@ -119,7 +126,7 @@ impl Launcher for Local {
     }
 
     fn launch(&mut self, request: &Request) -> Result<Outcome, Interrupted> {
-        if stamp(&self.program) != self.stamp {
+        if stamp(&self.program.file) != self.stamp {
             return Ok(Outcome::failed(
                 "the program was replaced during the run; try: running a copy of it",
             ));

@@ -4,29 +4,20 @@
 mod agent;
 mod guest;
 mod initramfs;
+mod launcher;
 mod link;
 mod local;
+mod probe;
 mod progress;
+mod qemu;
 mod runner;
 pub mod signals;
+pub mod trial_process;
 
 pub use agent::{Agent, PROTOCOL, serve};
-pub use guest::{Accel, Guest, Hardware};
+pub use guest::Guest;
+pub use launcher::{Launcher, Target};
 pub use local::Local;
-pub use runner::{Contender, Failure, Plan, Runner};
-use signals::Interrupted;
-
-use crate::host::Host;
-use crate::trial::{Outcome, Request};
-
-pub trait Launcher {
-    fn host(&self) -> &Host;
-
-    /// Runs one trial in a fresh process. Nothing of it is left afterwards.
-    fn launch(&mut self, request: &Request) -> Result<Outcome, Interrupted>;
-
-    /// Ends this launcher's turn, and tells anything that the record should say.
-    fn rest(&mut self) -> Option<String> {
-        None
-    }
-}
+pub use probe::this_host;
+pub use qemu::{Accel, Hardware};
+pub use runner::{Failure, Runner, header};

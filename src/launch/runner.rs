@@ -5,17 +5,17 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
-use platform::cpu::CpuSet;
+use itertools::Itertools;
 
 use super::progress::Progress;
-use super::{Launcher, agent, signals};
-use crate::case::CaseId;
-use crate::host::Host;
-use crate::metric::Metrics;
-use crate::plan::{Budget, Schedule, Step};
+use super::{Target, agent, signals};
+use crate::model::host::Host;
+use crate::model::metric::Metrics;
+use crate::model::outcome::{Measurement, Outcome};
+use crate::model::request::TrialKind;
+use crate::plan::{Budget, Plan, PlannedTrial, Schedule};
 use crate::record::{Experiment, Header, Line, Omission, SOLE_VARIANT, TrialLine, Variant, Writer};
-use crate::scenario::Scenario;
-use crate::trial::{Measurement, Outcome, Request};
+use crate::scenario;
 
 /// After this many spoiled trials in a row, the cause is not going away.
 const MOST_SPOILED: usize = 20;
@@ -29,26 +29,12 @@ pub struct Failure {
     pub output: String,
 }
 
-pub struct Contender {
-    pub name: String,
-    pub launcher: Box<dyn Launcher>,
-    /// The CPUs that its trials choose from, if not all.
-    pub cpus: Option<CpuSet>,
-}
-
-pub struct Plan {
-    pub cases: Vec<CaseId>,
-    pub trial_time: Duration,
-    pub timeout: Duration,
-    pub seed: u64,
-}
-
 pub struct Runner<'a> {
     plan: &'a Plan,
-    contenders: &'a mut [Contender],
+    targets: &'a mut [Target],
     writer: &'a mut Writer,
     /// Steps that are not worth another try.
-    dropped: HashSet<Step>,
+    dropped: HashSet<PlannedTrial>,
     /// Lines that need saying once only.
     said: HashSet<String>,
     spoiled_in_a_row: usize,
@@ -57,13 +43,9 @@ pub struct Runner<'a> {
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(
-        plan: &'a Plan,
-        contenders: &'a mut [Contender],
-        writer: &'a mut Writer,
-    ) -> Result<Self> {
+    pub fn new(plan: &'a Plan, targets: &'a mut [Target], writer: &'a mut Writer) -> Result<Self> {
         for cases in plan.cases.chunk_by(|a, b| a.scenario() == b.scenario()) {
-            let (scenario, _) = Scenario::of(&cases[0])?;
+            let (scenario, _) = scenario::of(&cases[0])?;
             let (name, op, headline) =
                 (scenario.name.into(), scenario.op.into(), scenario.headline.to_string());
             writer.append(&Line::Scenario(Experiment {
@@ -71,25 +53,18 @@ impl<'a> Runner<'a> {
                 op,
                 headline,
                 cases: cases.into(),
+                params: scenario.params.iter().map(Into::into).collect(),
             }))?;
         }
-        for reason in crate::distinct(
-            contenders.iter().filter_map(|one| one.launcher.host().cannot_pin.as_ref()),
-        ) {
+        for reason in
+            targets.iter().filter_map(|one| one.launcher.host().cannot_pin.as_ref()).unique()
+        {
             writer.append(&Line::Note(format!(
                 "Workers ran unpinned where pinning is impossible: {reason}"
             )))?;
         }
         let (dropped, said) = Default::default();
-        Ok(Self {
-            plan,
-            contenders,
-            writer,
-            dropped,
-            said,
-            spoiled_in_a_row: 0,
-            lost: Duration::ZERO,
-        })
+        Ok(Self { plan, targets, writer, dropped, said, spoiled_in_a_row: 0, lost: Duration::ZERO })
     }
 
     /// The budget has been running since `began`.
@@ -117,7 +92,7 @@ impl<'a> Runner<'a> {
     }
 
     fn end_turn(&mut self, variant: usize) -> Result<()> {
-        let Contender { name, launcher, .. } = &mut self.contenders[variant];
+        let Target { name, launcher, .. } = &mut self.targets[variant];
         let note = launcher.rest().map(|note| Line::Note(format!("{name}: {note}")));
         note.map_or(Ok(()), |note| self.say_once(&note))
     }
@@ -127,16 +102,16 @@ impl<'a> Runner<'a> {
     }
 
     /// Runs and records one trial, and gives its metrics if it has any.
-    pub fn perform(&mut self, step: Step, round: u32) -> Result<Option<Metrics>> {
+    pub fn perform(&mut self, step: PlannedTrial, round: u32) -> Result<Option<Metrics>> {
         signals::check()?;
         if self.dropped.contains(&step) {
             return Ok(None);
         }
         let (case, variant) =
-            (&self.plan.cases[step.case], self.contenders[step.variant].name.clone());
-        let request = self.plan.request(step, round, self.contenders[step.variant].cpus.clone());
+            (&self.plan.cases[step.case], self.targets[step.variant].name.clone());
+        let request = self.plan.request(step, round, self.targets[step.variant].cpus.clone());
         let (began, _) = (Instant::now(), signals::take_resumed());
-        let mut outcome = self.contenders[step.variant].launcher.launch(&request)?;
+        let mut outcome = self.targets[step.variant].launcher.launch(&request)?;
         // Ctrl-C also reaches a variant, whose end is then no failure.
         if !matches!(outcome, Outcome::Measured(_)) {
             signals::check()?;
@@ -157,8 +132,16 @@ impl<'a> Runner<'a> {
         };
         let (reason, output) = match outcome {
             Outcome::Measured(measured) => {
-                let Measurement { ops, warm_up_ops, elapsed_ns, cpus, metrics, absent, load } =
-                    *measured;
+                let Measurement {
+                    ops,
+                    warm_up_ops,
+                    elapsed_ns,
+                    cpus,
+                    workers,
+                    metrics,
+                    absent,
+                    load,
+                } = *measured;
                 for (metric, reason) in absent {
                     self.say_once(&Line::Absent(omission(Some(metric), reason)))?;
                 }
@@ -166,13 +149,14 @@ impl<'a> Runner<'a> {
                     self.dropped.insert(step);
                     return Ok(None);
                 }
-                let (case, counting) = (case.clone(), step.counting);
+                let (case, kind) = (case.clone(), step.kind);
                 let trial = TrialLine {
                     case,
                     variant,
                     round,
-                    counting,
+                    kind,
                     cpus,
+                    workers,
                     ops,
                     warm_up_ops,
                     elapsed_ns,
@@ -181,14 +165,14 @@ impl<'a> Runner<'a> {
                 };
                 return self.writer.append(&Line::Trial(trial.into())).map(|()| Some(metrics));
             }
-            Outcome::Skipped(reason) if step.counting => {
+            Outcome::Skipped(reason) if step.kind == TrialKind::Counting => {
                 self.dropped.insert(step);
                 return self
                     .say_once(&Line::Absent(omission(Some("counters".into()), reason)))
                     .map(|()| None);
             }
             Outcome::Skipped(reason) => {
-                self.dropped.extend([step, Step { counting: true, ..step }]);
+                self.dropped.extend([step, PlannedTrial { kind: TrialKind::Counting, ..step }]);
                 return self.say_once(&Line::Skipped(omission(None, reason))).map(|()| None);
             }
             Outcome::Spoiled(reason) if self.spoiled_in_a_row < MOST_SPOILED => {
@@ -209,34 +193,104 @@ impl<'a> Runner<'a> {
     }
 }
 
-impl Plan {
-    pub const TRIAL_TIME: &str = "25ms";
-    pub const TIMEOUT: &str = "10s";
+/// The header of a new run, as far as its plan and its targets know it.
+pub fn header(plan: &Plan, targets: &[Target]) -> Header {
+    let variant = |Target { name, launcher, .. }: &Target| {
+        let Host { build, machine, .. } = launcher.host().clone();
+        Variant { name: name.clone(), build, machine }
+    };
+    Header {
+        run: format!("{:016x}", RandomState::new().hash_one(())),
+        started: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
+        seed: plan.seed,
+        trial_time_ns: plan.trial_time.as_nanos() as u64,
+        variants: targets.iter().map(variant).collect(),
+        ..Header::default()
+    }
+}
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::launch::Launcher;
+    use crate::launch::signals::Interrupted;
+    use crate::model::metric::Metric;
+    use crate::model::request::Request;
+    use crate::record::Run;
 
-    /// The header of a new run, as far as the plan knows it.
-    pub fn header(&self, contenders: &[Contender]) -> Header {
-        let variant = |Contender { name, launcher, .. }: &Contender| {
-            let Host { build, machine, .. } = launcher.host().clone();
-            Variant { name: name.clone(), build, machine }
-        };
-        Header {
-            run: format!("{:016x}", RandomState::new().hash_one(())),
-            started: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
-            seed: self.seed,
-            trial_time_ns: self.trial_time.as_nanos() as u64,
-            variants: contenders.iter().map(variant).collect(),
-            ..Header::default()
+    /// Answers each request with what a function makes of it and of its number.
+    struct Mock(Host, usize, fn(&Request, usize) -> Outcome);
+
+    impl Launcher for Mock {
+        fn host(&self) -> &Host {
+            &self.0
+        }
+
+        fn launch(&mut self, request: &Request) -> Result<Outcome, Interrupted> {
+            self.1 += 1;
+            Ok(self.2(request, self.1))
         }
     }
 
-    pub fn request(&self, step: Step, round: u32, cpus: Option<CpuSet>) -> Request {
-        Request {
-            case: self.cases[step.case].clone(),
-            cpus,
-            duration: self.trial_time,
-            timeout: self.timeout,
-            counting: step.counting,
-            seed: self.seed.wrapping_add(u64::from(round) << 32),
-        }
+    fn measured() -> Outcome {
+        let mut measured = Measurement::default();
+        measured.set(Metric::NsPerOp, 1.0);
+        measured.set_absent(Metric::SleptFraction, "untold");
+        Outcome::Measured(measured.into())
+    }
+
+    /// Two cases, with `poll` and `epoll`, each timed and counted.
+    fn conduct(rounds: u32, answer: fn(&Request, usize) -> Outcome) -> (Result<()>, Run) {
+        let case = |primitive| {
+            format!("uncontended/{primitive}/workers=threads/placement=unpinned/channel=pipe")
+        };
+        let cases = ["poll", "epoll"].map(|primitive| case(primitive).parse().unwrap()).into();
+        let plan = Plan { cases, trial_time: Duration::ZERO, timeout: Duration::ZERO, seed: 1 };
+        let schedule =
+            Schedule { cases: 2, variants: 1, counters: true, variants_take_turns: false, seed: 1 };
+        let mut targets = [Target::new("mock", Mock(Host::default(), 0, answer), None)];
+        let directory = tempfile::tempdir().unwrap();
+        let mut writer = Writer::create_in(directory.path(), header(&plan, &targets)).unwrap();
+        let mut runner = Runner::new(&plan, &mut targets, &mut writer).unwrap();
+        (runner.conduct(schedule, Budget::Rounds(rounds), Instant::now()), writer.run)
+    }
+
+    #[test]
+    fn every_trial_is_recorded_and_an_absence_only_once() {
+        let (outcome, run) = conduct(5, |_, _| measured());
+        assert!(outcome.is_ok() && run.wall.is_some());
+        assert_eq!((run.trial_count(), run.absent.len()), (20, 2));
+    }
+
+    #[test]
+    fn a_skipped_case_is_neither_tried_again_nor_counted() {
+        let (_, run) = conduct(5, |request, number| match request.case.primitive() {
+            "epoll" => Outcome::Skipped(format!("at request {number}")),
+            _ => measured(),
+        });
+        assert_eq!((run.trial_count(), run.skipped.len(), run.absent.len()), (10, 1, 1));
+    }
+
+    #[test]
+    fn spoiled_trials_end_a_run_only_if_they_come_in_a_row() {
+        let (outcome, run) =
+            conduct(
+                30,
+                |_, number| {
+                    if number % 2 == 0 { Outcome::Spoiled("no".into()) } else { measured() }
+                },
+            );
+        assert_eq!((outcome.is_ok(), run.trial_count(), run.spoiled.len()), (true, 60, 60));
+        let (outcome, run) = conduct(30, |_, _| Outcome::Spoiled("no".into()));
+        assert!(outcome.unwrap_err().is::<Failure>() && run.spoiled.len() == MOST_SPOILED - 1);
+    }
+
+    #[test]
+    fn a_failure_keeps_the_trials_before_it_and_stores_no_output() {
+        let (outcome, run) = conduct(5, |_, number| match number {
+            ..7 => measured(),
+            _ => Outcome::Failed { reason: "broken".into(), output: "me@host".into() },
+        });
+        assert!(outcome.unwrap_err().to_string().contains("| me@host"));
+        assert_eq!((run.trial_count(), &*run.failed[0].reason, run.wall), (6, "broken", None));
     }
 }

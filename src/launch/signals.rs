@@ -17,7 +17,7 @@ use signal_hook::{flag, low_level};
 pub struct Interrupted;
 
 struct Watch {
-    bell: UnixStream,
+    wake_fd: UnixStream,
     ending: Arc<AtomicUsize>,
     resumed: Arc<AtomicBool>,
 }
@@ -25,8 +25,8 @@ struct Watch {
 static WATCH: OnceLock<Watch> = OnceLock::new();
 
 pub fn watch() -> io::Result<()> {
-    let (bell, ringer) = UnixStream::pair()?;
-    let watch = Watch { bell, ending: Arc::default(), resumed: Arc::default() };
+    let (wake_fd, ringer) = UnixStream::pair()?;
+    let watch = Watch { wake_fd, ending: Arc::default(), resumed: Arc::default() };
     let ignores_hangup = process::is_ignored(Signal::SIGHUP);
     for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP] {
         if signal != Signal::SIGHUP || !ignores_hangup {
@@ -45,8 +45,8 @@ pub fn watch() -> io::Result<()> {
 }
 
 /// Readable once a signal has asked us to end.
-pub(super) fn bell() -> Option<BorrowedFd<'static>> {
-    WATCH.get().map(|watch| watch.bell.as_fd())
+pub(super) fn wake_fd() -> Option<BorrowedFd<'static>> {
+    WATCH.get().map(|watch| watch.wake_fd.as_fd())
 }
 
 fn ending() -> Option<i32> {
@@ -63,7 +63,7 @@ pub(super) fn take_resumed() -> bool {
 }
 
 /// Dies of the signal that asked us to end, if one did, so that a shell's loop ends too.
-pub fn obey() {
+pub fn exit_by_pending_signal() {
     if let Some(signal) = ending() {
         let _ = low_level::emulate_default_handler(signal);
     }

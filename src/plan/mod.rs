@@ -1,11 +1,15 @@
 //! From a selection to cases, and from cases to seeded rounds. Nothing here
 //! touches the system.
 
-mod placement;
+mod cpus;
 mod rounds;
 mod selection;
+mod trials;
 mod values;
 
-pub use placement::{Placement, Site};
-pub use rounds::{Budget, Schedule, Step};
+pub use cpus::UsableCpus;
+#[cfg(test)]
+pub use cpus::tests::host as synthetic_host;
+pub use rounds::{Budget, PlannedTrial, Schedule};
 pub use selection::{Selection, Setting};
+pub use trials::Plan;

@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
+use crate::model::request::TrialKind;
+
 /// One trial: positions in the run's lists of cases and variants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Step {
+pub struct PlannedTrial {
     pub case: usize,
     pub variant: usize,
-    pub counting: bool,
+    pub kind: TrialKind,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -24,7 +26,7 @@ impl Schedule {
     /// Every trial once, in an order that depends on the seed and the round alone.
     /// The variants of a case run next to each other, and so in the same weather.
     /// Counting comes after timing, which it would disturb.
-    pub fn round(&self, round: u32) -> Vec<Step> {
+    pub fn round(&self, round: u32) -> Vec<PlannedTrial> {
         let mut dice = fastrand::Rng::with_seed(
             fastrand::Rng::with_seed(self.seed).u64(..) ^ u64::from(round),
         );
@@ -34,12 +36,14 @@ impl Schedule {
             order
         };
         let mut steps = Vec::new();
-        for counting in [false, true].into_iter().filter(|&counting| self.counters || !counting) {
+        for kind in
+            [TrialKind::Timing].into_iter().chain(self.counters.then_some(TrialKind::Counting))
+        {
             for case in shuffled(self.cases) {
-                steps.extend(shuffled(self.variants).into_iter().map(|variant| Step {
+                steps.extend(shuffled(self.variants).into_iter().map(|variant| PlannedTrial {
                     case,
                     variant,
-                    counting,
+                    kind,
                 }));
             }
         }

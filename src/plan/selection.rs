@@ -3,13 +3,13 @@
 use std::fmt;
 use std::str::FromStr;
 
+use itertools::Itertools;
 use strum::VariantArray;
 
-use super::{Site, values};
-use crate::case::CaseId;
-use crate::distinct;
-use crate::primitive::Primitive;
-use crate::scenario::param::{Preset, Spec};
+use super::{UsableCpus, values};
+use crate::model::case::CaseId;
+use crate::model::param::{Fit, Preset, Spec};
+use crate::model::primitive::Primitive;
 use crate::scenario::{self, Scenario};
 
 const MOST_CASES: usize = 10_000;
@@ -47,17 +47,18 @@ pub struct Selection {
 
 impl Selection {
     pub fn scenarios(&self) -> &[&'static Scenario] {
-        if self.scenarios.is_empty() { &scenario::ALL } else { &self.scenarios }
+        if self.scenarios.is_empty() { scenario::ALL } else { &self.scenarios }
     }
 
     /// Named semaphores are the default only where there are no others. Elsewhere
     /// they wait and wake through the very same code.
-    fn primitives(&self, site: &Site<'_>) -> Vec<Primitive> {
+    fn primitives(&self, usable: &UsableCpus<'_>) -> Vec<Primitive> {
         if !self.primitives.is_empty() {
             return self.primitives.clone();
         }
-        let adds_nothing =
-            |primitive| primitive == Primitive::PosixNamedSem && site.host.has(Primitive::PosixSem);
+        let adds_nothing = |primitive| {
+            primitive == Primitive::PosixNamedSem && usable.host.has(Primitive::PosixSem)
+        };
         Primitive::VARIANTS.iter().copied().filter(|&primitive| !adds_nothing(primitive)).collect()
     }
 
@@ -66,7 +67,7 @@ impl Selection {
         let specs = || self.scenarios().iter().flat_map(|scenario| scenario.params);
         for Setting { key, values } in &self.settings {
             let spec = specs().find(|spec| spec.key == key).ok_or_else(|| {
-                let keys = distinct(specs().map(|spec| spec.key)).join(", ");
+                let keys = specs().map(|spec| spec.key).unique().join(", ");
                 format!("no selected scenario has the key '{key}'; choose from {keys}")
             })?;
             values::parse(spec, values)?;
@@ -74,38 +75,28 @@ impl Selection {
         Ok(())
     }
 
-    pub fn values(
-        &self,
-        spec: &Spec,
-        site: &Site<'_>,
-        primitive: Primitive,
-    ) -> Result<Vec<String>, String> {
+    fn values(&self, spec: &Spec, fit: &Fit) -> Result<Vec<String>, String> {
         let given = self.settings.iter().filter(|setting| setting.key == spec.key);
         let given: Vec<&str> = given.map(|setting| &*setting.values).collect();
         match spec.preset {
             _ if !given.is_empty() => values::parse(spec, &given.join(",")),
             Preset::Fixed(list) => values::parse(spec, list),
-            Preset::Fitted(fit) => values::parse(spec, &fit(site, primitive)),
+            Preset::Fitted(list) => values::parse(spec, &list(fit)),
         }
     }
 
-    fn expand(
-        &self,
-        scenario: &Scenario,
-        primitive: Primitive,
-        site: &Site<'_>,
-    ) -> Result<Vec<CaseId>, String> {
-        let blank = scenario.params_of(primitive).map(|spec| (spec.key, "0"));
-        let mut cases = vec![CaseId::new(scenario.name, primitive.into(), blank)];
-        for spec in scenario.params_of(primitive) {
-            let values = self.values(spec, site, primitive)?;
+    fn expand(&self, scenario: &Scenario, fit: &Fit) -> Result<Vec<CaseId>, String> {
+        let mut cases = vec![CaseId::new(scenario.name, fit.primitive.into(), [])];
+        for spec in scenario.params_of(fit.primitive) {
+            let values = self.values(spec, fit)?;
             check_size(cases.len() * values.len())?;
             let set =
                 |case: &CaseId, value: &str| match spec.ceiling.and_then(|key| case.number(key)) {
+                    _ if spec.default == Some(value) => case.clone(),
                     Some(most) if value.parse().is_ok_and(|value: u32| value > most) => {
-                        case.with(spec.key, &most.to_string())
+                        case.and(spec.key, &most.to_string())
                     }
-                    _ => case.with(spec.key, value),
+                    _ => case.and(spec.key, value),
                 };
             cases =
                 cases.iter().flat_map(|case| values.iter().map(|value| set(case, value))).collect();
@@ -113,19 +104,22 @@ impl Selection {
         Ok(cases)
     }
 
-    /// Every case that any of the sites would choose, whether or not it can run.
-    pub fn cases(&self, sites: &[Site<'_>]) -> Result<Vec<CaseId>, String> {
+    /// Every case that any of the machines would choose, whether or not it can run.
+    pub fn cases(&self, machines: &[UsableCpus<'_>]) -> Result<Vec<CaseId>, String> {
         self.check()?;
-        let mut cases = Vec::new();
+        let (mut cases, mut keys) = (Vec::new(), Vec::new());
+        let fits: Vec<Fit> = machines.iter().map(|usable| usable.fit(Primitive::Poll)).collect();
         for scenario in self.scenarios() {
-            for site in sites {
-                for primitive in self.primitives(site).into_iter().filter(|&p| (scenario.takes)(p))
+            for (usable, fit) in machines.iter().zip(&fits) {
+                for primitive in
+                    self.primitives(usable).into_iter().filter(|&p| (scenario.takes)(p))
                 {
-                    cases.extend(self.expand(scenario, primitive, site)?);
+                    cases.extend(self.expand(scenario, &Fit { primitive, ..*fit })?);
+                    keys.extend(scenario.params_of(primitive).map(|spec| spec.key));
                 }
             }
         }
-        let cases = distinct(cases);
+        let cases = cases.into_iter().unique().collect_vec();
         check_size(cases.len())?;
         if cases.is_empty() {
             let taken =
@@ -137,11 +131,7 @@ impl Selection {
                 choices.join(", ")
             ));
         }
-        match self
-            .settings
-            .iter()
-            .find(|setting| cases.iter().all(|case| case.get(&setting.key).is_none()))
-        {
+        match self.settings.iter().find(|setting| !keys.contains(&&*setting.key)) {
             Some(Setting { key, .. }) => Err(format!(
                 "the key '{key}' concerns none of the selected primitives; `waitbench list` shows whom it does"
             )),
@@ -175,8 +165,8 @@ fn check_size(cases: usize) -> Result<(), String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::host::Host;
-    use crate::plan::placement::tests::host;
+    use crate::model::host::Host;
+    use crate::plan::cpus::tests::host;
 
     fn plan(
         host: &Host,
@@ -185,18 +175,18 @@ mod tests {
         settings: &[&str],
     ) -> Result<Vec<CaseId>, String> {
         let selection = Selection {
-            scenarios: Scenario::named(scenario).into_iter().collect(),
+            scenarios: scenario::named(scenario).into_iter().collect(),
             primitives: primitives.into(),
             settings: settings.iter().map(|setting| setting.parse().unwrap()).collect(),
         };
-        selection.cases(&[Site::new(host, None)?])
+        selection.cases(&[UsableCpus::new(host, None)?])
     }
 
     /// Scripts and stored files depend on these.
     #[test]
     fn default_case_ids_are_stable() {
         let cases = plan(&host(1, 1, 2, 1), "all", &[], &[]).unwrap();
-        assert!(cases.iter().all(|case| Scenario::of(case).is_ok()));
+        assert!(cases.iter().all(|case| scenario::of(case).is_ok()));
         insta::assert_snapshot!(cases.iter().map(|case| format!("{case}\n")).collect::<String>());
     }
 
@@ -215,6 +205,18 @@ mod tests {
         let cases = plan(&mac, "all", &[], &[]).unwrap();
         assert!(cases.iter().all(|case| case.get("placement") == Some("unpinned")));
         assert!(cases.iter().any(|case| case.primitive() == "posix-named-sem"));
+    }
+
+    #[test]
+    fn an_added_parameter_is_left_out_of_the_id_at_its_default() {
+        use crate::model::param::{PAIRS, Param};
+        const BATCH: Spec = Param::positive("batch", "", 8).added("1").spec;
+        let grown = Scenario { params: &[PAIRS.spec, BATCH], ..*scenario::ALL[2] };
+        let selection =
+            Selection { settings: vec!["batch=1,8".parse().unwrap()], ..Selection::default() };
+        let fit = UsableCpus::new(&host(1, 1, 2, 1), None).unwrap().fit(Primitive::Poll);
+        let cases = selection.expand(&grown, &fit).unwrap();
+        assert_eq!(cases.iter().join(" "), "pingpong/poll/pairs=1 pingpong/poll/pairs=1/batch=8");
     }
 
     #[test]

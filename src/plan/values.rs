@@ -1,7 +1,7 @@
 //! The values of one parameter, as `--set` takes them: `1,2,4`, `1-8`,
 //! `0-1000:250` or `1-64:x2`.
 
-use crate::scenario::param::{Domain, Spec};
+use crate::model::param::{Spec, ValueSet};
 
 const LONGEST_SWEEP: usize = 1000;
 
@@ -10,12 +10,12 @@ pub fn parse(spec: &Spec, list: &str) -> Result<Vec<String>, String> {
     let key = spec.key;
     let mut values: Vec<String> = Vec::new();
     for item in list.split(',').map(str::trim) {
-        let expanded = match spec.domain {
-            Domain::Words(words) if words.contains(&item) => vec![item.to_owned()],
-            Domain::Words(words) => {
+        let expanded = match spec.values {
+            ValueSet::Words(words) if words.contains(&item) => vec![item.to_owned()],
+            ValueSet::Words(words) => {
                 return Err(format!("{key} cannot be '{item}'; choose from {}", words.join(", ")));
             }
-            Domain::Numbers { least, most } => {
+            ValueSet::Numbers { least, most } => {
                 let range = Range::parse(item).ok_or_else(|| {
                     format!("{key} cannot be '{item}'; write numbers like 1,2,4 or 1-8 or 0-1000:250 or 1-64:x2")
                 })?;
@@ -40,7 +40,7 @@ pub fn parse(spec: &Spec, list: &str) -> Result<Vec<String>, String> {
 }
 
 #[derive(Clone, Copy)]
-enum Step {
+enum Increment {
     Plus(usize),
     Times(usize),
 }
@@ -48,7 +48,7 @@ enum Step {
 struct Range {
     first: usize,
     last: usize,
-    step: Step,
+    step: Increment,
 }
 
 impl Range {
@@ -57,8 +57,8 @@ impl Range {
         let (first, last) =
             bounds.split_once("..").or(bounds.split_once('-')).unwrap_or((bounds, bounds));
         let step = match step.strip_prefix('x') {
-            Some(factor) => Step::Times(factor.parse().ok().filter(|&factor| factor > 1)?),
-            None => Step::Plus(step.parse().ok().filter(|&step| step > 0)?),
+            Some(factor) => Increment::Times(factor.parse().ok().filter(|&factor| factor > 1)?),
+            None => Increment::Plus(step.parse().ok().filter(|&step| step > 0)?),
         };
         Some(Self { first: first.parse().ok()?, last: last.parse().ok()?, step })
             .filter(|range| range.first <= range.last)
@@ -66,8 +66,8 @@ impl Range {
 
     fn iter(&self) -> impl Iterator<Item = usize> + '_ {
         let next = |&number: &usize| match self.step {
-            Step::Plus(step) => number.checked_add(step),
-            Step::Times(factor) => number.checked_mul(factor).map(|product| product.max(1)),
+            Increment::Plus(step) => number.checked_add(step),
+            Increment::Times(factor) => number.checked_mul(factor).map(|product| product.max(1)),
         };
         std::iter::successors(Some(self.first), next).take_while(|&number| number <= self.last)
     }
@@ -78,7 +78,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::scenario::param::{CLIENTS, IDLE, WORKERS};
+    use crate::model::param::{CLIENTS, IDLE, WORKERS};
 
     #[test]
     fn lists_and_ranges_expand() {

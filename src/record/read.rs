@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
+use super::Run;
 use super::input::{self, Lines};
-use super::{FORMAT, Run, Signature, VERSION};
+use super::lines::{FORMAT, Signature, VERSION};
 
 const HEADER_START: &[u8] = br#"{"format":"#;
 
@@ -155,7 +156,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::metric::Metric;
+    use crate::model::metric::Metric;
     use crate::record::Line;
 
     const REAL: &[u8] = include_bytes!("../../tests/fixtures/format-1.jsonl");
@@ -200,7 +201,7 @@ mod tests {
 
         #[test]
         fn a_metric_reads_back_to_seven_digits(value in 1e-9..1e15_f64) {
-            let mut metrics = crate::metric::Metrics::default();
+            let mut metrics = crate::model::metric::Metrics::default();
             metrics.set(Metric::NsPerOp, value);
             metrics = serde_json::from_str(&serde_json::to_string(&metrics).unwrap()).unwrap();
             prop_assert!((metrics.get(Metric::NsPerOp).unwrap() / value - 1.0).abs() < 2e-7);

@@ -3,26 +3,17 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use platform::cpu::CpuSet;
 
-use super::{Experiment, Header, Line, TrialLine};
-use crate::case::CaseId;
-use crate::metric::{Metric, Metrics};
-
-/// Something that was not measured, and why.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Omission {
-    pub case: CaseId,
-    pub variant: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub metric: Option<String>,
-    pub reason: String,
-}
+use super::{Experiment, Header, Line, Omission, TrialLine, first_release};
+use crate::model::case::CaseId;
+use crate::model::metric::Metrics;
+use crate::model::request::TrialKind;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Sample {
     pub round: u32,
-    pub counting: bool,
+    pub kind: TrialKind,
     pub ops: u64,
     pub metrics: Metrics,
 }
@@ -31,6 +22,10 @@ pub struct Sample {
 #[derive(Debug, Default)]
 pub struct Trials {
     pub by_case: HashMap<CaseId, Vec<Sample>>,
+    /// The CPUs of each case, and how many workers they had, if the file tells.
+    pub seating: HashMap<CaseId, (CpuSet, Option<usize>)>,
+    /// Whether some trial could not tell what else ran.
+    pub load_is_unknown: bool,
     pub span: f64,
     pub steal: f64,
     pub foreign: f64,
@@ -54,9 +49,10 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn new(header: Header) -> Result<Self, String> {
+    pub fn new(mut header: Header) -> Result<Self, String> {
+        header.variants.iter_mut().for_each(|variant| first_release::mend(&mut variant.machine));
         let names = || header.variants.iter().map(|variant| &variant.name);
-        if names().count() == 0 || crate::distinct(names()).len() != names().count() {
+        if names().count() == 0 || !itertools::Itertools::all_unique(&mut names()) {
             return Err("the header must list variants, each with a name of its own".into());
         }
         Ok(Self { trials: names().map(|_| Trials::default()).collect(), header, ..Self::default() })
@@ -80,7 +76,10 @@ impl Run {
         Ok(())
     }
 
-    fn add_experiment(&mut self, experiment: Experiment) -> Result<(), String> {
+    fn add_experiment(&mut self, mut experiment: Experiment) -> Result<(), String> {
+        if experiment.params.is_empty() {
+            experiment.params = first_release::params(&experiment.name);
+        }
         if let Some(stray) = experiment.cases.iter().find(|case| case.scenario() != experiment.name)
         {
             return Err(format!("{stray} is listed under another scenario"));
@@ -95,7 +94,7 @@ impl Run {
     }
 
     fn add_trial(&mut self, trial: TrialLine) -> Result<(), String> {
-        let TrialLine { case, variant, round, counting, ops, metrics, load, .. } = trial;
+        let TrialLine { case, variant, round, kind, ops, metrics, load, cpus, workers, .. } = trial;
         let position = self.header.variants.iter().position(|known| known.name == variant);
         let trials = &mut self.trials
             [position.ok_or_else(|| format!("the header has no variant '{variant:.40}'"))?];
@@ -107,14 +106,18 @@ impl Run {
         if samples
             .iter()
             .rev()
-            .find(|sample| sample.counting == counting)
+            .find(|sample| sample.kind == kind)
             .is_some_and(|last| last.round >= round)
         {
             return Err(format!("round {round} of {case} is repeated or out of order"));
         }
-        samples.push(Sample { round, counting, ops, metrics });
+        samples.push(Sample { round, kind, ops, metrics });
+        if samples.len() == 1 {
+            trials.seating.insert(case, (cpus, workers));
+        }
+        trials.load_is_unknown |= load.foreign_ns.is_none();
         trials.span += load.span_ns as f64;
-        if !counting {
+        if kind == TrialKind::Timing {
             trials.steal += load.steal_ns.unwrap_or(0) as f64;
             trials.foreign += load.foreign_ns.unwrap_or(0) as f64;
         }
@@ -132,11 +135,5 @@ impl Run {
 
     pub fn experiment(&self, case: &CaseId) -> Option<&Experiment> {
         self.experiments.iter().find(|experiment| experiment.name == case.scenario())
-    }
-
-    pub fn headline(&self, case: &CaseId) -> Metric {
-        self.experiment(case)
-            .and_then(|found| found.headline.parse().ok())
-            .unwrap_or(Metric::NsPerOp)
     }
 }

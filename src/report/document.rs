@@ -13,7 +13,7 @@ pub enum Block {
     Paragraph(String),
     /// A paragraph that must not be missed.
     Alert(String),
-    Facts(Vec<(String, String)>),
+    Properties(Vec<(String, String)>),
     List(Vec<String>),
     Table(Table),
     /// A table that is there for the asking, under this title.

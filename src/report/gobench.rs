@@ -5,12 +5,13 @@
 
 use std::fmt::Write;
 
+use itertools::Itertools;
 use strum::VariantArray;
 
 use super::{Subject, printable};
 use crate::analysis::{Group, Source};
-use crate::case::CaseId;
-use crate::metric::{Better, Metric};
+use crate::model::case::CaseId;
+use crate::model::metric::{Better, Metric};
 use crate::record::SOLE_VARIANT;
 
 pub fn render(subject: Subject<'_, '_>) -> String {
@@ -43,7 +44,7 @@ pub fn render(subject: Subject<'_, '_>) -> String {
 }
 
 fn write_trials(text: &mut String, source: Source<'_>, variant: Option<&String>) {
-    for case in crate::distinct(source.cases()) {
+    for case in source.cases().unique() {
         let name = name(case, variant);
         for sample in source.samples(case) {
             let _ = write!(text, "{name} {}", sample.ops);

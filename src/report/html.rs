@@ -31,8 +31,8 @@ fn render_block(block: &Block) -> Result<String> {
             "<ul>\n{}</ul>\n",
             items.iter().map(|item| element("li", item)).collect::<String>()
         ),
-        Block::Facts(facts) => {
-            let entries: String = facts
+        Block::Properties(properties) => {
+            let entries: String = properties
                 .iter()
                 .map(|(name, value)| element("dt", name) + &element("dd", value))
                 .collect();

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::{Subject, printable, rows};
-use crate::case::CaseId;
+use crate::model::case::CaseId;
 
 #[derive(Serialize)]
 struct Output<'a, Row> {

@@ -16,7 +16,7 @@ fn render_block(block: &Block) -> Option<String> {
         Block::Paragraph(text) => format!("{}\n", leading(text)),
         Block::Alert(text) => format!("> **{}**\n", escape(text)),
         Block::List(items) => items.iter().map(|item| format!("- {}\n", leading(item))).collect(),
-        Block::Facts(facts) => facts
+        Block::Properties(properties) => properties
             .iter()
             .map(|(name, value)| format!("- **{}:** {}\n", escape(name), escape(value)))
             .collect(),

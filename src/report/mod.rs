@@ -1,9 +1,9 @@
-//! Turns a summary or a comparison into bytes. `describe` says what a reader is
+//! Turns a summary or a comparison into bytes. `content` says what a reader is
 //! told, as a [`Document`]; each other file is one format.
 
 mod chart;
+mod content;
 mod csv;
-mod describe;
 mod document;
 mod gobench;
 mod html;
@@ -15,7 +15,7 @@ pub mod text;
 use std::path::Path;
 
 use anyhow::Result;
-pub use describe::{brief_tables, machine_block};
+pub use content::{brief_tables, machine_block};
 pub use document::{Block, Document, printable};
 
 use crate::analysis::{Caveats, Comparison, Summary};
@@ -75,13 +75,13 @@ impl<'s, 'a> Subject<'s, 'a> {
     }
 
     pub fn render(self, format: Format) -> Result<Vec<u8>> {
-        use describe::Detail::{Full, Mail};
+        use content::Detail::{Full, Mail};
         Ok(match format {
-            Format::Text => text::render(&describe::document(self, Mail)).into(),
-            Format::Markdown => markdown::render(&describe::document(self, Mail)).into(),
-            Format::Html => html::render(&describe::document(self, Full))?.into(),
-            Format::Svg => chart::svg(&describe::poster(self)?)?.into(),
-            Format::Png => chart::png(&describe::poster(self)?)?,
+            Format::Text => text::render(&content::document(self, Mail)).into(),
+            Format::Markdown => markdown::render(&content::document(self, Mail)).into(),
+            Format::Html => html::render(&content::document(self, Full))?.into(),
+            Format::Svg => chart::svg(&content::poster(self)?)?.into(),
+            Format::Png => chart::png(&content::poster(self)?)?,
             Format::Json => json::render(self)?.into(),
             Format::Csv => csv::render(self)?,
             Format::Gobench => gobench::render(self).into(),

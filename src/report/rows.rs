@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::analysis::{Comparison, Shortfall, Summary, Verdict, sweep};
-use crate::case::CaseId;
-use crate::metric::Metric;
+use crate::model::case::CaseId;
+use crate::model::metric::Metric;
 
 #[derive(Serialize)]
 pub struct SummaryRow<'a, Params> {

@@ -30,12 +30,12 @@ fn render_block(block: &Block) -> Vec<String> {
         Block::Paragraph(text) => wrap(text, "", ""),
         Block::Alert(text) => wrap(text, "!! ", "!! "),
         Block::List(items) => items.iter().flat_map(|item| wrap(item, "  * ", "    ")).collect(),
-        Block::Facts(facts) => {
-            let width = facts.iter().map(|(name, _)| cell(name).len()).max().unwrap_or(0);
-            let fact = |(name, value): &(String, String)| {
+        Block::Properties(properties) => {
+            let width = properties.iter().map(|(name, _)| cell(name).len()).max().unwrap_or(0);
+            let property = |(name, value): &(String, String)| {
                 wrap(value, &format!("  {:width$}  ", cell(name)), &" ".repeat(width + 4))
             };
-            facts.iter().flat_map(fact).collect()
+            properties.iter().flat_map(property).collect()
         }
         Block::Table(table) => render_table(table),
         Block::Commands(commands) => {
@@ -191,7 +191,7 @@ mod tests {
             let blocks = vec![
                 Block::Heading(text.clone()),
                 Block::Paragraph(text.clone()),
-                Block::Facts(vec![(text.clone(), text.clone())]),
+                Block::Properties(vec![(text.clone(), text.clone())]),
                 Block::Table(Table { titles: vec![text.clone(); 4], labels: 2, sections }),
                 Block::Commands(vec![vec![text.clone(); 2]]),
             ];

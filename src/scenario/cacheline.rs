@@ -6,13 +6,14 @@
 
 use platform::{Error, Result, Semaphores, Slot, Stride};
 
-use super::param::{APART, PATH, PLACEMENT, Path, SCOPE, STRIDE, WORKERS};
-use super::rally::{self, Finish};
-use super::{Scenario, uncontended, unknown_case};
-use crate::metric::Metric;
-use crate::plan::Placement;
-use crate::primitive::{Primitive, dispatch};
-use crate::trial::{Measurement, Seat, Trial};
+use super::parts::round_trip::{self, Finish};
+use super::{Scenario, uncontended};
+use crate::model::metric::Metric;
+use crate::model::param::{APART, PATH, Path, SCOPE, STRIDE, WORKERS};
+
+use crate::model::outcome::Measurement;
+use crate::model::primitive::{Primitive, dispatch};
+use crate::trial::{Position, Trial, unknown_case};
 
 pub const SCENARIO: Scenario = Scenario {
     name: "cacheline",
@@ -30,19 +31,19 @@ pub const SCENARIO: Scenario = Scenario {
 };
 
 fn run<S: Semaphores>(trial: &Trial<'_>) -> Result<Measurement> {
-    if trial.get(PLACEMENT)? == Placement::SameCpu || trial.cpu_count() < 2 {
+    if trial.cpus_for(&Position::pairs(1)).len() < 2 {
         return Err(Error::Unavailable("cacheline needs two different CPUs".into()));
     }
     let set = S::create(2, trial.layout()?)?;
     check_layout(&set, trial)?;
     let finish = Finish::for_lanes(1)?;
     Ok(match trial.get(PATH)? {
-        Path::Uncontended => {
-            trial.run(Seat::pairs(1), |worker| uncontended::wake_self(&set, worker))?.uncontended()
-        }
-        Path::Blocking => {
-            trial.run(Seat::pairs(1), |worker| rally::through(&set, &finish, worker))?.blocking(1)
-        }
+        Path::Uncontended => trial
+            .run(Position::pairs(1), |worker| uncontended::wake_self(&set, worker))?
+            .uncontended(),
+        Path::Blocking => trial
+            .run(Position::pairs(1), |worker| round_trip::through(&set, &finish, worker))?
+            .blocking(1),
     })
 }
 

@@ -15,11 +15,13 @@ use platform::shared::Shared;
 use platform::socket::{Socket, Switchboard};
 use platform::{Multiplexer, Result};
 
-use super::param::{self, CLIENTS, MOST_WORKERS, Param, STATEMENTS, TRANSPORT, UNPINNED, WORKERS};
-use super::{Scenario, unknown_case, wire};
-use crate::metric::Metric;
-use crate::primitive::{Primitive, dispatch};
-use crate::trial::{Latencies, Log, Measurement, Pace, Phase, Seat, Side, Trial, Work};
+use super::Scenario;
+use super::parts::wire;
+use crate::model::metric::Metric;
+use crate::model::outcome::Measurement;
+use crate::model::param::{CLIENTS, Param, STATEMENTS, TRANSPORT, UNPINNED, WORKERS};
+use crate::model::primitive::{Primitive, dispatch};
+use crate::trial::{Latencies, Log, Pace, Phase, Position, Role, Trial, Work, unknown_case};
 
 const THREADS: Param<usize> = Param::workers("threads", "workers that share out the clients");
 
@@ -32,12 +34,9 @@ pub const SCENARIO: Scenario = Scenario {
         WORKERS.spec.preset("processes"),
         UNPINNED,
         TRANSPORT.spec,
-        STATEMENTS.spec.preset("7"),
-        CLIENTS.spec.fitted(|site, _| param::sweep(site, 1)),
-        THREADS
-            .spec
-            .at_most("clients")
-            .fitted(|site, _| site.cpus.len().min(MOST_WORKERS).to_string()),
+        STATEMENTS.spec.preset("7").switching(2),
+        CLIENTS.spec.fitted(|fit| fit.sweep(1)),
+        THREADS.spec.at_most("clients").fitted(|fit| fit.per_cpu(1).to_string()),
     ],
     run: |trial| dispatch!(trial.primitive, M => run::<M>(trial), S => Err(unknown_case())),
 };
@@ -70,7 +69,7 @@ struct Session<'a> {
 
 impl Session<'_> {
     fn run<M: Multiplexer>(mut self, pace: &mut Pace, set: &mut M::Set<'_>) -> Result<Work> {
-        for (client, socket) in self.clients.iter_mut().zip(self.sockets) {
+        for (client, socket) in self.clients.iter_mut().zip(self.sockets).take(self.active) {
             *client = Client { began: pace.now(), ..Client::default() };
             wire::send(socket, 1, &mut self.work)?;
         }
@@ -123,14 +122,15 @@ fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
     let (clients, threads) = (trial.get(CLIENTS)?, trial.get(THREADS)?);
     let (statements, transport) = (trial.get(STATEMENTS)?, trial.get(TRANSPORT)?);
     // Enough for the 99th percentile, and in a long trial for the 99.9th.
-    let least_ops: u64 = if trial.duration() < Duration::from_millis(200) { 100 } else { 1000 };
+    let least_ops: u64 = if trial.duration < Duration::from_millis(200) { 100 } else { 1000 };
     trial.need_descriptors(3 * clients + threads, clients.div_ceil(threads))?;
     let switchboard = Switchboard::new()?;
-    let latencies = Latencies::new(trial, threads, threads + clients)?;
+    let positions = Position::crowd(threads, clients);
+    let latencies = Latencies::new(trial, threads, &positions)?;
     let transactions = Shared::<AtomicU64>::zeroed(clients)?;
 
-    let tally = trial.run(Seat::crowd(threads, clients), |worker| {
-        if worker.seat.side == Side::Follower {
+    let totals = trial.run(positions, |worker| {
+        if worker.position.role == Role::Follower {
             return wire::serve::<M>(&switchboard.accept()?, worker);
         }
         let (index, own) = (worker.index, share(worker.index, threads, clients));
@@ -141,7 +141,8 @@ fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
         worker.measure(|pace| {
             let least_ops =
                 if pace.phase == Phase::Timed { least_ops.div_ceil(threads as u64) } else { 0 };
-            let (log, work, active) = (latencies.log(index, pace), Work::default(), own.len());
+            let active = if pace.phase == Phase::Empty { 0 } else { own.len() };
+            let (log, work) = (latencies.log(index, pace), Work::default());
             Session {
                 sockets: &sockets,
                 clients: &mut states,
@@ -159,8 +160,8 @@ fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
         Ok(())
     })?;
 
-    let mut measured = wire::measurement(&tally, clients);
-    measured.set_percentiles(&latencies.sorted()?, least_ops);
+    let mut measured = wire::measurement(&totals, clients);
+    measured.set_percentiles(&latencies.sorted()?, trial.clock().resolution);
     measured.set_fairness(transactions.iter().map(|total| total.load(Relaxed)));
     Ok(measured)
 }

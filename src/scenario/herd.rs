@@ -8,16 +8,21 @@
 
 use std::os::fd::AsFd;
 
-use platform::waitset::{Bell, EpollExclusive};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
+
+use platform::shared::Shared;
+use platform::waitset::{EpollExclusive, WakeFd};
 use platform::{Multiplexer, Result};
 use strum::{EnumString, VariantNames};
 
-use super::param::{CHANNEL, MOST_WORKERS, Param, UNPINNED, WORKERS};
-use super::rally::Finish;
-use super::{Scenario, unknown_case};
-use crate::metric::Metric;
-use crate::primitive::{Primitive, dispatch};
-use crate::trial::{Measurement, Seat, Side, Trial, Work};
+use super::Scenario;
+use super::parts::round_trip::Finish;
+use crate::model::metric::Metric;
+use crate::model::outcome::Measurement;
+use crate::model::param::{CHANNEL, Param, UNPINNED, WORKERS};
+use crate::model::primitive::{Primitive, dispatch};
+use crate::trial::{Position, Role, Trial, Work, unknown_case};
 
 #[derive(Clone, Copy, PartialEq, Eq, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
@@ -40,7 +45,7 @@ pub const SCENARIO: Scenario = Scenario {
         UNPINNED,
         CHANNEL.spec,
         EXCLUSIVE.spec.preset("off,on"),
-        WAITERS.spec.fitted(|site, _| format!("2,{}", (4 * site.cpus.len()).min(MOST_WORKERS))),
+        WAITERS.spec.fitted(|fit| format!("2,{}", fit.per_cpu(4))),
     ],
     run: |trial| match trial.get_if_present(EXCLUSIVE)? {
         Some(Exclusive::On) => run::<EpollExclusive>(trial),
@@ -51,37 +56,48 @@ pub const SCENARIO: Scenario = Scenario {
 fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
     let (waiters, channel) = (trial.get(WAITERS)?, trial.get(CHANNEL)?);
     trial.need_descriptors(waiters, 1)?;
-    let (event, taken, finish) = (Bell::new(channel)?, Bell::new(channel)?, Finish::for_lanes(1)?);
-    let tally = trial.run(Seat::crowd(1, waiters), |worker| match worker.seat.side {
-        Side::Leader => {
+    let (event, taken, finish) =
+        (WakeFd::new(channel)?, WakeFd::new(channel)?, Finish::for_lanes(1)?);
+    let (left, is_exclusive) =
+        (Shared::<AtomicUsize>::new(1)?, trial.get_if_present(EXCLUSIVE)? == Some(Exclusive::On));
+    // The dismissal is one event, which stays until the last waiter has seen it. One for each would
+    // wake the whole herd each time. An exclusive event wakes only one, who passes it on.
+    let leave = || -> Result<()> {
+        is_exclusive.then(|| event.notify()).transpose()?;
+        let is_last = (left[0].fetch_add(1, SeqCst) + 1).is_multiple_of(waiters);
+        while is_last && event.consume()? {}
+        Ok(())
+    };
+    let totals = trial.run(Position::crowd(1, waiters), |worker| match worker.position.role {
+        Role::Leader => {
             let mut set = M::watch(vec![taken.as_fd()])?;
-            let mut offer = || event.ring().and_then(|()| taken.wait_in::<M>(&mut set));
+            let mut offer = || event.notify().and_then(|()| taken.wait_in::<M>(&mut set));
             worker.measure(|pace| {
                 let ops = pace.repeat_blocking(&mut offer)?;
                 finish[0].declare(pace);
-                (0..waiters).try_for_each(|_| event.ring())?;
+                event.notify()?;
                 Ok(Work { ops, waits: ops, ..Work::default() })
             })
         }
-        Side::Follower => {
+        Role::Follower => {
             let mut set = M::watch(vec![event.as_fd()])?;
             worker.measure(|pace| {
                 let mut work = Work::default();
                 loop {
-                    event.wait_in::<M>(&mut set)?;
-                    work.waits += 1;
+                    M::wait(&mut set)?;
                     if finish[0].is_declared(pace) {
-                        return Ok(work);
+                        return leave().map(|()| work);
                     }
-                    taken.ring()?;
+                    if event.consume()? {
+                        work.waits += 1;
+                        // A waiter that was late for the last op may have taken the dismissal.
+                        if finish[0].is_declared(pace) { &event } else { &taken }.notify()?;
+                    }
                 }
             })
         }
     })?;
-    let mut measured = tally.blocking(1);
-    // Each waiter's last sleep ends with its dismissal, and not with an op.
-    let sleeps =
-        tally.only(Side::Follower).sleeps().map(|sleeps| sleeps.saturating_sub(waiters as u64));
-    measured.set_per_op_or_absent(Metric::WakeupsPerOp, sleeps);
+    let mut measured = totals.blocking(1);
+    measured.set_per_op_or_absent(Metric::WakeupsPerOp, totals.only(Role::Follower).sleeps());
     Ok(measured)
 }

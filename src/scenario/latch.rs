@@ -2,29 +2,26 @@
 //! watches the same pipe for its parent's death?
 //!
 //! One op is a round trip between two processes, each setting the other's latch.
-//!
-//! The waiter announces that it may sleep and then looks at the flag; the
-//! setter raises the flag and then looks at the announcement. With a full
-//! fence inside each pair, at least one of them sees the other, so either the
-//! waiter stays awake or the setter sends the signal.
 
 use std::io;
 use std::os::fd::AsFd;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicI32, fence};
+use std::sync::atomic::AtomicI32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use nix::unistd::Pid;
 use platform::latch::{self, ParentWatch, Sleep, Sleeper};
 use platform::shared::{Padded, Shared};
-use platform::{Called, Result};
+use platform::{NameCall, Result};
 use strum::{EnumString, VariantNames};
 
 use super::Scenario;
-use super::param::{MOST_WORKERS, PAIRS, Param, UNPINNED};
-use super::rally::{self, Finish};
-use crate::metric::Metric;
-use crate::primitive::Primitive;
-use crate::trial::{Measurement, Seat, Trial, Worker};
+use super::parts::latch::Latch;
+use super::parts::round_trip::{self, Finish};
+use crate::model::metric::Metric;
+use crate::model::outcome::Measurement;
+use crate::model::param::{PAIRS, Param, UNPINNED};
+use crate::model::primitive::Primitive;
+use crate::trial::{Position, Trial, Worker};
 
 #[derive(Clone, Copy, PartialEq, Eq, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
@@ -45,67 +42,39 @@ pub const SCENARIO: Scenario = Scenario {
     takes: |primitive| matches!(primitive, Primitive::Poll | Primitive::Epoll | Primitive::Kqueue),
     params: &[
         UNPINNED,
-        PARENT.spec.fitted(|_, primitive| match primitive {
+        PARENT.spec.fitted(|fit| match fit.primitive {
             Primitive::Kqueue => "process,shared-pipe".into(),
             _ => "shared-pipe,own-pipe".into(),
         }),
-        PAIRS.spec.fitted(|site, _| format!("1,{}", (2 * site.cpus.len()).min(MOST_WORKERS))),
+        PAIRS.spec.fitted(|fit| format!("1,{}", fit.per_cpu(2))),
     ],
     run,
 };
 
 #[derive(Default)]
-struct Latch {
-    is_set: AtomicBool,
-    maybe_sleeping: AtomicBool,
+struct OwnedLatch {
+    latch: Latch,
     owner: AtomicI32,
 }
 
-impl Latch {
-    #[inline]
-    fn set(&self) -> Result<()> {
-        fence(SeqCst);
-        if self.is_set.load(Relaxed) {
-            return Ok(());
-        }
-        self.is_set.store(true, Relaxed);
-        fence(SeqCst);
-        if !self.maybe_sleeping.load(Relaxed) {
-            return Ok(());
-        }
-        latch::signal(Pid::from_raw(self.owner.load(Relaxed)))
-    }
-
-    #[inline]
-    fn wait_and_reset(&self, sleep: &mut impl Sleep) -> Result<()> {
-        while !self.is_set.load(Relaxed) {
-            self.maybe_sleeping.store(true, Relaxed);
-            fence(SeqCst);
-            if !self.is_set.load(Relaxed) {
-                sleep.sleep()?;
-            }
-            self.maybe_sleeping.store(false, Relaxed);
-        }
-        self.is_set.store(false, Relaxed);
-        fence(SeqCst);
-        Ok(())
-    }
-}
+platform::plain!(OwnedLatch { latch, owner });
 
 struct Backend<'a, 'trial> {
-    latches: &'a [Padded<Latch>],
+    latches: &'a [Padded<OwnedLatch>],
     finish: &'a [Finish],
     worker: &'a mut Worker<'trial>,
 }
 
 impl Sleeper for Backend<'_, '_> {
     fn run(self, mut sleep: impl Sleep) -> Result<()> {
-        let (index, seat) = (self.worker.index, self.worker.seat);
+        let (index, position) = (self.worker.index, self.worker.position);
         let (own, partner) = (&self.latches[index].0, &self.latches[index ^ 1].0);
         own.owner.store(Pid::this().as_raw(), Relaxed);
         self.worker.measure(|pace| {
-            let wait = || own.wait_and_reset(&mut sleep);
-            rally::play(seat.side, pace, &self.finish[seat.lane], || partner.set(), wait)
+            let signal = || latch::signal(Pid::from_raw(partner.owner.load(Relaxed)));
+            let (wake, wait) =
+                (|| partner.latch.set(signal), || own.latch.wait_and_reset(|| sleep.sleep()));
+            round_trip::play(position.role, pace, &self.finish[position.lane], wake, wait)
         })
     }
 }
@@ -113,9 +82,9 @@ impl Sleeper for Backend<'_, '_> {
 fn run(trial: &Trial<'_>) -> Result<Measurement> {
     let (pairs, parent, primitive) = (trial.get(PAIRS)?, trial.get(PARENT)?, trial.primitive);
     let (latches, finish) = (Shared::new(2 * pairs)?, Finish::for_lanes(pairs)?);
-    let shared_pipe = io::pipe().called("pipe")?;
-    let tally = trial.run(Seat::pairs(pairs), |worker| {
-        let own_pipe = io::pipe().called("pipe")?;
+    let shared_pipe = io::pipe().in_call("pipe")?;
+    let totals = trial.run(Position::pairs(pairs), |worker| {
+        let own_pipe = io::pipe().in_call("pipe")?;
         let watch = match parent {
             Parent::SharedPipe => ParentWatch::Pipe(shared_pipe.0.as_fd()),
             Parent::OwnPipe => ParentWatch::Pipe(own_pipe.0.as_fd()),
@@ -129,5 +98,5 @@ fn run(trial: &Trial<'_>) -> Result<Measurement> {
             _ => latch::with_native_sleep(watch, backend),
         }
     })?;
-    Ok(tally.blocking(pairs))
+    Ok(totals.blocking(pairs))
 }

@@ -8,22 +8,31 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use platform::shared::Shared;
-use platform::{Error, Result, Slot, WaitSet, clock};
+use platform::{Error, Result, Slot, WaitSet};
 
 use super::Scenario;
-use super::lwlock::{LwLock, Mode};
-use super::param::{self, CHANNEL, CLIENTS, Param, SCOPE, SETS, STRIDE, UNPINNED, WORKERS};
-use crate::metric::Metric;
-use crate::primitive::dispatch;
-use crate::trial::{Measurement, Seat, Trial, Work};
+use super::parts::lwlock::{LwLock, Mode};
+use crate::model::metric::Metric;
+use crate::model::outcome::Measurement;
+use crate::model::param::{
+    CHANNEL, CLIENTS, Param, ParamUnit, SCOPE, SETS, STRIDE, UNPINNED, WORKERS,
+};
+use crate::model::primitive::dispatch;
+use crate::trial::{Pace, Position, Trial, Work};
 
 const HOLD: Param<usize> = Param::number("hold", "nanoseconds that the lock is held", 10_000_000)
+    .in_unit(ParamUnit::Nanoseconds)
     .allowing(Duration::from_micros(10));
 const THINK: Param<usize> =
     Param::number("think", "nanoseconds of work between acquisitions", 10_000_000)
+        .in_unit(ParamUnit::Nanoseconds)
         .allowing(Duration::from_micros(10));
 const SHARED: Param<usize> =
-    Param::number("shared", "percent of acquisitions that are shared", 100);
+    Param::number("shared", "percent of acquisitions that are shared", 100)
+        .in_unit(ParamUnit::Percent);
+
+/// A trial has room for this many ops at the least, so that one more or less is within 1%.
+const LEAST_OPS: u32 = 100;
 
 pub const SCENARIO: Scenario = Scenario {
     name: "lock",
@@ -41,7 +50,7 @@ pub const SCENARIO: Scenario = Scenario {
         HOLD.spec.preset("20000"),
         THINK.spec,
         SHARED.spec,
-        CLIENTS.spec.fitted(|site, _| param::sweep(site, 2)),
+        CLIENTS.spec.fitted(|fit| fit.sweep(2)),
     ],
     run: |trial| dispatch!(trial.primitive, W => run::<W>(trial)),
 };
@@ -65,43 +74,37 @@ fn guard(version: &AtomicU64, mode: Mode, hold: impl FnOnce()) -> Result<()> {
     Ok(())
 }
 
-/// Stays busy for a time, and tells how often it read the clock.
-#[inline]
-fn spin(time: Duration) -> u64 {
-    if time.is_zero() {
-        return 0;
-    }
-    let (end, mut reads) = (clock::now() + time, 2);
-    while clock::now() < end {
-        reads += 1;
-    }
-    reads
-}
-
 fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
     let (clients, shared) = (trial.get(CLIENTS)?, trial.get(SHARED)?);
-    let hold = Duration::from_nanos(trial.get(HOLD)? as u64);
-    let think = Duration::from_nanos(trial.get(THINK)? as u64);
+    let hold = trial.need_to_time(Duration::from_nanos(trial.get(HOLD)? as u64))?;
+    let think = trial.need_to_time(Duration::from_nanos(trial.get(THINK)? as u64))?;
+    let trial = &trial.lasting(trial.duration.max(LEAST_OPS * (hold + think)));
     let lock = LwLock::new(W::create(clients, trial.layout()?)?, clients)?;
     let version = Shared::<AtomicU64>::new(1)?;
-    let tally = trial.run(Seat::crowd(clients.div_ceil(2), clients / 2), |worker| {
+    let totals = trial.run(Position::crowd(clients.div_ceil(2), clients / 2), |worker| {
         let mut handle = lock.attach(Slot(worker.index))?;
         let mut dice = fastrand::Rng::with_seed(trial.seed() ^ worker.index as u64);
-        worker.measure(|pace| {
-            handle.waits = 0;
-            let mut clock_reads = 0;
+        worker.measure_steady(|pace| {
+            let (mut clock_reads, mut waits) = (0, 0);
             let ops = pace.repeat_blocking(|| {
                 let mode = if dice.usize(..100) < shared { Mode::Shared } else { Mode::Exclusive };
-                handle.acquire(mode)?;
-                guard(&version[0], mode, || clock_reads += spin(hold))?;
-                handle.release(mode).map(|()| clock_reads += spin(think))
+                waits += u64::from(handle.acquire(mode)?);
+                guard(&version[0], mode, || Pace::spin(hold, &mut clock_reads))?;
+                handle.release(mode).map(|()| Pace::spin(think, &mut clock_reads))
             })?;
             pace.clock_reads += clock_reads;
-            Ok(Work { ops, waits: handle.waits, ..Work::default() })
+            Ok(Work { ops, waits, ..Work::default() })
         })
     })?;
-    let mut measured = tally.blocking(clients);
-    measured.set_fairness(tally.ops_by_worker());
+    if totals.work().ops == 0 {
+        return Err(Error::Disturbed("no worker got a CPU for the whole trial".into()));
+    }
+    let mut measured = totals.blocking(clients);
+    // Any acquisition might have slept, and not only those that found the lock taken.
+    if let Ok(sleeps) = totals.sleeps() {
+        measured.set_per_op(Metric::SleptFraction, sleeps.min(totals.work().waits));
+    }
+    measured.set_fairness(totals.ops_by_worker());
     Ok(measured)
 }
 

@@ -1,32 +1,30 @@
-//! The experiments, one to a file. `param`, `rally`, `wire` and `lwlock` are
-//! parts that they are built from.
+//! The experiments, one to a file, and in `parts` what several are built from.
 
 mod cacheline;
 mod clients;
+mod definition;
 mod herd;
 mod idle;
 mod latch;
 mod lock;
-mod lwlock;
-pub mod param;
+mod parts;
 mod pingpong;
 mod pipeline;
-mod rally;
 mod setup;
 mod uncontended;
 mod wakeup;
-mod wire;
 
 use std::time::Duration;
 
-use platform::{Error, Result};
+pub use definition::Scenario;
+use platform::Result;
 
-use crate::case::CaseId;
-use crate::metric::Metric;
-use crate::primitive::Primitive;
-use crate::trial::{Measurement, Trial};
+use crate::model::case::CaseId;
+use crate::model::primitive::Primitive;
+use crate::model::request::Request;
+use crate::trial::unknown_case;
 
-pub const ALL: [&Scenario; 11] = [
+pub const ALL: &[&Scenario] = &[
     &setup::SCENARIO,
     &uncontended::SCENARIO,
     &pingpong::SCENARIO,
@@ -40,51 +38,20 @@ pub const ALL: [&Scenario; 11] = [
     &herd::SCENARIO,
 ];
 
-pub struct Scenario {
-    pub name: &'static str,
-    /// What one op is.
-    pub op: &'static str,
-    /// The metric that answers the scenario's question.
-    pub headline: Metric,
-    pub takes: fn(Primitive) -> bool,
-    /// In the order of the case id, which must never change.
-    pub params: &'static [param::Spec],
-    pub run: fn(&Trial<'_>) -> Result<Measurement>,
+pub fn named(name: &str) -> Option<&'static Scenario> {
+    ALL.iter().copied().find(|scenario| scenario.name == name)
 }
 
-impl Scenario {
-    pub fn named(name: &str) -> Option<&'static Self> {
-        ALL.into_iter().find(|scenario| scenario.name == name)
-    }
-
-    pub fn params_of(&self, primitive: Primitive) -> impl Iterator<Item = &'static param::Spec> {
-        self.params.iter().filter(move |spec| (spec.concerns)(primitive))
-    }
-
-    /// Finds what runs a case, which another release may have planned. One
-    /// with a parameter that this release would ignore must not run.
-    pub fn of(case: &CaseId) -> Result<(&'static Self, Primitive)> {
-        let known = Self::named(case.scenario()).zip(case.primitive().parse().ok());
-        let fits = |&(scenario, primitive): &(&Self, Primitive)| {
-            let keys = case.params().map(|(key, _)| key);
-            (scenario.takes)(primitive)
-                && keys.eq(scenario.params_of(primitive).map(|spec| spec.key))
-        };
-        known.filter(fits).ok_or_else(unknown_case)
-    }
+/// Finds what runs a case, which another release may have planned.
+pub fn of(case: &CaseId) -> Result<(&'static Scenario, Primitive)> {
+    let known = named(case.scenario()).zip(case.primitive().parse().ok());
+    known.filter(|&(scenario, primitive)| scenario.has(primitive, case)).ok_or_else(unknown_case)
 }
 
-pub fn unknown_case() -> Error {
-    Error::Unavailable(format!("waitbench {} has no such case", env!("CARGO_PKG_VERSION")))
-}
-
-/// The key that this one is clamped to in the case's scenario.
-pub fn ceiling_of(case: &CaseId, key: &str) -> Option<&'static str> {
-    Scenario::named(case.scenario())?.params.iter().find(|spec| spec.key == key)?.ceiling
-}
-
-/// How much longer than a small case this one may take before it counts as stuck.
-pub fn allowance(case: &CaseId) -> Duration {
-    let params = Scenario::named(case.scenario()).map_or(&[][..], |scenario| scenario.params);
-    params.iter().filter_map(|spec| Some(spec.allowance * case.number(spec.key)?)).sum()
+/// How long to wait for the answer to a request.
+pub fn patience(request: &Request) -> Duration {
+    let params = named(request.case.scenario()).map_or(&[][..], |scenario| scenario.params);
+    let allowances =
+        params.iter().filter_map(|spec| Some(spec.allowance * request.case.number(spec.key)?));
+    request.timeout + 4 * request.duration + allowances.sum::<Duration>()
 }

@@ -5,11 +5,12 @@
 use platform::{Result, WaitSet};
 
 use super::Scenario;
-use super::param::{CHANNEL, NEAR_AND_APART, PAIRS, SCOPE, SETS, WORKERS};
-use super::rally::{self, Finish};
-use crate::metric::Metric;
-use crate::primitive::dispatch;
-use crate::trial::{Measurement, Seat, Trial};
+use super::parts::round_trip::{self, Finish};
+use crate::model::metric::Metric;
+use crate::model::outcome::Measurement;
+use crate::model::param::{CHANNEL, NEAR_AND_APART, PAIRS, SCOPE, SETS, WORKERS};
+use crate::model::primitive::dispatch;
+use crate::trial::{Position, Trial};
 
 pub const SCENARIO: Scenario = Scenario {
     name: "pingpong",
@@ -31,6 +32,7 @@ fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
     let pairs = trial.get(PAIRS)?;
     let set = W::create(2 * pairs, trial.layout()?)?;
     let finish = Finish::for_lanes(pairs)?;
-    let tally = trial.run(Seat::pairs(pairs), |worker| rally::through(&set, &finish, worker))?;
-    Ok(tally.blocking(pairs))
+    let totals =
+        trial.run(Position::pairs(pairs), |worker| round_trip::through(&set, &finish, worker))?;
+    Ok(totals.blocking(pairs))
 }

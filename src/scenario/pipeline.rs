@@ -9,11 +9,13 @@ use platform::socket::Socket;
 use platform::{Multiplexer, Result};
 use strum::{EnumString, VariantNames};
 
-use super::param::{Param, STATEMENTS, TRANSPORT, UNPINNED, WORKERS};
-use super::{Scenario, unknown_case, wire};
-use crate::metric::Metric;
-use crate::primitive::{Primitive, dispatch};
-use crate::trial::{Measurement, Seat, Side, Trial, Work};
+use super::Scenario;
+use super::parts::wire;
+use crate::model::metric::Metric;
+use crate::model::outcome::Measurement;
+use crate::model::param::{Param, STATEMENTS, TRANSPORT, UNPINNED, WORKERS};
+use crate::model::primitive::{Primitive, dispatch};
+use crate::trial::{Position, Role, Trial, Work, unknown_case};
 
 #[derive(Clone, Copy, PartialEq, Eq, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
@@ -43,8 +45,8 @@ pub const SCENARIO: Scenario = Scenario {
 fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
     let (statements, read) = (trial.get(STATEMENTS)?, trial.get(READ)?);
     let [client, server] = Socket::pair(trial.get(TRANSPORT)?)?;
-    let tally = trial.run(Seat::pairs(1), |worker| {
-        if worker.seat.side == Side::Follower {
+    let totals = trial.run(Position::pairs(1), |worker| {
+        if worker.position.role == Role::Follower {
             return wire::serve::<M>(&server, worker);
         }
         let mut set = M::watch(vec![client.as_fd()])?;
@@ -69,5 +71,5 @@ fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
             wire::say_goodbye(&client).map(|()| work)
         })
     })?;
-    Ok(wire::measurement(&tally, 1))
+    Ok(wire::measurement(&totals, 1))
 }

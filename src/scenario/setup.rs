@@ -10,11 +10,12 @@ use std::hint::black_box;
 use platform::{Multiplexer, Result, Semaphores};
 
 use super::Scenario;
-use super::idle::{Descriptors, Ready};
-use super::param::{CHANNEL, IDLE, NEAR, WORKERS};
-use crate::metric::Metric;
-use crate::primitive::dispatch;
-use crate::trial::{Measurement, Seat, Trial};
+use super::parts::descriptors::{Descriptors, Ready};
+use crate::model::metric::Metric;
+use crate::model::outcome::Measurement;
+use crate::model::param::{CHANNEL, IDLE, NEAR, WORKERS};
+use crate::model::primitive::dispatch;
+use crate::trial::{Position, Trial};
 
 pub const SCENARIO: Scenario = Scenario {
     name: "setup",
@@ -27,18 +28,18 @@ pub const SCENARIO: Scenario = Scenario {
 
 fn multiplexer<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
     let descriptors = Descriptors::open(trial, Ready::First)?;
-    let tally = trial.run(Seat::alone(), |worker| {
+    let totals = trial.run(Position::alone(), |worker| {
         let mut set = M::watch(descriptors.list())?;
         worker.measure(|pace| pace.repeat(|| M::renew(black_box(&mut set))))
     })?;
-    Ok(tally.uncontended())
+    Ok(totals.uncontended())
 }
 
 fn semaphore<S: Semaphores>(trial: &Trial<'_>) -> Result<Measurement> {
     let layout = trial.layout()?;
-    let tally = trial.run(Seat::alone(), |worker| {
+    let totals = trial.run(Position::alone(), |worker| {
         let mut set = S::create(1, layout)?;
         worker.measure(|pace| pace.repeat(|| black_box(&mut set).renew()))
     })?;
-    Ok(tally.uncontended())
+    Ok(totals.uncontended())
 }

@@ -5,10 +5,11 @@
 use platform::{Result, Slot, WaitSet};
 
 use super::Scenario;
-use super::param::{CHANNEL, NEAR, SCOPE, WORKERS};
-use crate::metric::Metric;
-use crate::primitive::dispatch;
-use crate::trial::{Measurement, Seat, Trial, Worker};
+use crate::model::metric::Metric;
+use crate::model::outcome::Measurement;
+use crate::model::param::{CHANNEL, NEAR, SCOPE, WORKERS};
+use crate::model::primitive::dispatch;
+use crate::trial::{Position, Trial, Worker};
 
 pub const SCENARIO: Scenario = Scenario {
     name: "uncontended",
@@ -21,13 +22,13 @@ pub const SCENARIO: Scenario = Scenario {
 
 fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
     let set = W::create(1, trial.layout()?)?;
-    Ok(trial.run(Seat::alone(), |worker| wake_self(&set, worker))?.uncontended())
+    Ok(trial.run(Position::alone(), |worker| wake_self(&set, worker))?.uncontended())
 }
 
 pub(super) fn wake_self<W: WaitSet>(set: &W, worker: &mut Worker<'_>) -> Result<()> {
     let slot = Slot(worker.index);
     let mut waiter = set.attach(slot)?;
-    worker.measure(|pace| {
+    worker.lead(|pace| {
         let waiter = &mut waiter;
         // Moved in, so that the loop keeps them in registers.
         pace.repeat(move || {

@@ -2,6 +2,7 @@
 //!
 //! One op lasts from just before the wake until the waiter runs. Only waits
 //! that really slept count, which the waiter proves by its own switch count.
+//! Reading that count takes CPU time, so costs come from a second pass without it.
 //!
 //! The waker spins between wakes, so that it is never itself asleep. CPU time
 //! and switches are therefore the waiter's alone.
@@ -16,15 +17,16 @@ use platform::usage::Switches;
 use platform::{Error, Result, Slot, WaitSet};
 
 use super::Scenario;
-use super::param::{CHANNEL, NEAR_AND_APART, PLACEMENT, Param, SCOPE, WORKERS};
-use super::rally::Finish;
-use crate::metric::Metric;
-use crate::plan::Placement;
-use crate::primitive::dispatch;
-use crate::trial::{Latencies, Measurement, Pace, Phase, Seat, Side, Trial, Work};
+use super::parts::round_trip::Finish;
+use crate::model::metric::Metric;
+use crate::model::outcome::Measurement;
+use crate::model::param::{CHANNEL, NEAR_AND_APART, Param, ParamUnit, SCOPE, WORKERS};
+use crate::model::primitive::dispatch;
+use crate::trial::{Latencies, Pace, Phase, Position, Role, Totals, Trial, Work};
 
 const DELAY: Param<usize> =
     Param::number("delay", "microseconds that the waiter is left asleep", 10_000)
+        .in_unit(ParamUnit::Microseconds)
         .allowing(Duration::from_millis(5));
 
 pub const SCENARIO: Scenario = Scenario {
@@ -37,121 +39,154 @@ pub const SCENARIO: Scenario = Scenario {
     run: |trial| dispatch!(trial.primitive, W => run::<W>(trial)),
 };
 
-/// Enough for a 99.9th percentile.
-const LEAST_SLEEPS: u64 = 1000;
+/// The pass for costs takes this part of the trial's duration.
+const COST_PASS_DIVISOR: u32 = 4;
 const WAITER: Slot = Slot(0);
 
 /// Where the waiter says when it ran and whether it had slept, and so also
 /// that it is about to wait again.
-#[derive(Default)]
-struct Mailbox(Padded<AtomicU64>);
+struct Mailbox(Shared<Padded<AtomicU64>>);
 
 impl Mailbox {
     fn post(&self, ran: Timestamp, slept: bool) {
-        self.0.0.store(ran.0 << 1 | u64::from(slept), Release);
+        self.0[0].0.store(ran.0 << 2 | u64::from(slept) << 1 | 1, Release);
     }
 
-    fn collect(&self, pause: fn()) -> (Timestamp, bool) {
-        loop {
-            match self.0.0.load(Acquire) {
-                0 => pause(),
-                message => {
-                    self.0.0.store(0, Relaxed);
-                    return (Timestamp(message >> 1), message & 1 == 1);
-                }
-            }
-        }
+    fn take(&self) -> Option<(Timestamp, bool)> {
+        let message = Some(self.0[0].0.load(Acquire)).filter(|&message| message != 0)?;
+        self.0[0].0.store(0, Relaxed);
+        Some((Timestamp(message >> 2), message & 2 != 0))
     }
 }
 
 struct Rig<W> {
     set: W,
-    mailbox: Shared<Mailbox>,
-    finish: Shared<Finish>,
+    mailbox: Mailbox,
     latencies: Latencies,
     delay: Duration,
-    /// Spins, unless the waiter needs the waker's CPU.
-    pause: fn(),
+    shares_cpu: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Pass {
+    /// It goes on until it has this many, if it can.
+    Latencies(u64),
+    Costs,
 }
 
 impl<W: WaitSet> Rig<W> {
-    fn sleep_often(&self, pace: &Pace, waiter: &mut W::Waiter<'_>) -> Result<Work> {
-        let mut work = Work::default();
+    fn run(&self, trial: &Trial<'_>, pass: Pass) -> Result<Totals> {
+        let finish = Finish::for_lanes(1)?;
+        trial.run(Position::pairs(1), |worker| match worker.position.role {
+            Role::Leader => worker.measure(|pace| self.wake_often(pace, &finish[0], pass)),
+            Role::Follower => {
+                let mut waiter = self.set.attach(WAITER)?;
+                worker.measure(|pace| self.sleep_often(pace, &finish[0], pass, &mut waiter))
+            }
+        })
+    }
+
+    fn sleep_often(
+        &self,
+        pace: &Pace,
+        finish: &Finish,
+        pass: Pass,
+        waiter: &mut W::Waiter<'_>,
+    ) -> Result<Work> {
         let mut before = Switches::now()?;
-        self.mailbox[0].post(clock::now(), false);
+        self.mailbox.post(Timestamp::default(), false);
         loop {
             self.set.wait(waiter)?;
-            let ran = clock::now();
-            if self.finish[0].is_declared(pace) {
-                return Ok(work);
+            let ran = if pass == Pass::Costs { Timestamp::default() } else { clock::now() };
+            if finish.is_declared(pace) {
+                return Ok(Work::default());
             }
-            let after = Switches::now()?;
+            let after = if pass == Pass::Costs { before } else { Switches::now()? };
             let switches = after.since(std::mem::replace(&mut before, after));
-            work.ops += 1;
-            self.mailbox[0].post(ran, switches.voluntary.unwrap_or(switches.total) > 0);
+            self.mailbox.post(ran, switches.voluntary.unwrap_or(switches.total) > 0);
         }
     }
 
-    fn wake_often(&self, pace: &Pace) -> Result<Work> {
-        let least = if pace.phase == Phase::Timed { LEAST_SLEEPS } else { 10 };
-        let mut log = self.latencies.log(0, pace);
-        let (mut wakes, mut sleeps) = (0, 0);
-        // Extra time to fall asleep in, for as long as `delay` proves too short.
-        let mut grace = Duration::ZERO;
-        self.mailbox[0].collect(self.pause);
-        while !pace.is_past(clock::now()) || (sleeps < least && wakes < 3 * least) {
-            let due = clock::now() + (self.delay + grace);
-            while clock::now() < due {
-                (self.pause)();
+    /// Also tells whether the waiter could run only once we had yielded.
+    fn await_waiter(&self) -> (Timestamp, bool, bool) {
+        let mut has_yielded = false;
+        loop {
+            match self.mailbox.take() {
+                Some((ran, slept)) => return (ran, slept, has_yielded),
+                None if self.shares_cpu => std::thread::yield_now(),
+                None => std::hint::spin_loop(),
             }
-            let woken = clock::now();
-            self.set.wake(WAITER)?;
-            let (ran, slept) = self.mailbox[0].collect(self.pause);
-            wakes += 1;
-            if slept {
-                sleeps += 1;
-                log.record(ran - woken);
-                grace -= grace / 512;
-            } else {
-                grace = (2 * grace).clamp(Duration::from_micros(1), Duration::from_micros(500));
-            }
+            has_yielded = self.shares_cpu;
         }
-        self.finish[0].declare(pace);
-        self.set.wake(WAITER)?;
-        Ok(Work::default())
+    }
+
+    /// Its `waits` are those that slept.
+    fn wake_often(&self, pace: &mut Pace, finish: &Finish, pass: Pass) -> Result<Work> {
+        let least = match (pace.phase, pass) {
+            (Phase::Empty, _) => 0,
+            (Phase::Timed, Pass::Latencies(least)) => least,
+            _ => 10,
+        };
+        let mut log = (pass != Pass::Costs).then(|| self.latencies.log(0, pace));
+        let (mut work, mut logged) = (Work::default(), 0);
+        self.await_waiter();
+        loop {
+            let now = pace.now();
+            if pace.is_past(now) && (logged >= least || work.ops >= 4 * least) {
+                finish.declare(pace);
+                return self.set.wake(WAITER).map(|()| work);
+            }
+            Pace::spin(self.delay, &mut pace.clock_reads);
+            let woken = pace.now();
+            self.set.wake(WAITER)?;
+            let (ran, slept, has_yielded) = self.await_waiter();
+            work.ops += 1;
+            work.waits += u64::from(slept);
+            match &mut log {
+                Some(_) if !slept || has_yielded => continue,
+                Some(log) => log.record(ran - woken),
+                None => {}
+            }
+            logged += 1;
+        }
     }
 }
 
 fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
-    if trial.is_counting() {
-        return Ok(Measurement::uncountable("wakeup makes calls of its own to prove each sleep"));
-    }
-    let one_cpu = trial.get(PLACEMENT)? == Placement::SameCpu || trial.cpu_count() == 1;
+    let (positions, clock) = (Position::pairs(1), trial.clock());
     let rig = Rig {
         set: W::create(1, trial.layout()?)?,
-        mailbox: Shared::new(1)?,
-        finish: Finish::for_lanes(1)?,
-        latencies: Latencies::new(trial, 1, 2)?,
-        delay: Duration::from_micros(trial.get(DELAY)? as u64),
-        pause: if one_cpu { std::thread::yield_now } else { std::hint::spin_loop },
+        mailbox: Mailbox(Shared::new(1)?),
+        latencies: Latencies::new(trial, 1, &positions)?,
+        delay: trial.need_to_time(Duration::from_micros(trial.get(DELAY)? as u64))?,
+        shares_cpu: trial.cpus_for(&positions).len() == 1,
     };
-    let tally = trial.run(Seat::pairs(1), |worker| match worker.seat.side {
-        Side::Leader => worker.measure(|pace| rig.wake_often(pace)),
-        Side::Follower => {
-            let mut waiter = rig.set.attach(WAITER)?;
-            worker.measure(|pace| rig.sleep_often(pace, &mut waiter))
-        }
-    })?;
-    let latencies = rig.latencies.sorted()?;
-    if latencies.is_empty() {
-        return Err(Error::Unavailable("no wait could be shown to have slept".into()));
+    let costs = rig.run(&trial.lasting(trial.duration / COST_PASS_DIVISOR), Pass::Costs)?;
+    let mut measured = costs.only(Role::Follower).costs();
+    if trial.instrument.is_some() {
+        return Ok(measured);
     }
-    let mut measured = tally.only(Side::Follower).costs();
-    let clock = clock::quality()?;
-    measured.set(Metric::NsPerOp, latencies.iter().sum::<f64>() / latencies.len() as f64);
-    measured.set(Metric::SleptFraction, latencies.len() as f64 / measured.ops as f64);
+    // Enough for the 99.9th percentile, or in a short trial for the 99th.
+    let least = if trial.duration < Duration::from_millis(15) { 100 } else { 1000 };
+    let totals = rig.run(trial, Pass::Latencies(least))?;
+    let (latencies, Work { ops, waits: sleeps, .. }) = (rig.latencies.sorted()?, totals.work());
+    if latencies.is_empty() {
+        return Err(Error::Unavailable(match sleeps {
+            0 => "no wait could be shown to have slept; try: a longer delay".into(),
+            _ => "a woken waiter does not preempt its waker here, so on one CPU it would wait for \
+                  a yield; try: another placement, or pingpong"
+                .into(),
+        }));
+    }
+    (measured.ops, measured.elapsed_ns) = (ops, totals.costs().elapsed_ns);
+    let mean = latencies.iter().sum::<f64>() / latencies.len() as f64;
+    measured.set_latency(Metric::NsPerOp, mean, clock.resolution);
+    measured.set_percentiles(&latencies, clock.resolution);
+    measured.set_per_op(Metric::SleptFraction, sleeps);
+    if rig.shares_cpu {
+        measured.set_per_op(Metric::PreemptedFraction, latencies.len() as u64);
+    }
     measured.set(Metric::ClockCostNs, clock.cost.as_nanos() as f64);
     measured.set(Metric::ClockResolutionNs, clock.resolution.as_nanos() as f64);
-    measured.set_percentiles(&latencies, latencies.len() as u64);
     Ok(measured)
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use platform::shared::Shared;
 use platform::{Error, Result};
 
-use super::{Pace, Phase, Trial};
+use super::{Pace, Phase, Position, Trial};
 
 /// No op that involves a second worker is this fast.
 const FASTEST_OP: Duration = Duration::from_nanos(250);
@@ -27,16 +27,16 @@ pub struct Log<'a> {
 }
 
 impl Latencies {
-    /// `writers` of the trial's `workers` will keep a log.
-    pub fn new(trial: &Trial<'_>, writers: usize, workers: usize) -> Result<Self> {
+    /// `writers` of the workers at these positions will keep a log.
+    pub fn new(trial: &Trial<'_>, writers: usize, positions: &[Position]) -> Result<Self> {
         // Writers that outnumber the CPUs share them, if not evenly.
-        let share = (4.0 * trial.cpu_count() as f64 / writers as f64).min(1.0);
-        let ops = trial.duration_for(workers).div_duration_f64(FASTEST_OP) * share;
+        let share = (4.0 * trial.cpus_for(positions).len() as f64 / writers as f64).min(1.0);
+        let ops = trial.duration_for(positions).div_duration_f64(FASTEST_OP) * share;
         let segment = (ops as usize + SPARE).next_multiple_of(512);
         Ok(Self { words: Shared::zeroed(writers * segment)?, segment })
     }
 
-    /// A warm-up's log keeps nothing.
+    /// Only the timed phase's log keeps anything.
     pub fn log(&self, writer: usize, pace: &Pace) -> Log<'_> {
         let length = if pace.phase == Phase::Timed { self.segment } else { 0 };
         Log { segment: &self.words[writer * self.segment..][..length], count: 0 }

@@ -3,10 +3,8 @@
 
 use std::time::Duration;
 
-use platform::Result;
 use platform::clock::{self, Timestamp};
-
-use super::Work;
+use platform::{Result, usage};
 
 /// Batches grow until they take about this long.
 const BATCH_TIME: Duration = Duration::from_micros(200);
@@ -15,32 +13,81 @@ const BATCH_TIME: Duration = Duration::from_micros(200);
 /// next, and a long batch would then overrun the trial.
 const LONGEST_BLOCKING_BATCH: u64 = 128;
 
+/// Stalls put off the end of a phase by this much at the most.
+const MOST_EXTENSION: Duration = Duration::from_secs(1);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
     WarmUp = 1,
-    Timed = 2,
+    /// A phase without an op. What it costs is taken off the timed one.
+    Empty = 2,
+    Timed = 3,
 }
+
+/// What a worker counted for itself in one phase.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Work {
+    /// Each op is counted by one worker only.
+    pub ops: u64,
+    /// Waits that might have slept.
+    pub waits: u64,
+    pub sends: u64,
+    pub reads: u64,
+    pub empty_reads: u64,
+}
+
+platform::plain!(Work { ops, waits, sends, reads, empty_reads });
 
 pub struct Pace {
     pub phase: Phase,
     /// With some clock sources each is a system call, which is not the op's.
     pub clock_reads: u64,
+    /// The last reading, which ends the timed span. What follows it is dismissal.
+    pub(super) latest: Timestamp,
+    /// Whether a worker that comes too late makes no op at all.
+    pub(super) may_miss: bool,
     deadline: Timestamp,
+    stalled_before: Duration,
 }
 
 impl Pace {
     pub(super) fn new(phase: Phase, deadline: Timestamp) -> Self {
-        Self { phase, clock_reads: 0, deadline }
+        let (latest, stalled_before) = (Timestamp::default(), usage::stalled_time());
+        let may_miss = phase == Phase::Empty;
+        Self { phase, clock_reads: 0, latest, may_miss, deadline, stalled_before }
     }
 
     #[inline]
     pub fn now(&mut self) -> Timestamp {
         self.clock_reads += 1;
-        clock::now()
+        self.latest = clock::now();
+        self.latest
     }
 
+    pub(super) fn stalled(&self) -> Duration {
+        usage::stalled_time() - self.stalled_before
+    }
+
+    #[inline]
+    fn left(&self, now: Timestamp) -> Duration {
+        (self.deadline + self.stalled().min(MOST_EXTENSION)) - now
+    }
+
+    #[inline]
     pub fn is_past(&self, now: Timestamp) -> bool {
-        now >= self.deadline
+        self.left(now).is_zero()
+    }
+
+    /// Stays busy for a time.
+    #[inline]
+    pub fn spin(time: Duration, clock_reads: &mut u64) {
+        if !time.is_zero() {
+            let end = clock::now() + time;
+            *clock_reads += 2;
+            while clock::now() < end {
+                *clock_reads += 1;
+            }
+        }
     }
 
     /// Repeats an op that never sleeps until the phase is over.
@@ -60,17 +107,21 @@ impl Pace {
     #[inline(never)]
     fn in_batches(&mut self, longest: u64, mut op: impl FnMut() -> Result<()>) -> Result<u64> {
         let (mut ops, mut batch, mut began) = (0, 1, self.now());
+        if self.may_miss && self.is_past(began) {
+            return Ok(0);
+        }
         loop {
             for _ in 0..batch {
                 op()?;
             }
             ops += batch;
             let now = self.now();
-            if self.is_past(now) {
-                return Ok(ops);
-            }
-            batch =
-                if now - began < BATCH_TIME { longest.min(2 * batch) } else { batch.div_ceil(2) };
+            // Batches shrink towards the end, so that all workers stop together.
+            let room = match self.left(now) {
+                Duration::ZERO => return Ok(ops),
+                left => BATCH_TIME.min(left / 4),
+            };
+            batch = if now - began < room { longest.min(2 * batch) } else { batch.div_ceil(2) };
             began = now;
         }
     }

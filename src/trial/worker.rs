@@ -1,88 +1,90 @@
-//! One worker's course: pin, prepare, warm up, measure, and check that nothing
-//! interfered. Gates keep all workers in the same phase, so that every op and
-//! every switch between the last two is accounted for.
+//! One worker's course: pin, prepare, warm up, measure, and check that nothing interfered.
+//!
+//! Only ops may count. Barriers keep all workers in one phase, and no leader begins before
+//! every follower waits. But a follower must read its own accounts before its first wait, and
+//! cannot do so again until it has been dismissed. So each trial also has a phase with no op
+//! in it, and what that costs is taken off.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::thread::yield_now;
 use std::time::Duration;
 
-use platform::counters::Counters;
+use platform::clock::{self, Timestamp};
+use platform::counters::{Counters, Instrument};
 use platform::cpu::CpuSet;
-use platform::usage::{self, Switches};
-use platform::{Called, Error, Result, affinity, clock};
+use platform::shared::Shared;
+use platform::usage::{self, Usage};
+use platform::{Error, NameCall, Result, affinity};
 use signal_hook::consts::SIGCONT;
 
-use super::gate::Gate;
-use super::tally::Account;
-use super::{Pace, Phase, Work};
+use super::barrier::Barrier;
+use super::totals::{Account, PhaseAccount};
+use super::{Pace, Phase, Position, Role, Work};
 
-/// The warm-up takes this part of the trial's duration.
+/// The warm-up takes this part of the trial's duration, and no less than a short trial needs.
 const WARM_UP_DIVISOR: u32 = 40;
+const LEAST_WARM_UP: Duration = Duration::from_micros(300);
+/// A steady trial's must outlast the rush at its start.
+const STEADY_WARM_UP_DIVISOR: u32 = 10;
 
-/// Which of a lane's two CPUs a worker gets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Side {
-    Leader,
-    Follower,
+const PHASES: [Phase; 3] = [Phase::WarmUp, Phase::Empty, Phase::Timed];
+
+type PhaseWork<'a> = &'a mut dyn FnMut(&mut Pace) -> Result<Work>;
+
+#[derive(Default)]
+struct Start {
+    ready: AtomicUsize,
+    /// When the leaders may begin, or 0.
+    time: AtomicU64,
 }
 
-/// A worker's place. A lane is one pair of CPUs of the case's placement.
-#[derive(Clone, Copy, Debug)]
-pub struct Seat {
-    pub lane: usize,
-    pub side: Side,
-}
-
-impl Seat {
-    pub fn alone() -> Vec<Self> {
-        Self::crowd(1, 0)
-    }
-
-    /// Workers 2n and 2n + 1 are partners, in lane n.
-    pub fn pairs(pairs: usize) -> Vec<Self> {
-        let pair = |lane| [Side::Leader, Side::Follower].map(|side| Self { lane, side });
-        (0..pairs).flat_map(pair).collect()
-    }
-
-    /// Leaders and then followers, all in one lane.
-    pub fn crowd(leaders: usize, followers: usize) -> Vec<Self> {
-        let seats = |side, count| std::iter::repeat_n(Self { lane: 0, side }, count);
-        seats(Side::Leader, leaders).chain(seats(Side::Follower, followers)).collect()
-    }
-}
+platform::plain!(Start { ready, time });
 
 /// What the workers of one trial have in common.
 pub(super) struct Crew {
     size: usize,
     duration: Duration,
-    counting: bool,
-    prepared: Gate,
-    warm: Gate,
-    finished: Gate,
+    instrument: Option<Instrument>,
+    /// One before each phase, and one after the last.
+    barriers: Vec<Barrier>,
+    starts: Shared<Start>,
     /// Each forked worker has its own copy.
     resumed: Arc<AtomicBool>,
 }
 
 impl Crew {
-    pub(super) fn new(size: usize, duration: Duration, counting: bool) -> Result<Self> {
+    pub(super) fn new(
+        size: usize,
+        duration: Duration,
+        instrument: Option<Instrument>,
+    ) -> Result<Self> {
         let resumed = Arc::default();
-        signal_hook::flag::register(SIGCONT, Arc::clone(&resumed)).called("sigaction")?;
-        let (prepared, warm, finished) = (Gate::new(size)?, Gate::new(size)?, Gate::new(size)?);
-        Ok(Self { size, duration, counting, prepared, warm, finished, resumed })
+        signal_hook::flag::register(SIGCONT, Arc::clone(&resumed)).in_call("sigaction")?;
+        let barriers = (0..=PHASES.len()).map(|_| Barrier::new(size)).collect::<Result<_>>()?;
+        Ok(Self {
+            size,
+            duration,
+            instrument,
+            barriers,
+            starts: Shared::new(PHASES.len())?,
+            resumed,
+        })
     }
 
     pub(super) fn work(
         &self,
         index: usize,
-        seat: Seat,
+        position: Position,
         cpus: &CpuSet,
         work: impl Fn(&mut Worker<'_>) -> Result<()>,
     ) -> Result<Account> {
         if affinity::allowed()? != *cpus {
             affinity::pin(cpus)?;
         }
-        let mut worker = Worker { index, seat, crew: self, account: None };
+        let counters = self.instrument.map(|instrument| Counters::open(instrument, None));
+        let mut worker = Worker { index, position, crew: self, counters, account: None };
         work(&mut worker)?;
         affinity::verify(cpus)?;
         self.check_unbroken()?;
@@ -96,55 +98,124 @@ impl Crew {
         }
     }
 
+    fn length(&self, phase: Phase) -> Duration {
+        match phase {
+            Phase::WarmUp => LEAST_WARM_UP.max(self.duration / WARM_UP_DIVISOR),
+            Phase::Empty => Duration::ZERO,
+            Phase::Timed => self.duration,
+        }
+    }
+
     /// The machine's switch count, which says nothing about a lone worker.
-    fn system_switches(&self) -> Option<u64> {
-        (self.size > 1).then(usage::system_switches).flatten()
+    fn system_switches(&self, phase: Phase) -> Option<u64> {
+        (self.size > 1 && phase != Phase::WarmUp).then(usage::system_switches).flatten()
     }
 }
 
 pub struct Worker<'crew> {
     pub index: usize,
-    pub seat: Seat,
+    pub position: Position,
     crew: &'crew Crew,
+    counters: Option<Counters>,
     account: Option<Account>,
 }
 
 impl Worker<'_> {
-    /// Calls `phase` twice: to warm up, and to be measured.
-    pub fn measure(&mut self, mut phase: impl FnMut(&mut Pace) -> Result<Work>) -> Result<()> {
-        self.run_phases(&mut phase)
+    /// Calls `work` once for each [`Phase`]. A leader's must end its followers' too.
+    pub fn measure(&mut self, mut work: impl FnMut(&mut Pace) -> Result<Work>) -> Result<()> {
+        self.run_phases(self.position.role, &mut work)
+    }
+
+    /// The same for a worker that makes ops of its own, whatever its position.
+    pub fn lead(&mut self, mut work: impl FnMut(&mut Pace) -> Result<Work>) -> Result<()> {
+        self.run_phases(Role::Leader, &mut work)
+    }
+
+    /// For workers that queue behind each other, so that the queue's filling and draining
+    /// would outweigh the ops. The warm-up runs on into the timed phase, and the ops that
+    /// count are those begun within it.
+    pub fn measure_steady(
+        &mut self,
+        mut work: impl FnMut(&mut Pace) -> Result<Work>,
+    ) -> Result<()> {
+        self.run_steady(&mut work)
     }
 
     /// Not generic, so that the program holds one copy and not one per case.
-    fn run_phases(&mut self, phase: &mut dyn FnMut(&mut Pace) -> Result<Work>) -> Result<()> {
+    fn run_phases(&mut self, role: Role, work: PhaseWork<'_>) -> Result<()> {
         let crew = self.crew;
-        let mut counters = crew.counting.then(Counters::open);
-        let opened = crew.prepared.pass(|| ())?;
-        let warm_up =
-            phase(&mut Pace::new(Phase::WarmUp, opened + crew.duration / WARM_UP_DIVISOR))?;
-
-        let mut system_switches = [None; 2];
-        let opened = crew.warm.pass(|| system_switches[0] = crew.system_switches())?;
-        let mut pace = Pace::new(Phase::Timed, opened + crew.duration);
-        let (switches_before, cpu_before) = (Switches::now()?, clock::thread_cpu_time()?);
-        counters.iter_mut().for_each(Counters::start);
-        let began = pace.now();
-        let work = phase(&mut pace)?;
-        let ended = pace.now();
-        let counts = counters.as_mut().map(|counters| counters.stop(pace.clock_reads));
-        let (cpu_after, switches_after) = (clock::thread_cpu_time()?, Switches::now()?);
-        crew.finished.pass(|| system_switches[1] = crew.system_switches())?;
-
-        self.account = Some(Account {
-            side: self.seat.side,
-            work,
-            warm_up_ops: warm_up.ops,
-            span: [began, ended],
-            cpu_time: cpu_after - cpu_before,
-            switches: [switches_before, switches_after],
-            system_switches,
-            counts,
-        });
+        let mut accounts = [PhaseAccount::default(); PHASES.len()];
+        crew.barriers[0].pass(|| ())?;
+        for (number, phase) in PHASES.into_iter().enumerate() {
+            let (start, mut system_before) = (&crew.starts[number], None);
+            let ready = || _ = start.ready.fetch_add(1, SeqCst);
+            let account = &mut accounts[number];
+            if role == Role::Follower {
+                *account = self.account_for(Pace::new(phase, Timestamp(u64::MAX)), ready, work)?;
+            } else {
+                ready();
+                if self.index == 0 {
+                    yield_until(|| start.ready.load(SeqCst) == crew.size);
+                    system_before = crew.system_switches(phase);
+                    start.time.store(clock::now().0, SeqCst);
+                }
+                yield_until(|| start.time.load(SeqCst) != 0);
+                let deadline = Timestamp(start.time.load(SeqCst)) + crew.length(phase);
+                *account = self.account_for(Pace::new(phase, deadline), || (), work)?;
+            }
+            account.system_switches[0] = system_before;
+            crew.barriers[number + 1]
+                .pass(|| account.system_switches[1] = crew.system_switches(phase))?;
+        }
+        let [warm_up, empty, timed] = accounts;
+        self.account = Some(Account { warm_up_ops: warm_up.work.ops, empty: Some(empty), timed });
         Ok(())
+    }
+
+    fn run_steady(&mut self, work: PhaseWork<'_>) -> Result<()> {
+        let crew = self.crew;
+        let begin = crew.barriers[0].pass(|| ())?
+            + LEAST_WARM_UP.max(crew.duration / STEADY_WARM_UP_DIVISOR);
+        let span = [begin, begin + crew.duration];
+        let pace = |phase, deadline| {
+            let mut pace = Pace::new(phase, deadline);
+            pace.may_miss = true;
+            pace
+        };
+        let read_if_first = |edge: usize| {
+            let is_first = crew.starts[edge].ready.fetch_add(1, SeqCst) == 0;
+            is_first.then(|| crew.system_switches(Phase::Timed)).flatten()
+        };
+        let warm_up = work(&mut pace(Phase::WarmUp, span[0]))?;
+        let system_before = read_if_first(0);
+        let timed = self.account_for(pace(Phase::Timed, span[1]), || (), work)?;
+        let timed =
+            PhaseAccount { span, system_switches: [system_before, read_if_first(1)], ..timed };
+        self.account = Some(Account { warm_up_ops: warm_up.ops, empty: None, timed });
+        crew.barriers[1].pass(|| ()).map(drop)
+    }
+
+    fn account_for(
+        &mut self,
+        mut pace: Pace,
+        announce: impl FnOnce(),
+        work: PhaseWork<'_>,
+    ) -> Result<PhaseAccount> {
+        let before = Usage::now()?;
+        self.counters.iter_mut().for_each(Counters::start);
+        announce();
+        let began = pace.now();
+        let work = work(&mut pace)?;
+        let counts = self.counters.as_mut().map(|counters| counters.stop(pace.clock_reads));
+        let usage = [before, Usage::now()?];
+        let span = [began + pace.stalled(), pace.latest];
+        Ok(PhaseAccount { work, span, usage, system_switches: [None; 2], counts })
+    }
+}
+
+/// Leaders do not sleep at the start, so that all can begin at once.
+fn yield_until(has_happened: impl Fn() -> bool) {
+    while !has_happened() {
+        yield_now();
     }
 }

@@ -104,7 +104,7 @@ fn a_process_limit_is_named() {
         sandbox.ok("cp $(command -v waitbench) . && chmod 777 .");
         let stranger = "setpriv --reuid 54321 --regid 54321 --clear-groups";
         if sandbox.sh(&format!("{stranger} true")).code != Some(0) {
-            return eprintln!("skipped: it needs root, to become a user who has no other process");
+            return crate::skip::lacks("it needs root, to become a user who has no other process");
         }
         let run = "./waitbench run lock -c 2,64 --primitive sysv-sem --set workers=threads,processes --rounds 1 -o run.jsonl";
         sandbox.ok(&format!("{stranger} prlimit --nproc=20 {run}"));
@@ -120,7 +120,7 @@ fn a_process_limit_is_named() {
 fn a_semaphore_limit_is_named() {
     isolated(|sandbox| {
         if std::fs::write("/proc/sys/kernel/sem", "8 32 32 4").is_err() {
-            return eprintln!("skipped: this namespace's limits cannot be set");
+            return crate::skip::lacks("this namespace's limits cannot be set");
         }
         let report = sandbox
             .measure("lock -c 2,16 --primitive sysv-sem --set sets=shared,per-worker --rounds 1");

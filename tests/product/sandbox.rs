@@ -72,6 +72,15 @@ impl Sandbox {
         self.sh(line).exits(0).stdout
     }
 
+    /// Builds a library from this directory, and gives the words that preload it.
+    #[track_caller]
+    pub fn preload(&self, source: &str, flags: &str) -> String {
+        self.ok(&format!(
+            "cc -O2 -shared -fPIC {flags} $SOURCE/tests/product/{source} -o preload.so -ldl"
+        ));
+        "env LD_PRELOAD=$PWD/preload.so".into()
+    }
+
     /// `arguments` start with `report` or `compare`.
     #[track_caller]
     pub fn json(&self, arguments: &str) -> Json {

@@ -2,11 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use crate::sandbox::{IS_LINUX, Sandbox, assert_says};
+use crate::sandbox::{Json, Sandbox, assert_says};
+use crate::skip;
 
-/// The counts of other systems have not been observed, and so are not asserted.
-fn on_linux(test: impl FnOnce(Sandbox)) {
-    if IS_LINUX { test(Sandbox::new()) } else { eprintln!("skipped: these counts are Linux's") }
+/// Counts are asserted only on the systems where they have been observed.
+fn on(systems: &[&str], test: impl FnOnce(Sandbox)) {
+    if skip::needs_system(systems) {
+        test(Sandbox::new());
+    }
 }
 
 #[test]
@@ -44,7 +47,7 @@ fn a_result_names_no_user_host_or_path() {
 
 #[test]
 fn a_round_trip_is_two_switches_and_an_uncontended_op_none() {
-    on_linux(|sandbox| {
+    on(&["linux", "freebsd"], |sandbox| {
         let report = sandbox.measure("pingpong uncontended --set placement=same-cpu --rounds 5");
         report.assert_within("pingpong", "switches_per_op", 1.9..=2.3);
         report.assert_within("pingpong", "slept_fraction", 0.45..=1.0);
@@ -54,22 +57,104 @@ fn a_round_trip_is_two_switches_and_an_uncontended_op_none() {
 
 #[test]
 fn wakeup_times_waits_that_slept() {
-    on_linux(|sandbox| {
-        let report =
-            sandbox.measure("wakeup --primitive poll,sysv-sem --set placement=unpinned --rounds 1");
-        report.assert_within("", "slept_fraction", 0.5..=1.0);
-        let [p50, p99] =
-            ["latency_p50_ns", "latency_p99_ns"].map(|metric| report.medians("poll", metric)[0]);
-        assert!(0.0 < p50 && p50 <= p99);
+    on(&["linux", "freebsd"], |sandbox| {
+        let report = sandbox.measure("wakeup --primitive poll,sysv-sem --set placement=same-cpu --set delay=200 --rounds 3 --trial-time 5ms");
+        report.assert_within("", "slept_fraction", 0.9..=1.0);
+        report.assert_within("", "voluntary_switches_per_op", 0.9..=1.1);
+    });
+}
+
+/// A preloaded library makes one call cost 2 ms, which is far more than any op.
+#[test]
+fn wakeup_has_no_proof_in_its_cpu_time_and_no_yield_in_its_latency() {
+    on(&["linux"], |sandbox| {
+        for (call, metric) in [("getrusage", "cpu_ns_per_op"), ("sched_yield", "ns_per_op")] {
+            let preload = sandbox.preload("slow_call.c", &format!("-DCALL={call}"));
+            let arguments =
+                "wakeup --primitive futex --set placement=same-cpu --rounds 3 --trial-time 5ms";
+            sandbox.measure_under(&preload, arguments).assert_within("", metric, 1.0..=1e6);
+        }
+    });
+}
+
+#[test]
+fn a_percentile_comes_whenever_the_trials_have_the_ops_for_it() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .measure("clients -c 1 --primitive poll --set statements=1 --trial-time 150ms --rounds 3");
+    for trial in sandbox.lines("trial") {
+        assert_eq!(
+            trial["metrics"]["latency_p999_ns"].is_number(),
+            trial["ops"].as_u64().unwrap() >= 1000
+        );
+    }
+}
+
+#[test]
+fn a_lock_that_is_rarely_taken_rarely_sleeps() {
+    on(&["linux", "freebsd"], |sandbox| {
+        sandbox.measure(
+            "lock -c 2,4 --primitive futex --set placement=same-cpu --set think=0 --rounds 3",
+        );
+        for trial in sandbox.lines("trial") {
+            let [slept, sleeps] = ["slept_fraction", "voluntary_switches_per_op"]
+                .map(|name| trial["metrics"][name].as_f64().unwrap());
+            assert!(slept <= sleeps, "{trial}");
+        }
+    });
+}
+
+#[test]
+fn idle_sockets_and_a_new_set_for_each_wait_leave_a_round_trip_two_switches() {
+    on(&["linux", "freebsd"], |sandbox| {
+        let report = sandbox.measure(
+            "idle --primitive poll,epoll,kqueue,select --set path=blocking,uncontended --set lifetime=persistent,per-wait --set idle=10 --rounds 3",
+        );
+        assert_eq!(report.medians("lifetime=per-wait", "ns_per_op").len(), 6);
+        report.assert_within("path=blocking", "switches_per_op", 1.9..=2.3);
+        report.assert_within("path=uncontended", "voluntary_switches_per_op", 0.0..=0.01);
+    });
+}
+
+/// The workers that each scenario is given on one CPU, where it has a choice.
+#[test]
+fn counts_per_op_do_not_depend_on_the_length_of_a_trial() {
+    on(&["linux"], |sandbox| {
+        for selection in [
+            "pingpong --set pairs=1,50",
+            "latch --set pairs=1,50 --set parent=shared-pipe",
+            "clients -c 1,99 -j 1",
+            "herd --set waiters=99 --set exclusive=on",
+        ] {
+            let cpu = waitbench::affinity::allowed().unwrap().first().unwrap().0;
+            let switches = |time: &str| -> Json {
+                sandbox.measure(&format!("{selection} --primitive epoll --cpus {cpu} --set placement=same-cpu --rounds 3 --trial-time {time}"))
+            };
+            let [short, long] =
+                ["10ms", "500ms"].map(|time| switches(time).medians("", "switches_per_op"));
+            let agree =
+                short.iter().zip(&long).all(|(short, long)| (short / long - 1.0).abs() < 0.05);
+            assert!(agree, "{selection}: {short:?} and {long:?}");
+        }
+    });
+}
+
+#[test]
+fn a_herd_is_woken_by_its_events_and_not_by_its_dismissal() {
+    on(&["linux"], |sandbox| {
+        let report = sandbox.measure("herd --primitive poll,epoll --set waiters=300 --set exclusive=off --set placement=same-cpu --rounds 1");
+        report.assert_within("", "wakeups_per_op", 2.0..=315.0);
     });
 }
 
 #[test]
 fn a_statement_is_two_switches_unless_it_is_pipelined() {
-    on_linux(|sandbox| {
-        let report = sandbox.measure(
-            "clients pipeline -c 1 --primitive poll,epoll --set placement=same-cpu --set transport=unix,tcp --rounds 5",
-        );
+    on(&["linux", "freebsd"], |sandbox| {
+        // FreeBSD hands loopback TCP to a thread of the kernel, which switches too.
+        let transports = if crate::sandbox::IS_LINUX { "unix,tcp" } else { "unix" };
+        let report = sandbox.measure(&format!(
+            "clients pipeline -c 1 --primitive poll,epoll,kqueue --set placement=same-cpu --set transport={transports} --rounds 5",
+        ));
         report.assert_within("clients", "switches_per_op", 13.3..=14.7);
         report.assert_within("pipeline", "switches_per_op", 1.9..=2.2);
         report.assert_within("read=eager", "reads_per_op", 7.0..=8.0);
@@ -81,17 +166,18 @@ fn a_statement_is_two_switches_unless_it_is_pipelined() {
 #[test]
 fn uneven_splits_run_with_threads_and_processes() {
     let report = Sandbox::new().measure(
-        "clients -c 24 -j 16,32 --primitive poll --set workers=threads,processes --rounds 1",
+        "clients -c 24 -j 16,32 --primitive poll --set workers=threads,processes --set placement=unpinned --trial-time 200ms --rounds 3",
     );
     for split in ["clients=24 threads=16", "clients=24 threads=24"] {
         assert_eq!(report.medians(split, "ops_per_s").len(), 2);
-        report.assert_within(split, "fairness", 1.0 / 24.0..=1.0);
+        // Were the clients of one worker starved, it would be 16/24 or less.
+        assert!(report.medians(split, "fairness").iter().any(|&fairness| fairness > 0.67));
     }
 }
 
 #[test]
 fn an_exclusive_event_wakes_about_one_waiter() {
-    on_linux(|sandbox| {
+    on(&["linux"], |sandbox| {
         let report = sandbox
             .measure("herd --primitive epoll --set waiters=16 --set placement=same-cpu --rounds 5");
         report.assert_within("exclusive=on", "wakeups_per_op", 0.4..=1.5);
@@ -120,7 +206,8 @@ fn counters_give_the_system_calls_or_say_why_not() {
     let report = Sandbox::new()
         .measure("uncontended --primitive poll,sysv-sem,posix-sem --counters --rounds 1");
     if report.rows("", "syscalls_per_op").is_empty() {
-        return assert_says(&report.caveats(), "syscalls_per_op");
+        assert_says(&report.caveats(), "syscalls_per_op");
+        return on(&["linux"], |_| skip::lacks("the tracepoint needs root"));
     }
     for (primitive, calls) in [("poll", 3.0), ("sysv-sem", 2.0), ("posix-sem", 0.0)] {
         report.assert_within(primitive, "syscalls_per_op", calls - 0.01..=calls + 0.01);
@@ -148,6 +235,13 @@ fn strace_sees_the_calls_of_the_op_and_no_others() {
     }
     let reads =
         |read| calls_per_op(&format!("pipeline --primitive poll --set read={read}"), "recvfrom");
+    let sets = |lifetime| {
+        calls_per_op(
+            &format!("idle --primitive epoll --set idle=3 --set lifetime={lifetime}"),
+            "epoll_create1,epoll_ctl",
+        )
+    };
+    assert_eq!([sets("persistent").round(), sets("per-wait").round()], [0.0, 5.0]);
     let saved = reads("eager") - reads("buffered");
     assert!((4.5..7.5).contains(&saved), "{saved}");
 }

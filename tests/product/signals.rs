@@ -183,7 +183,7 @@ fn a_removed_semaphore_set_spoils_its_trial() {
 #[test]
 fn a_moved_worker_spoils_its_trial() {
     if waitbench::affinity::allowed().unwrap().len() < 2 {
-        return eprintln!("skipped: it needs two CPUs");
+        return crate::skip::lacks("it needs two CPUs");
     }
     assert_spoils("a worker was allowed CPUs", 2, |sandbox, worker| {
         sandbox.sh(&format!("taskset -pc {} {worker}", waitbench::affinity::allowed().unwrap()));
@@ -194,7 +194,7 @@ fn a_moved_worker_spoils_its_trial() {
 fn narrowed_cpus_end_the_run_without_a_wrong_sample() {
     let allowed = waitbench::affinity::allowed().unwrap();
     if allowed.len() < 2 {
-        return eprintln!("skipped: it needs two CPUs");
+        return crate::skip::lacks("it needs two CPUs");
     }
     isolated(|sandbox| {
         let run = sandbox.start(&format!("{FORKED} --time 2m"));

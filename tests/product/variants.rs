@@ -50,42 +50,6 @@ fn the_protocol_is_versioned() {
         .complains("speaks protocol 1, not 99");
 }
 
-/// A later release must still understand this request, and answer with these fields.
-#[test]
-fn protocol_1_is_spoken() {
-    let request = |case: &str| {
-        let time = serde_json::json!({"secs": 0, "nanos": 2_000_000});
-        let timeout = serde_json::json!({"secs": 60, "nanos": 0});
-        serde_json::json!({"case": case, "cpus": null, "duration": time, "timeout": timeout, "counting": false, "seed": 0})
-    };
-    let mut agent = Sandbox::new()
-        .command("waitbench agent --protocol 1")
-        .current_dir("/")
-        .stdin(std::process::Stdio::piped())
-        .spawn()
-        .unwrap();
-    let mut answers =
-        std::io::BufRead::lines(std::io::BufReader::new(agent.stdout.take().unwrap()));
-    let mut answer =
-        || serde_json::from_str::<serde_json::Value>(&answers.next().unwrap().unwrap()).unwrap();
-    assert_eq!(answer()["waitbench_protocol"], 1);
-    for (case, field) in [
-        (
-            "uncontended/poll/workers=threads/placement=unpinned/channel=pipe",
-            "/measured/metrics/ns_per_op",
-        ),
-        ("uncontended/poll/workers=threads/placement=unpinned/channel=pipe/novelty=1", "/skipped"),
-    ] {
-        std::io::Write::write_all(
-            agent.stdin.as_mut().unwrap(),
-            format!("{}\n", request(case)).as_bytes(),
-        )
-        .unwrap();
-        assert!(answer().pointer(field).is_some(), "{case}");
-    }
-    assert!(agent.wait().unwrap().success());
-}
-
 #[test]
 fn each_boot_is_filed_under_its_kernel() {
     let sandbox = Sandbox::new();

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use nix::unistd::Pid;
 
-use crate::sandbox::{Ended, IS_LINUX, Sandbox, TAG, assert_says};
+use crate::sandbox::{Ended, Sandbox, TAG, assert_says};
+use crate::skip;
 
 const INSIDE: &str = "WAITBENCH_TEST_IS_ISOLATED";
 
@@ -24,13 +25,22 @@ pub fn isolated(test: impl FnOnce(&Sandbox)) {
         command.args(["--ipc", "--mount"]);
         command
     };
-    if !IS_LINUX || !unshare().arg("true").output().is_ok_and(|probe| probe.status.success()) {
-        return eprintln!("skipped: no private namespace can be had here");
+    if !skip::needs_system(&["linux"]) {
+        return;
+    }
+    if !unshare().arg("true").output().is_ok_and(|probe| probe.status.success()) {
+        return skip::lacks("no private namespace can be had here");
     }
     let name = std::thread::current().name().unwrap().to_owned();
     let mut again = unshare();
     again.arg(std::env::current_exe().unwrap()).args(["--exact", &name, "--include-ignored"]);
-    assert_says(&Ended::from(again.env(INSIDE, "1").output().unwrap()).exits(0).stdout, "1 passed");
+    let ended = Ended::from(again.env(INSIDE, "1").output().unwrap()).exits(0);
+    assert_says(&ended.stdout, "1 passed");
+    ended
+        .stderr
+        .lines()
+        .filter_map(|line| line.strip_prefix("SKIPPED")?.split_once(": "))
+        .for_each(|(_, why)| skip::lacks(why));
 }
 
 /// The deadline only keeps a failing test from hanging.

@@ -39,9 +39,9 @@ impl Futex {
         call(word, self.wait, expected)
     }
 
-    /// Wakes one sleeper, if there is one.
+    /// Wakes every sleeper.
     #[inline]
     pub fn wake(&self, word: &AtomicU32) -> nix::Result<()> {
-        call(word, self.wake, 1)
+        call(word, self.wake, i32::MAX as u32)
     }
 }

@@ -9,7 +9,7 @@ use crate::topology::{Cpu, Topology, from_freebsd_spec};
 /// CACHE_LINE_SIZE in `<machine/param.h>`.
 const CACHELINE_BYTES: usize = if cfg!(target_arch = "aarch64") { 128 } else { 64 };
 
-pub fn describe(machine: &mut Machine) {
+pub fn fill_record(machine: &mut Machine) {
     let cpus = text(c"kern.sched.topology_spec").and_then(|spec| from_freebsd_spec(&spec));
     let switches =
         [c"vm.pmap.pti", c"hw.ibrs_active", c"hw.mds_disable", c"hw.spec_store_bypass_disable"];
@@ -25,8 +25,8 @@ pub fn describe(machine: &mut Machine) {
         cpus: cpus.unwrap_or_else(|| machine.allowed_cpus.iter().map(Cpu::unknown).collect()),
         cacheline_bytes: Some(CACHELINE_BYTES),
     };
-    machine.hypervisor = text(c"kern.vm_guest");
-    machine.governor = number(c"dev.cpu.0.freq").map(|megahertz| format!("{megahertz} MHz"));
+    machine.set_hypervisor(text(c"hw.hv_vendor").or_else(|| text(c"kern.vm_guest")));
+    machine.governor = governor();
     machine.idle_driver = text(c"machdep.idle").map(|driver| match text(c"dev.cpu.0.cx_lowest") {
         Some(state) => format!("{driver}, down to {state}"),
         None => driver,
@@ -36,4 +36,13 @@ pub fn describe(machine: &mut Machine) {
     machine.libc = Some("FreeBSD libc".into());
     machine.machine_id = text(c"kern.hostuuid").filter(is_set).map(Fingerprint::of);
     machine.boot_id = bytes(c"kern.boot_id").map(Fingerprint::of);
+}
+
+/// What sets the frequency. The frequency itself changes from one moment to the next.
+fn governor() -> Option<String> {
+    if let Some(preference) = number(c"dev.hwpstate_intel.0.epp") {
+        return Some(format!("hwpstate_intel, epp {preference}"));
+    }
+    let has_powerd = std::path::Path::new("/var/run/powerd.pid").exists();
+    number(c"dev.cpu.0.freq").map(|_| if has_powerd { "powerd" } else { "none" }.into())
 }

@@ -2,6 +2,7 @@
 
 mod futex;
 mod machine;
+pub mod sem;
 
 use std::ffi::{c_int, c_long};
 use std::ptr::null_mut;
@@ -9,7 +10,7 @@ use std::time::Duration;
 
 pub use futex::Futex;
 use libc::{CPU_LEVEL_WHICH, CPU_WHICH_TID};
-pub use machine::describe;
+pub use machine::fill_record;
 use nix::errno::Errno;
 use nix::sys::resource::UsageWho;
 use nix::sys::signal::Signal;
@@ -17,12 +18,16 @@ use nix::time::ClockId;
 use nix::unistd::Pid;
 
 use super::{bsd, mask};
+use crate::Result;
 use crate::cpu::CpuSet;
 use crate::usage::CpuTimes;
-use crate::{Called, Result};
 
 pub const CLOCK: ClockId = ClockId::CLOCK_MONOTONIC;
-pub const USAGE_SCOPE: UsageWho = UsageWho::RUSAGE_THREAD;
+pub const THREAD_USAGE: Option<UsageWho> = Some(UsageWho::RUSAGE_THREAD);
+pub const PROCESS_LIMITS: &str =
+    "ulimit -u, or the sysctls kern.maxprocperuid and kern.threads.max_threads_per_proc";
+pub const FILE_LIMIT: &str = "the sysctl kern.maxfiles";
+pub const NAMED_SEMAPHORE_REMEDY: &str = "a writable /tmp";
 pub const SEMAPHORE_LIMITS: &str = "kern.ipc.semmni, semmns and semmsl in /boot/loader.conf";
 
 /// From `<sys/sem.h>`; libc lacks it.
@@ -61,8 +66,19 @@ pub fn signal_on_parent_death(signal: Signal) -> nix::Result<()> {
     .map(drop)
 }
 
-pub fn die_with(_parent: Pid) -> Result<()> {
-    signal_on_parent_death(Signal::SIGKILL).called("procctl")
+fn process_info(process: Pid) -> Option<libc::kinfo_proc> {
+    let name = [libc::CTL_KERN, libc::KERN_PROC, libc::KERN_PROC_PID, process.as_raw()];
+    let mut info = std::mem::MaybeUninit::<libc::kinfo_proc>::zeroed();
+    let (buffer, mut size) = (info.as_mut_ptr().cast(), size_of_val(&info));
+    // SAFETY: the buffer has that size, and any bytes are a valid kinfo_proc.
+    unsafe {
+        let status = libc::sysctl(name.as_ptr(), 4, buffer, &mut size, null_mut(), 0);
+        (status == 0).then(|| info.assume_init())
+    }
+}
+
+pub fn thread_count() -> Option<usize> {
+    process_info(Pid::this())?.ki_numthreads.try_into().ok()
 }
 
 /// Makes this process reap its orphaned descendants.

@@ -1,22 +1,36 @@
-//! perf_event_open(2), for the calling thread.
+//! perf_event_open(2), for one thread.
 
+use std::path::Path;
 use std::sync::OnceLock;
 use std::{fs, io};
 
 use nix::errno::Errno;
 use nix::mount::{MsFlags, mount};
 use nix::sched::{CloneFlags, unshare};
+use nix::unistd::Pid;
 use perf_event::events::Hardware;
 use perf_event::{Builder, Counter};
 use strum::{EnumCount, VariantArray};
 
 use crate::clock;
-use crate::counters::{Counts, Event, Uncounted, scale};
+use crate::counters::{Counts, Event, Instrument, Share, Uncounted, estimate};
 
+const PERF_TYPE_HARDWARE: u32 = 0;
 const PERF_TYPE_TRACEPOINT: u32 = 2;
 const TRACEFS: &str = "/sys/kernel/tracing";
 
 static SYSCALL_TRACEPOINT: OnceLock<u64> = OnceLock::new();
+static CORE_PMUS: OnceLock<Vec<u64>> = OnceLock::new();
+
+/// Where each type of core has a PMU of its own, a plain hardware event counts on one
+/// type alone. These are the values to add to an event, so that each PMU gets one.
+fn core_pmus(devices: &Path) -> Vec<u64> {
+    let devices = fs::read_dir(devices).into_iter().flatten().flatten().map(|entry| entry.path());
+    let number = |pmu: std::path::PathBuf| super::machine::read(pmu.join("type"))?.parse().ok();
+    let types: Vec<u64> =
+        devices.filter(|pmu| pmu.join("cpus").exists()).filter_map(number).collect();
+    if types.len() > 1 { types.iter().map(|number| number << 32).collect() } else { vec![0] }
+}
 
 fn read_tracepoint(tracefs: &str) -> Option<u64> {
     let id = fs::read_to_string(format!("{tracefs}/events/raw_syscalls/sys_enter/id"));
@@ -31,8 +45,9 @@ fn mount_privately() -> nix::Result<()> {
     mount(Some("tracefs"), TRACEFS, Some("tracefs"), MsFlags::empty(), NONE)
 }
 
-/// Finds the tracepoint. Call it while the process has one thread.
+/// Finds the PMUs and the tracepoint. Call it while the process has one thread.
 pub fn prepare_counters() {
+    CORE_PMUS.get_or_init(|| core_pmus("/sys/bus/event_source/devices".as_ref()));
     let id = read_tracepoint(TRACEFS)
         .or_else(|| read_tracepoint("/sys/kernel/debug/tracing"))
         .or_else(|| mount_privately().ok().and_then(|()| read_tracepoint(TRACEFS)));
@@ -49,7 +64,8 @@ fn explain(error: io::Error) -> Uncounted {
     }
 }
 
-fn open(event: Event) -> Result<Counter, Uncounted> {
+/// One counter for each PMU that has the event.
+fn open(event: Event, thread: Option<Pid>) -> Result<Vec<Counter>, Uncounted> {
     let (hardware, user, kernel) = match event {
         Event::CyclesUser => (Some(Hardware::CPU_CYCLES), true, false),
         Event::CyclesKernel => (Some(Hardware::CPU_CYCLES), false, true),
@@ -58,17 +74,22 @@ fn open(event: Event) -> Result<Counter, Uncounted> {
         Event::CacheMisses => (Some(Hardware::CACHE_MISSES), true, true),
         Event::Syscalls => (None, true, true),
     };
-    let mut builder = Builder::new();
+    let build = |kind: u32, config: u64| {
+        let mut builder = Builder::new().observe_pid(thread.map_or(0, Pid::as_raw));
+        (builder.attrs_mut().type_, builder.attrs_mut().config) = (kind, config);
+        builder.exclude_user(!user).exclude_kernel(!kernel);
+        builder.build().map_err(explain)
+    };
     match hardware {
-        Some(hardware) => builder = builder.kind(hardware),
+        Some(hardware) => {
+            let pmus = CORE_PMUS.get().map_or(&[0][..], Vec::as_slice);
+            pmus.iter().map(|pmu| build(PERF_TYPE_HARDWARE, pmu | hardware as u64)).collect()
+        }
         None => {
-            builder.attrs_mut().type_ = PERF_TYPE_TRACEPOINT;
-            builder.attrs_mut().config =
-                *SYSCALL_TRACEPOINT.get().ok_or(Uncounted::NoTracepoint)?;
+            let tracepoint = SYSCALL_TRACEPOINT.get().ok_or(Uncounted::NoTracepoint)?;
+            Ok(vec![build(PERF_TYPE_TRACEPOINT, *tracepoint)?])
         }
     }
-    builder.exclude_user(!user).exclude_kernel(!kernel);
-    builder.build().map_err(explain)
 }
 
 /// The system calls that measuring makes, which are not the op's.
@@ -94,37 +115,62 @@ impl Overhead {
     }
 }
 
+/// One event's counters, each with its reading at the start.
+struct Counting(Vec<(Counter, Share)>);
+
+fn read(counter: &mut Counter) -> io::Result<Share> {
+    let read = counter.read_count_and_time()?;
+    Ok(Share { count: read.count, enabled_ns: read.time_enabled, running_ns: read.time_running })
+}
+
 pub struct Counters {
-    counters: [Result<Counter, Uncounted>; Event::COUNT],
+    events: [Result<Counting, Uncounted>; Event::COUNT],
     overhead: Overhead,
 }
 
 impl Counters {
-    pub fn open() -> Self {
-        let mut counters: [_; Event::COUNT] = std::array::from_fn(|n| open(Event::VARIANTS[n]));
-        let syscalls = &mut counters[Event::Syscalls as usize];
+    /// Opens the instrument's events, for the calling thread or for another.
+    pub fn open(instrument: Instrument, thread: Option<Pid>) -> Self {
         let mut overhead = Overhead::default();
-        match syscalls.as_mut().map(Overhead::measure) {
-            // A counter that misses the very call that stops it would report 0 for anything.
-            Ok(Ok(Overhead { stopping: 0, .. })) => *syscalls = Err(Uncounted::NoTracepoint),
-            Ok(Ok(measured)) => overhead = measured,
-            Ok(Err(error)) => *syscalls = Err(explain(error)),
-            Err(_) => {}
+        let events = std::array::from_fn(|index| {
+            let event = Event::VARIANTS[index];
+            if event.instrument() != instrument {
+                return Err(Uncounted::OtherInstrument);
+            }
+            let mut counters = open(event, thread)?;
+            if event == Event::Syscalls && thread.is_none() {
+                overhead = Overhead::measure(&mut counters[0]).map_err(explain)?;
+                // A counter that misses the very call that stops it would report 0 for anything.
+                if overhead.stopping == 0 {
+                    return Err(Uncounted::NoTracepoint);
+                }
+            }
+            Ok(Counting(counters.into_iter().map(|counter| (counter, Share::default())).collect()))
+        });
+        Self { events, overhead }
+    }
+
+    fn for_each(&mut self, act: fn(&mut (Counter, Share)) -> io::Result<()>) {
+        for event in &mut self.events {
+            if let Ok(Err(error)) = event.as_mut().map(|event| event.0.iter_mut().try_for_each(act))
+            {
+                *event = Err(explain(error));
+            }
         }
-        Self { counters, overhead }
     }
 
     pub fn start(&mut self) {
-        self.counters.iter_mut().for_each(|counter| switch(counter, Counter::enable));
+        self.for_each(|(counter, start)| read(counter).map(|now| *start = now));
+        self.for_each(|(counter, _)| counter.enable());
     }
 
     /// `clock_reads` is how often the caller has read the clock since `start`.
     pub fn stop(&mut self, clock_reads: u64) -> Counts {
-        self.counters.iter_mut().rev().for_each(|counter| switch(counter, Counter::disable));
-        let mut counts = self.counters.each_mut().map(|counter| {
-            let read =
-                counter.as_mut().map_err(|why| *why)?.read_count_and_time().map_err(explain)?;
-            scale(read.count, read.time_enabled, read.time_running)
+        self.for_each(|(counter, _)| counter.disable());
+        let mut counts = self.events.each_mut().map(|event| {
+            let counters = event.as_mut().map_err(|why| *why)?.0.iter_mut();
+            let shares = counters.map(|(counter, start)| Ok(read(counter)?.since(*start)));
+            estimate(&shares.collect::<io::Result<Vec<_>>>().map_err(explain)?)
         });
         if let Ok(syscalls) = &mut counts[Event::Syscalls as usize] {
             let own = self.overhead.stopping + self.overhead.per_clock_read * clock_reads;
@@ -134,8 +180,21 @@ impl Counters {
     }
 }
 
-fn switch(counter: &mut Result<Counter, Uncounted>, call: fn(&mut Counter) -> io::Result<()>) {
-    if let Ok(Err(error)) = counter.as_mut().map(call) {
-        *counter = Err(explain(error));
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_type_of_core_gets_an_event_of_its_own() {
+        let devices = tempfile::tempdir().unwrap();
+        let add = |name: &str, number: &str, cpus: Option<&str>| {
+            let pmu = devices.path().join(name);
+            fs::create_dir(&pmu).and(fs::write(pmu.join("type"), number)).unwrap();
+            cpus.inspect(|cpus| fs::write(pmu.join("cpus"), cpus).unwrap());
+            core_pmus(devices.path()).into_iter().collect::<std::collections::BTreeSet<_>>()
+        };
+        add("software", "1\n", None);
+        assert_eq!(add("cpu_core", "4\n", Some("0-7\n")), [0].into());
+        assert_eq!(add("cpu_atom", "10\n", Some("8-15\n")), [4 << 32, 10 << 32].into());
     }
 }

@@ -33,9 +33,9 @@ impl Futex {
         self.call(word, libc::FUTEX_WAIT, expected)
     }
 
-    /// Wakes one sleeper, if there is one.
+    /// Wakes every sleeper.
     #[inline]
     pub fn wake(&self, word: &AtomicU32) -> nix::Result<()> {
-        self.call(word, libc::FUTEX_WAKE, 1)
+        self.call(word, libc::FUTEX_WAKE, i32::MAX as u32)
     }
 }

@@ -12,7 +12,7 @@ use nix::sys::socket::{AddressFamily, SockFlag, SockType, socket};
 use nix::sys::termios::{ControlFlags, SetArg, cfmakeraw, tcgetattr, tcsetattr};
 use nix::unistd::{dup2_stdin, dup2_stdout, getpid};
 
-use crate::{Called, Error, Result};
+use crate::{Error, NameCall, Result};
 
 /// Mounts what measuring needs, and moves standard input and output to the
 /// second serial port. Errors stay on the console.
@@ -23,7 +23,7 @@ pub fn become_init() -> Result<()> {
     let mounts =
         [("proc", "/proc"), ("sysfs", "/sys"), ("devtmpfs", "/dev"), ("tmpfs", "/dev/shm")];
     for (kind, path) in mounts {
-        fs::create_dir_all(path).called("mkdir")?;
+        fs::create_dir_all(path).in_call("mkdir")?;
         // Whatever needs a missing one says so when its turn comes.
         if let Err(errno) = mount(Some(kind), path, Some(kind), MsFlags::empty(), None::<&str>) {
             eprintln!("cannot mount {kind}: {errno}");
@@ -34,12 +34,12 @@ pub fn become_init() -> Result<()> {
     }
     await_final_clock();
     let port = File::options().read(true).write(true).open("/dev/ttyS1");
-    let port = port.called("open /dev/ttyS1 (needs CONFIG_SERIAL_8250 and CONFIG_DEVTMPFS)")?;
-    let mut settings = tcgetattr(&port).called("tcgetattr")?;
+    let port = port.in_call("open /dev/ttyS1 (needs CONFIG_SERIAL_8250 and CONFIG_DEVTMPFS)")?;
+    let mut settings = tcgetattr(&port).in_call("tcgetattr")?;
     cfmakeraw(&mut settings);
     settings.control_flags |= ControlFlags::CLOCAL;
-    tcsetattr(&port, SetArg::TCSANOW, &settings).called("tcsetattr")?;
-    dup2_stdin(&port).and(dup2_stdout(&port)).called("dup2")
+    tcsetattr(&port, SetArg::TCSANOW, &settings).in_call("tcsetattr")?;
+    dup2_stdin(&port).and(dup2_stdout(&port)).in_call("dup2")
 }
 
 /// The kernel goes on calibrating the TSC for a second, and then stops all CPUs to switch to it.

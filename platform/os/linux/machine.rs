@@ -8,7 +8,6 @@ use crate::machine::{Fingerprint, Machine};
 use crate::topology::from_sysfs;
 
 const CPU: &str = "/sys/devices/system/cpu";
-const QEMU_TCG: &str = "QEMU TCG";
 
 /// The rest of the command line may name disks and hosts.
 const OPTIONS: [&str; 12] = [
@@ -26,7 +25,7 @@ const OPTIONS: [&str; 12] = [
     "processor.max_cstate",
 ];
 
-fn read(path: impl AsRef<Path>) -> Option<String> {
+pub(super) fn read(path: impl AsRef<Path>) -> Option<String> {
     Some(fs::read_to_string(path).ok()?.trim().to_owned()).filter(|text| !text.is_empty())
 }
 
@@ -35,7 +34,7 @@ fn join(words: impl IntoIterator<Item = impl Into<String>>) -> Option<String> {
     (!words.is_empty()).then(|| words.join(" "))
 }
 
-pub fn describe(machine: &mut Machine) {
+pub fn fill_record(machine: &mut Machine) {
     let cpuinfo = read("/proc/cpuinfo").unwrap_or_default();
     let command_line = read("/proc/cmdline").unwrap_or_default();
     let is_option = |word: &&str| word.split('=').next().is_some_and(|key| OPTIONS.contains(&key));
@@ -49,8 +48,7 @@ pub fn describe(machine: &mut Machine) {
     machine.topology = from_sysfs(Path::new("/sys"), &machine.allowed_cpus);
     machine.cpu_quota =
         read("/proc/self/cgroup").and_then(|own| cpu_quota(Path::new("/sys/fs/cgroup"), &own));
-    machine.hypervisor = hypervisor();
-    machine.emulated = machine.hypervisor.as_deref() == Some(QEMU_TCG);
+    machine.set_hypervisor(super::hypervisor::signature(&cpuinfo));
     machine.governor = join(governors);
     machine.idle_driver = read(format!("{CPU}/cpuidle/current_driver"));
     machine.clock_source = read("/sys/devices/system/clocksource/clocksource0/current_clocksource");
@@ -60,11 +58,13 @@ pub fn describe(machine: &mut Machine) {
     machine.boot_id = read("/proc/sys/kernel/random/boot_id").map(Fingerprint::of);
 }
 
+pub(super) fn cpuinfo_field<'a>(cpuinfo: &'a str, name: &str) -> Option<&'a str> {
+    let mut fields = cpuinfo.lines().filter_map(|line| line.split_once(':'));
+    fields.find(|(key, _)| key.trim() == name).map(|(_, value)| value.trim())
+}
+
 fn cpu_model(cpuinfo: &str) -> Option<String> {
-    let field = |name: &str| {
-        let mut fields = cpuinfo.lines().filter_map(|line| line.split_once(':'));
-        fields.find(|(key, _)| key.trim() == name).map(|(_, value)| value.trim())
-    };
+    let field = |name| cpuinfo_field(cpuinfo, name);
     // Hypervisors often cut the name down to a brand, so the numbers matter.
     match (field("model name"), field("cpu family").zip(field("model"))) {
         (Some(name), Some((family, model))) => {
@@ -82,31 +82,6 @@ fn mitigations() -> Option<BTreeMap<String, String>> {
     let states =
         files.filter_map(|file| Some((file.file_name().into_string().ok()?, read(file.path())?)));
     Some(states.filter(|(_, state)| state != "Not affected").collect())
-}
-
-#[cfg(target_arch = "x86_64")]
-fn hypervisor() -> Option<String> {
-    use std::arch::x86_64::__cpuid;
-    if __cpuid(1).ecx >> 31 == 0 {
-        return Some("none".into());
-    }
-    let leaf = __cpuid(0x4000_0000);
-    let signature = [leaf.ebx, leaf.ecx, leaf.edx].map(u32::to_le_bytes).concat();
-    let name = match String::from_utf8_lossy(&signature).trim_end_matches('\0') {
-        "KVMKVMKVM" => "KVM".into(),
-        "TCGTCGTCGTCG" => QEMU_TCG.into(),
-        other => other.into(),
-    };
-    Some(name)
-}
-
-/// Nothing here proves the absence of one.
-#[cfg(not(target_arch = "x86_64"))]
-fn hypervisor() -> Option<String> {
-    let is_virtual =
-        |name: &String| ["KVM", "QEMU", "Virtual"].iter().any(|word| name.contains(word));
-    read("/sys/hypervisor/type")
-        .or_else(|| read("/sys/class/dmi/id/product_name").filter(is_virtual))
 }
 
 #[cfg(target_env = "gnu")]

@@ -2,15 +2,24 @@
 
 mod counters;
 mod futex;
+mod hypervisor;
 mod init;
 mod machine;
 mod stat;
+
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::os::fd::{AsFd, FromRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 
 pub use counters::{Counters, prepare_counters};
 pub use futex::Futex;
 pub use init::become_init;
 pub use libc::SEM_UNDO;
-pub use machine::describe;
+pub use machine::fill_record;
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::prctl;
 use nix::sys::resource::UsageWho;
 use nix::sys::signal::Signal;
@@ -20,10 +29,13 @@ pub use stat::{cpu_times, system_switches};
 
 use super::mask;
 use crate::cpu::CpuSet;
-use crate::{Called, Result};
+use crate::{NameCall, Result, retry_eintr, topology};
 
 pub const CLOCK: ClockId = ClockId::CLOCK_MONOTONIC;
-pub const USAGE_SCOPE: UsageWho = UsageWho::RUSAGE_THREAD;
+pub const THREAD_USAGE: Option<UsageWho> = Some(UsageWho::RUSAGE_THREAD);
+pub const PROCESS_LIMITS: &str = "ulimit -u or the cgroup's pids.max";
+pub const FILE_LIMIT: &str = "the sysctl fs.file-max";
+pub const NAMED_SEMAPHORE_REMEDY: &str = "a writable /dev/shm";
 pub const SEMAPHORE_LIMITS: &str = "the sysctl kernel.sem";
 
 pub fn affinity() -> Result<CpuSet> {
@@ -51,8 +63,38 @@ pub fn signal_on_parent_death(signal: Signal) -> nix::Result<()> {
     prctl::set_pdeathsig(signal)
 }
 
-pub fn die_with(_parent: Pid) -> Result<()> {
-    signal_on_parent_death(Signal::SIGKILL).called("prctl")
+/// Tells when a process has ended.
+pub struct ExitWatch(OwnedFd);
+
+impl ExitWatch {
+    pub fn new(process: Pid) -> Result<Self> {
+        // SAFETY: the call takes no pointer.
+        let made = unsafe { libc::syscall(libc::SYS_pidfd_open, process.as_raw(), 0) };
+        let descriptor = Errno::result(made).in_call("pidfd_open")?;
+        // SAFETY: the kernel has just made this descriptor, and nothing else owns it.
+        Ok(Self(unsafe { OwnedFd::from_raw_fd(descriptor as libc::c_int) }))
+    }
+
+    pub fn wait(&self) {
+        let mut ended = [PollFd::new(self.0.as_fd(), PollFlags::POLLIN)];
+        let _ = retry_eintr(|| poll(&mut ended, PollTimeout::NONE));
+    }
+}
+
+/// The directory has a link from each thread, besides the usual two.
+pub fn thread_count() -> Option<usize> {
+    (fs::metadata("/proc/self/task").ok()?.nlink() as usize).checked_sub(2)
+}
+
+/// The words that the kernel was given to start this process.
+pub fn exec_arguments() -> Vec<OsString> {
+    let line = fs::read("/proc/self/cmdline").unwrap_or_default();
+    let words = line.strip_suffix(&[0]).unwrap_or(&line).split(|&byte| byte == 0);
+    words.map(|word| OsStr::from_bytes(word).into()).collect()
+}
+
+pub fn isolated_cpus() -> CpuSet {
+    topology::isolated_in_sysfs("/sys".as_ref())
 }
 
 /// Makes this process reap its orphaned descendants, which a container's init may never do.

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::time::Duration;
 
+use nix::sys::statfs::{PROC_SUPER_MAGIC, statfs};
 use nix::unistd::{SysconfVar, sysconf};
 
 use crate::cpu::{CpuId, CpuSet};
@@ -21,6 +22,8 @@ pub fn system_switches() -> Option<u64> {
 }
 
 pub fn cpu_times(cpus: &CpuSet) -> Option<CpuTimes> {
+    // A container's stand-in for the file numbers its CPUs from 0, whichever they are.
+    statfs("/proc/stat").ok().filter(|found| found.filesystem_type() == PROC_SUPER_MAGIC)?;
     let ticks_per_second = u32::try_from(sysconf(SysconfVar::CLK_TCK).ok()??).ok()?;
     parse(&read()?, cpus, ticks_per_second)
 }

@@ -13,7 +13,7 @@ type Wait = unsafe extern "C" fn(*mut c_void, u64, usize, u32) -> c_int;
 type Wake = unsafe extern "C" fn(*mut c_void, usize, u32) -> c_int;
 
 // The compiler holds both against the libc crate's declarations, and links neither.
-const _: (Wait, Wake) = (libc::os_sync_wait_on_address, libc::os_sync_wake_by_address_any);
+const _: (Wait, Wake) = (libc::os_sync_wait_on_address, libc::os_sync_wake_by_address_all);
 
 pub struct Futex {
     wait: Wait,
@@ -34,7 +34,7 @@ impl Futex {
     pub fn new(private: bool) -> Result<Self> {
         const { assert!(libc::OS_SYNC_WAIT_ON_ADDRESS_SHARED == libc::OS_SYNC_WAKE_BY_ADDRESS_SHARED) };
         let (wait, wake) =
-            (find(c"os_sync_wait_on_address")?, find(c"os_sync_wake_by_address_any")?);
+            (find(c"os_sync_wait_on_address")?, find(c"os_sync_wake_by_address_all")?);
         // SAFETY: these are the signatures in <os/os_sync_wait_on_address.h>.
         let (wait, wake) =
             unsafe { (transmute::<*mut c_void, Wait>(wait), transmute::<*mut c_void, Wake>(wake)) };
@@ -57,7 +57,7 @@ impl Futex {
         }
     }
 
-    /// Wakes one sleeper, if there is one.
+    /// Wakes every sleeper.
     #[inline]
     pub fn wake(&self, word: &AtomicU32) -> nix::Result<()> {
         // SAFETY: the word is valid, aligned and of that size.

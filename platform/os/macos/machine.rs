@@ -4,7 +4,7 @@ use crate::machine::{Fingerprint, Machine};
 use crate::os::bsd::{number, text};
 use crate::topology::{Cpu, Topology};
 
-pub fn describe(machine: &mut Machine) {
+pub fn fill_record(machine: &mut Machine) {
     let release = text(c"kern.osproductversion").zip(text(c"kern.osversion"));
     let levels = number(c"hw.perflevel0.physicalcpu").zip(number(c"hw.perflevel1.physicalcpu"));
     let cores = match (levels, number(c"hw.physicalcpu")) {

@@ -5,25 +5,26 @@ mod load;
 mod machine;
 
 use std::os::fd::OwnedFd;
-use std::sync::mpsc;
 
 pub use futex::Futex;
 pub use libc::SEM_UNDO;
 pub use load::cpu_times;
-pub use machine::describe;
-use nix::sys::event::{EvFlags, EventFilter, FilterFlag, KEvent, Kqueue};
-use nix::sys::resource::UsageWho;
-use nix::sys::signal::{SigSet, Signal};
+pub use machine::fill_record;
+use nix::sys::signal::Signal;
 use nix::time::ClockId;
 use nix::unistd::Pid;
 
 use super::bsd;
 use crate::cpu::{CpuId, CpuSet};
-use crate::{Called, Error, Result, process, restart};
+use crate::{Error, Result};
 
 /// CLOCK_MONOTONIC is rounded to microseconds.
 pub const CLOCK: ClockId = ClockId::from_raw(libc::CLOCK_UPTIME_RAW);
-pub const USAGE_SCOPE: UsageWho = UsageWho::RUSAGE_SELF;
+/// There is no RUSAGE_THREAD.
+pub const THREAD_USAGE: Option<nix::sys::resource::UsageWho> = None;
+pub const PROCESS_LIMITS: &str = "ulimit -u or the sysctl kern.maxprocperuid";
+pub const FILE_LIMIT: &str = "the sysctl kern.maxfiles";
+pub const NAMED_SEMAPHORE_REMEDY: &str = "raising the sysctl kern.posix.sem.max";
 pub const SEMAPHORE_LIMITS: &str = "the sysctls kern.sysv.semmni, semmns and semmsl";
 
 /// Every thread may run on every CPU.
@@ -52,27 +53,18 @@ pub fn signal_on_parent_death(_signal: Signal) -> nix::Result<()> {
     Ok(())
 }
 
-/// Leaves a thread asleep until the parent exits.
-pub fn die_with(parent: Pid) -> Result<()> {
-    let (filter, flags) = (EventFilter::EVFILT_PROC, FilterFlag::NOTE_EXIT);
-    let exit = KEvent::new(parent.as_raw() as usize, filter, EvFlags::EV_ADD, flags, 0, 0);
-    let queue = Kqueue::new().called("kqueue")?;
-    queue.kevent(&[exit], &mut [], None).called("kevent")?;
-    let (started, has_started) = mpsc::channel();
-    let watch = move || {
-        let _ = started.send(());
-        let _ = restart(|| queue.kevent(&[], &mut [exit], None));
-        process::exit_now(1)
-    };
-    // The thread inherits a full mask, so that it takes no signal meant for the worker.
-    let mask = SigSet::thread_get_mask().called("sigprocmask")?;
-    SigSet::all().thread_set_mask().called("sigprocmask")?;
-    let watcher = std::thread::Builder::new().spawn(watch);
-    mask.thread_set_mask().called("sigprocmask")?;
-    watcher.called("pthread_create")?;
-    // A starting thread holds a lock of the runtime's, which a fork would copy as held.
-    let _ = has_started.recv();
-    Ok(())
+fn task_info(process: Pid) -> Option<libc::proc_taskinfo> {
+    let mut info = std::mem::MaybeUninit::<libc::proc_taskinfo>::zeroed();
+    let (buffer, size) = (info.as_mut_ptr().cast(), size_of_val(&info) as libc::c_int);
+    // SAFETY: the buffer has that size, and any bytes are a valid proc_taskinfo.
+    unsafe {
+        let filled = libc::proc_pidinfo(process.as_raw(), libc::PROC_PIDTASKINFO, 0, buffer, size);
+        (filled == size).then(|| info.assume_init())
+    }
+}
+
+pub fn thread_count() -> Option<usize> {
+    task_info(Pid::this())?.pti_threadnum.try_into().ok()
 }
 
 /// launchd reaps them.

@@ -5,7 +5,7 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::scale::Scale;
-use super::{Body, Chart, Dot, Line, Poster, WIDTH};
+use super::{Body, Chart, Dot, Poster, Series, WIDTH};
 use crate::analysis::Verdict;
 use crate::report::printable;
 use crate::stats::Estimate;
@@ -161,14 +161,14 @@ fn draw_lines<B: DrawingBackend>(
     area: &Area<B>,
     labels: [&str; 2],
     x_names: &[(f64, String)],
-    lines: &[Line],
+    lines: &[Series],
 ) -> Drawn<B> {
     let (plot, legend) = area.split_vertically(PLOT + X_AXIS);
     let values: Vec<f64> =
         lines.iter().flat_map(|line| &line.points).flat_map(|(_, value)| extent(value)).collect();
     let mut context =
         axes(&plot, 64, [&Scale::of_points(x_names), &Scale::of_values(&values)], labels)?;
-    for (index, Line { name, points }) in lines.iter().enumerate() {
+    for (index, Series { name, points }) in lines.iter().enumerate() {
         let edge = |side: usize| points.iter().map(move |(x, value)| (*x, extent(value)[side]));
         let medians: Vec<(f64, f64)> = points.iter().map(|(x, value)| (*x, value.value)).collect();
         context.draw_series([Polygon::new(

@@ -33,7 +33,7 @@ pub struct Chart {
 #[derive(Clone)]
 pub enum Body {
     /// Values against a number, each with a band for its interval.
-    Lines { x_label: String, x_names: Vec<(f64, String)>, lines: Vec<Line> },
+    Lines { x_label: String, x_names: Vec<(f64, String)>, lines: Vec<Series> },
     /// One value and its interval in each row.
     Dots(Vec<Dot>),
     /// The same for changes in percent, around zero.
@@ -41,7 +41,7 @@ pub enum Body {
 }
 
 #[derive(Clone)]
-pub struct Line {
+pub struct Series {
     pub name: String,
     pub points: Vec<(f64, Estimate)>,
 }

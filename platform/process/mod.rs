@@ -1,0 +1,66 @@
+//! Ties the lives of processes together, so that none is left behind.
+
+mod program;
+mod watcher;
+
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use nix::errno::Errno;
+use nix::sys::signal::Signal;
+use nix::unistd::{Pid, getppid};
+
+pub use program::Program;
+pub(crate) use watcher::watcher_threads;
+
+pub use crate::os::{adopt_orphans, become_init};
+use crate::{Error, NameCall, Result, os};
+
+/// Ends the process without running the destructors and exit handlers that a
+/// forked child has inherited.
+pub fn exit_now(status: i32) -> ! {
+    // SAFETY: _exit has no precondition.
+    unsafe { libc::_exit(status) }
+}
+
+/// Has this process killed when `parent` ends, however that happens.
+pub fn die_with_parent(parent: Pid) -> Result<()> {
+    match os::is_like_macos() {
+        true => watcher::start(parent)?,
+        false => os::signal_on_parent_death(Signal::SIGKILL).in_call("parent-death signal")?,
+    }
+    // It may have died before we asked.
+    if getppid() != parent {
+        return Err(Error::Failed("the parent process has gone".into()));
+    }
+    Ok(())
+}
+
+/// Has another program sent SIGTERM when this process ends. macOS cannot, and
+/// there the program learns of it only by the end of its input.
+pub fn end_with_us(command: &mut Command) {
+    // SAFETY: the hook makes one system call, which is async-signal-safe.
+    unsafe { command.pre_exec(|| Ok(os::signal_on_parent_death(Signal::SIGTERM)?)) };
+}
+
+/// Keeps a descriptor open in another program, and gives the path that it has there.
+pub fn lend(command: &mut Command, descriptor: BorrowedFd<'_>) -> String {
+    let number = descriptor.as_raw_fd();
+    // SAFETY: fcntl is async-signal-safe, and changes only the child's own table.
+    unsafe {
+        command
+            .pre_exec(move || Ok(Errno::result(libc::fcntl(number, libc::F_SETFD, 0)).map(drop)?))
+    };
+    format!("/dev/fd/{number}")
+}
+
+/// Whether the program was started with this signal ignored, as `nohup` does.
+pub fn is_ignored(signal: Signal) -> bool {
+    // SAFETY: zeroes are a valid sigaction, and with no new action the call only reads the old.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal as libc::c_int, std::ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
+    }
+}

@@ -1,0 +1,80 @@
+//! One variant of one run.
+
+use platform::machine::{Fingerprint, Machine};
+
+use crate::model::case::CaseId;
+use crate::model::metric::{Kind, Metric};
+use crate::model::request::TrialKind;
+use crate::record::{Run, Sample, Trials, Variant};
+use crate::stats::Sorted;
+
+/// Only trials with enough ops have a percentile. Unless nearly all do, its median would be
+/// that of the faster ones.
+const LEAST_SHARE_OF_TRIALS: f64 = 0.9;
+
+#[derive(Clone, Copy)]
+pub struct Source<'a> {
+    pub run: &'a Run,
+    pub variant: &'a Variant,
+    pub trials: &'a Trials,
+}
+
+/// What stays the same when a machine boots another kernel.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Hardware<'a>(&'a str, Option<&'a str>, Option<Fingerprint>);
+
+impl<'a> Source<'a> {
+    pub fn all(run: &'a Run) -> impl Iterator<Item = Self> {
+        let variants = run.header.variants.iter().zip(&run.trials);
+        variants.map(move |(variant, trials)| Self { run, variant, trials })
+    }
+
+    pub fn machine(self) -> &'a Machine {
+        &self.variant.machine
+    }
+
+    pub fn label(self) -> Option<&'a str> {
+        self.run.header.label.as_deref()
+    }
+
+    pub fn hardware(self) -> Hardware<'a> {
+        let machine = self.machine().host.as_deref().unwrap_or(self.machine());
+        Hardware(&machine.arch, machine.cpu.as_deref(), machine.machine_id)
+    }
+
+    pub fn samples(self, case: &CaseId) -> &'a [Sample] {
+        self.trials.by_case.get(case).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn by_round(
+        self,
+        case: &CaseId,
+        metric: Metric,
+    ) -> impl Iterator<Item = (u32, f64)> + use<'a> {
+        let samples = self.samples(case);
+        let value = move |sample: &Sample| Some((sample.round, sample.metrics.get(metric)?));
+        let is_selective = metric.kind() == Kind::Percentile && {
+            let timed = samples.iter().filter(|sample| sample.kind == TrialKind::Timing).count();
+            (samples.iter().filter_map(value).count() as f64) < LEAST_SHARE_OF_TRIALS * timed as f64
+        };
+        if is_selective { &[] } else { samples }.iter().filter_map(value)
+    }
+
+    pub fn values(self, case: &CaseId, metric: Metric) -> impl Iterator<Item = f64> + use<'a> {
+        self.by_round(case, metric).map(|(_, value)| value)
+    }
+
+    pub fn has(self, case: &CaseId, metric: Metric) -> bool {
+        self.by_round(case, metric).next().is_some()
+    }
+
+    pub fn sorted(self, case: &CaseId, metric: Metric) -> Option<Sorted> {
+        Sorted::new(self.values(case, metric))
+    }
+
+    /// Those that were measured, in the order in which they were asked for.
+    pub fn cases(self) -> impl Iterator<Item = &'a CaseId> {
+        let planned = self.run.experiments.iter().flat_map(|experiment| &experiment.cases);
+        planned.filter(move |case| !self.samples(case).is_empty())
+    }
+}

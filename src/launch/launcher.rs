@@ -1,0 +1,34 @@
+//! What the runner needs of a place where trials run.
+
+use platform::cpu::CpuSet;
+
+use super::signals::Interrupted;
+use crate::model::host::Host;
+use crate::model::outcome::Outcome;
+use crate::model::request::Request;
+
+pub trait Launcher {
+    fn host(&self) -> &Host;
+
+    /// Runs one trial in a fresh process. Nothing of it is left afterwards.
+    fn launch(&mut self, request: &Request) -> Result<Outcome, Interrupted>;
+
+    /// Ends this launcher's turn, and tells anything that the record should say.
+    fn rest(&mut self) -> Option<String> {
+        None
+    }
+}
+
+/// One variant of a run, and the way to it.
+pub struct Target {
+    pub name: String,
+    pub launcher: Box<dyn Launcher>,
+    /// The CPUs that its trials choose from, if not all.
+    pub cpus: Option<CpuSet>,
+}
+
+impl Target {
+    pub fn new(name: &str, launcher: impl Launcher + 'static, cpus: Option<&CpuSet>) -> Self {
+        Self { name: name.into(), launcher: Box::new(launcher), cpus: cpus.cloned() }
+    }
+}

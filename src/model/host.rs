@@ -1,0 +1,38 @@
+//! What one waitbench knows of itself and its machine. A variant sends this
+//! first, so plans are made from data and never from the local machine.
+
+use std::collections::BTreeMap;
+
+use platform::cpu::CpuSet;
+use platform::machine::Machine;
+use serde::{Deserialize, Serialize};
+
+use crate::model::primitive::Primitive;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Build {
+    pub version: String,
+    pub commit: Option<String>,
+    pub compiler: Option<String>,
+    pub debug: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Host {
+    pub build: Build,
+    pub machine: Machine,
+    /// The primitives that cannot be used here, each with the reason.
+    pub lacks: BTreeMap<String, String>,
+    /// Why threads cannot be pinned, if they cannot.
+    pub cannot_pin: Option<String>,
+    /// Isolated CPUs that are not in the inherited mask, and that `--cpus` may name all the same.
+    #[serde(default)]
+    pub reserved_cpus: CpuSet,
+}
+
+impl Host {
+    pub fn has(&self, primitive: Primitive) -> bool {
+        !self.lacks.contains_key::<str>(primitive.into())
+    }
+}

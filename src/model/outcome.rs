@@ -1,0 +1,172 @@
+//! What comes of a trial. These types are part of the protocol and of the file format.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use std::time::Duration;
+
+use platform::Error;
+use platform::cpu::CpuSet;
+use serde::{Deserialize, Serialize};
+
+use crate::model::metric::{Metric, Metrics};
+
+/// A time shorter than this many steps of the clock is mostly rounding.
+pub const LEAST_CLOCK_STEPS: u32 = 4;
+
+/// Why such a time is not given.
+pub fn coarse_clock(step: Duration) -> String {
+    format!("the clock moves in steps of {step:?}, which is too coarse; try: another clock source")
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Measured(Box<Measurement>),
+    /// The case cannot run here.
+    Skipped(String),
+    /// Something outside interfered with this trial.
+    Spoiled(String),
+    /// The run cannot go on. `output` may name hosts, so it is shown and not stored.
+    Failed {
+        reason: String,
+        output: String,
+    },
+}
+
+impl Outcome {
+    pub fn failed(reason: impl Display) -> Self {
+        Self::Failed { reason: reason.to_string(), output: String::new() }
+    }
+}
+
+impl From<Error> for Outcome {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Unavailable(reason) => Self::Skipped(reason),
+            Error::Disturbed(reason) => Self::Spoiled(reason),
+            other => Self::failed(other),
+        }
+    }
+}
+
+/// What else happened on the run's CPUs during a trial's whole process.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Load {
+    pub span_ns: u64,
+    pub steal_ns: Option<u64>,
+    /// Busy time less our own. The first is in whole clock ticks, so one
+    /// trial's figure may be negative; the errors cancel over a run.
+    pub foreign_ns: Option<i64>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Measurement {
+    pub ops: u64,
+    pub warm_up_ops: u64,
+    pub elapsed_ns: u64,
+    /// The CPUs that the workers were confined to.
+    pub cpus: CpuSet,
+    /// The first release does not tell.
+    pub workers: Option<usize>,
+    pub metrics: Metrics,
+    /// The reason for each metric that should be here and is not.
+    pub absent: BTreeMap<String, String>,
+    pub load: Load,
+}
+
+impl Measurement {
+    pub fn set(&mut self, metric: Metric, value: f64) {
+        self.metrics.set(metric, value);
+        self.absent.remove::<str>(metric.into());
+    }
+
+    pub fn set_absent(&mut self, metric: Metric, reason: impl Display) {
+        self.absent.insert(metric.to_string(), reason.to_string());
+    }
+
+    pub fn set_per_op(&mut self, metric: Metric, total: u64) {
+        self.set(metric, total as f64 / self.ops as f64);
+    }
+
+    pub fn set_per_op_or_absent(&mut self, metric: Metric, total: Result<u64, &str>) {
+        match total {
+            Ok(total) => self.set_per_op(metric, total),
+            Err(reason) => self.set_absent(metric, reason),
+        }
+    }
+
+    /// Sets those percentiles that the latencies and the clock suffice for.
+    pub fn set_percentiles(&mut self, sorted: &[f64], clock_step: Duration) {
+        let percentiles =
+            [(Metric::LatencyP50Ns, 2), (Metric::LatencyP99Ns, 100), (Metric::LatencyP999Ns, 1000)];
+        for (metric, one_in) in percentiles {
+            if sorted.len() < one_in {
+                let reason = format!("it needs {one_in} ops in a trial; try: --trial-time 200ms");
+                self.set_absent(metric, reason);
+            } else {
+                self.set_latency(
+                    metric,
+                    sorted[sorted.len() - sorted.len() / one_in - 1],
+                    clock_step,
+                );
+            }
+        }
+    }
+
+    pub fn set_latency(&mut self, metric: Metric, nanoseconds: f64, clock_step: Duration) {
+        match nanoseconds >= (LEAST_CLOCK_STEPS * clock_step).as_nanos().max(1) as f64 {
+            true => self.set(metric, nanoseconds),
+            false => self.set_absent(metric, coarse_clock(clock_step)),
+        }
+    }
+
+    /// Jain's index: 1 if all got the same, 1/n if one got everything.
+    pub fn set_fairness(&mut self, ops: impl Iterator<Item = u64>) {
+        let ops: Vec<f64> = ops.map(|ops| ops as f64).collect();
+        let squares: f64 = ops.iter().map(|ops| ops * ops).sum();
+        self.set(Metric::Fairness, ops.iter().sum::<f64>().powi(2) / (ops.len() as f64 * squares));
+    }
+
+    /// Takes one metric from another measurement, or the reason for its absence.
+    pub fn adopt(&mut self, metric: Metric, other: &Self) {
+        if let Some(value) = other.metrics.get(metric) {
+            self.set(metric, value);
+        } else if let Some(reason) = other.absent.get::<str>(metric.into()) {
+            self.set_absent(metric, reason);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn percentiles_are_by_nearest_rank_and_need_enough_samples() {
+        let mut measured = Measurement::default();
+        measured.set_percentiles(&(1..=200).map(f64::from).collect::<Vec<_>>(), Duration::ZERO);
+        let found: Vec<_> = measured.metrics.iter().collect();
+        assert_eq!(found, [(Metric::LatencyP50Ns, 100.0), (Metric::LatencyP99Ns, 198.0)]);
+        assert!(measured.absent.contains_key("latency_p999_ns"));
+    }
+
+    #[test]
+    fn a_coarse_clock_gives_only_the_latencies_that_span_several_steps() {
+        let mut measured = Measurement::default();
+        let latencies = [vec![0.0; 1950], vec![2e7; 50]].concat();
+        measured.set_percentiles(&latencies, Duration::from_millis(4));
+        let found: Vec<_> = measured.metrics.iter().collect();
+        assert_eq!(found, [(Metric::LatencyP99Ns, 2e7), (Metric::LatencyP999Ns, 2e7)]);
+        assert!(measured.absent["latency_p50_ns"].contains("steps of 4ms"));
+    }
+
+    #[test]
+    fn fairness_falls_to_one_over_n() {
+        for (ops, expected) in [([5, 5, 5, 5], 1.0), ([9, 0, 0, 0], 0.25)] {
+            let mut measured = Measurement::default();
+            measured.set_fairness(ops.into_iter());
+            assert_eq!(measured.metrics.get(Metric::Fairness), Some(expected));
+        }
+    }
+}

@@ -1,0 +1,235 @@
+//! Parameters: how a scenario declares one, and those that several share.
+
+use std::marker::PhantomData;
+use std::time::Duration;
+
+use platform::socket::Transport;
+use platform::workers::Workers;
+use platform::{Channel, Scope, Sets, Stride};
+use serde::{Deserialize, Serialize};
+use strum::{EnumString, VariantNames};
+
+use super::placement::Placement;
+use crate::model::primitive::Primitive;
+
+/// The most clients, pairs or waiters in one case.
+pub const MOST_WORKERS: usize = 4096;
+
+#[derive(Clone, Copy)]
+pub enum ValueSet {
+    Words(&'static [&'static str]),
+    Numbers { least: usize, most: usize },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ParamUnit {
+    #[serde(rename = "ns")]
+    Nanoseconds,
+    #[serde(rename = "us")]
+    Microseconds,
+    #[serde(rename = "%")]
+    Percent,
+    /// One that a later release has added.
+    #[serde(other)]
+    Unknown,
+}
+
+impl ParamUnit {
+    pub fn symbol(self) -> &'static str {
+        match self {
+            Self::Nanoseconds => "ns",
+            Self::Microseconds => "us",
+            Self::Percent => "%",
+            Self::Unknown => "?",
+        }
+    }
+}
+
+/// What a preset may depend on.
+pub struct Fit {
+    pub primitive: Primitive,
+    pub cpus: usize,
+    /// The placement of partners on one CPU, and on different cores, as far as there is one.
+    pub near: Placement,
+    pub apart: Placement,
+}
+
+/// The values that a run takes unless told otherwise, written as for `--set`.
+#[derive(Clone, Copy)]
+pub enum Preset {
+    Fixed(&'static str),
+    Fitted(fn(&Fit) -> String),
+}
+
+/// What planning needs to know of a parameter.
+#[derive(Clone, Copy)]
+pub struct Spec {
+    pub key: &'static str,
+    pub about: &'static str,
+    pub values: ValueSet,
+    pub preset: Preset,
+    /// The value that is left out of the case id. Every parameter that is added to a released
+    /// scenario has one, so that the old ids stay.
+    pub default: Option<&'static str>,
+    pub unit: Option<ParamUnit>,
+    /// For the axis of a plot, where the key says too little.
+    pub label: Option<&'static str>,
+    /// The switches that a lone client needs for each unit of it.
+    pub lone_switches: Option<u32>,
+    /// A case has the parameter only if its primitive passes this.
+    pub concerns: fn(Primitive) -> bool,
+    /// An earlier parameter that this one is clamped to.
+    pub ceiling: Option<&'static str>,
+    /// What each unit of a number may add to a trial's duration.
+    pub allowance: Duration,
+}
+
+impl Spec {
+    pub const fn preset(self, values: &'static str) -> Self {
+        Self { preset: Preset::Fixed(values), ..self }
+    }
+
+    pub const fn fitted(self, fit: fn(&Fit) -> String) -> Self {
+        Self { preset: Preset::Fitted(fit), ..self }
+    }
+
+    pub const fn only(self, concerns: fn(Primitive) -> bool) -> Self {
+        Self { concerns, ..self }
+    }
+
+    pub const fn at_most(self, key: &'static str) -> Self {
+        Self { ceiling: Some(key), ..self }
+    }
+
+    pub const fn allowing(self, allowance: Duration) -> Self {
+        Self { allowance, ..self }
+    }
+
+    pub const fn switching(self, lone_switches: u32) -> Self {
+        Self { lone_switches: Some(lone_switches), ..self }
+    }
+}
+
+/// A parameter whose values are of type `T`.
+pub struct Param<T> {
+    pub spec: Spec,
+    value: PhantomData<T>,
+}
+
+impl<T> Param<T> {
+    const fn new(
+        key: &'static str,
+        about: &'static str,
+        values: ValueSet,
+        preset: &'static str,
+    ) -> Self {
+        let spec = Spec {
+            key,
+            about,
+            values,
+            preset: Preset::Fixed(preset),
+            default: None,
+            unit: None,
+            label: None,
+            lone_switches: None,
+            concerns: |_| true,
+            ceiling: None,
+            allowance: Duration::ZERO,
+        };
+        Self { spec, value: PhantomData }
+    }
+
+    pub const fn only(self, concerns: fn(Primitive) -> bool) -> Self {
+        Self { spec: self.spec.only(concerns), ..self }
+    }
+
+    /// For a parameter that is new to a released scenario. `default` is how it behaved before.
+    #[allow(dead_code)]
+    pub const fn added(self, default: &'static str) -> Self {
+        Self { spec: Spec { default: Some(default), ..self.spec.preset(default) }, ..self }
+    }
+
+    pub const fn in_unit(self, unit: ParamUnit) -> Self {
+        Self { spec: Spec { unit: Some(unit), ..self.spec }, ..self }
+    }
+
+    pub const fn labelled(self, label: &'static str) -> Self {
+        Self { spec: Spec { label: Some(label), ..self.spec }, ..self }
+    }
+}
+
+impl<T: VariantNames> Param<T> {
+    /// The first choice is the preset.
+    pub const fn choice(key: &'static str, about: &'static str) -> Self {
+        Self::new(key, about, ValueSet::Words(T::VARIANTS), T::VARIANTS[0])
+    }
+}
+
+impl Param<usize> {
+    pub const fn number(key: &'static str, about: &'static str, most: usize) -> Self {
+        Self::new(key, about, ValueSet::Numbers { least: 0, most }, "0")
+    }
+
+    pub const fn positive(key: &'static str, about: &'static str, most: usize) -> Self {
+        Self::new(key, about, ValueSet::Numbers { least: 1, most }, "1")
+    }
+
+    pub const fn workers(key: &'static str, about: &'static str) -> Self {
+        let param = Self::positive(key, about, MOST_WORKERS);
+        Self { spec: param.spec.allowing(Duration::from_millis(20)), ..param }
+    }
+
+    pub const fn allowing(self, allowance: Duration) -> Self {
+        Self { spec: self.spec.allowing(allowance), ..self }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, EnumString, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Path {
+    Uncontended,
+    Blocking,
+}
+
+pub const WORKERS: Param<Workers> = Param::choice("workers", "what a worker is");
+pub const PLACEMENT: Param<Placement> = Param::choice(Placement::KEY, "where the workers run");
+pub const CHANNEL: Param<Channel> =
+    Param::choice("channel", "what carries a wake to a multiplexer")
+        .only(Primitive::watches_descriptors);
+pub const STRIDE: Param<Stride> = Param::choice("stride", "bytes from one semaphore to the next")
+    .only(Primitive::lives_in_user_memory);
+pub const SETS: Param<Sets> =
+    Param::choice("sets", "how SysV semaphores are grouped").only(|p| p == Primitive::SysvSem);
+pub const SCOPE: Param<Scope> =
+    Param::choice("scope", "which processes may use a futex").only(|p| p == Primitive::Futex);
+pub const PATH: Param<Path> = Param::choice("path", "whether the waiter has to sleep");
+pub const TRANSPORT: Param<Transport> = Param::choice("transport", "Unix sockets or loopback TCP");
+
+pub const PAIRS: Param<usize> = Param::workers("pairs", "pairs at work at once");
+pub const CLIENTS: Param<usize> = Param::workers("clients", "clients at work at once");
+pub const IDLE: Param<usize> = Param::number("idle", "sockets that never become readable", 100_000)
+    .labelled("idle descriptors")
+    .allowing(Duration::from_millis(1))
+    .only(Primitive::watches_descriptors);
+pub const STATEMENTS: Param<usize> = Param::positive("statements", "statements in one op", 1000)
+    .allowing(Duration::from_millis(200));
+
+/// Partners on one CPU, where the primitives differ most.
+pub const NEAR: Spec = PLACEMENT.spec.fitted(|fit| fit.near.to_string());
+/// Partners on different cores.
+pub const APART: Spec = PLACEMENT.spec.fitted(|fit| fit.apart.to_string());
+pub const NEAR_AND_APART: Spec = PLACEMENT.spec.fitted(|fit| format!("{},{}", fit.near, fit.apart));
+pub const UNPINNED: Spec = PLACEMENT.spec.preset("unpinned");
+
+impl Fit {
+    /// Counts of workers from `least` to four times the number of CPUs.
+    pub fn sweep(&self, least: usize) -> String {
+        let cpus = self.cpus;
+        let counts = [least, cpus / 8, cpus / 2, cpus, 2 * cpus, 4 * cpus];
+        counts.map(|count| count.clamp(least, MOST_WORKERS).to_string()).join(",")
+    }
+
+    pub fn per_cpu(&self, workers: usize) -> usize {
+        (workers * self.cpus).min(MOST_WORKERS)
+    }
+}

@@ -1,0 +1,101 @@
+//! The lines of a result file.
+
+use platform::cpu::CpuSet;
+use platform::machine::Machine;
+use serde::{Deserialize, Serialize};
+
+use super::Experiment;
+use crate::model::case::CaseId;
+use crate::model::host::Build;
+use crate::model::metric::Metrics;
+use crate::model::outcome::Load;
+use crate::model::request::TrialKind;
+
+pub const FORMAT: &str = "waitbench";
+pub const VERSION: u32 = 1;
+
+/// The name of the variant in a run that has none.
+pub const SOLE_VARIANT: &str = "default";
+
+/// What every version's header starts with.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Signature {
+    pub format: String,
+    pub version: u32,
+}
+
+impl Default for Signature {
+    fn default() -> Self {
+        Self { format: FORMAT.into(), version: VERSION }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    #[serde(flatten)]
+    pub signature: Signature,
+    /// Random, so that a run that is given twice counts once.
+    pub run: String,
+    pub started: String,
+    pub command: Vec<String>,
+    pub seed: u64,
+    pub label: Option<String>,
+    /// Whether the trials of one round ran side by side, and so can be paired.
+    pub interleaved: bool,
+    pub trial_time_ns: u64,
+    /// As chosen with `--cpus`.
+    pub cpus: Option<CpuSet>,
+    pub variants: Vec<Variant>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Variant {
+    pub name: String,
+    pub build: Build,
+    pub machine: Machine,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Line {
+    Scenario(Experiment),
+    Trial(Box<TrialLine>),
+    /// The case cannot run, and is not tried again.
+    Skipped(Omission),
+    /// The case runs, but lacks a metric.
+    Absent(Omission),
+    /// One trial was interfered with, and gave no sample.
+    Spoiled(Omission),
+    /// The trial that ended the run.
+    Failed(Omission),
+    Note(String),
+    End {
+        wall_ns: u64,
+    },
+}
+
+/// Something that was not measured, and why.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Omission {
+    pub case: CaseId,
+    pub variant: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub metric: Option<String>,
+    pub reason: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct TrialLine {
+    pub case: CaseId,
+    pub variant: String,
+    pub round: u32,
+    #[serde(flatten)]
+    pub kind: TrialKind,
+    pub cpus: CpuSet,
+    pub workers: Option<usize>,
+    pub ops: u64,
+    pub warm_up_ops: u64,
+    pub elapsed_ns: u64,
+    pub metrics: Metrics,
+    pub load: Load,
+}

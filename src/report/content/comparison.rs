@@ -1,0 +1,358 @@
+//! What `compare` says.
+
+use itertools::Itertools;
+use strum::VariantArray;
+
+use super::charts;
+use super::labels::{Detail, machine_block, machine_line, place, title};
+use super::number::{self, ABSENT, count, percent};
+use super::table::{self, Item};
+use crate::analysis::properties::Records;
+use crate::analysis::sweep::{self, Turn};
+use crate::analysis::{
+    Change, Comparison, Contrast, Criteria, Grid, Importance, Sampling, Shortfall, Verdict,
+};
+use crate::model::group_by;
+use crate::report::document::{Block, Document, Table};
+
+/// Up to this many cases, each has its headline shown even if nothing changed.
+const FEW_CASES: usize = 4;
+
+pub(super) fn document(comparison: &Comparison<'_>, detail: Detail) -> Document {
+    let questions = group_by(&comparison.contrasts, |contrast| title(contrast));
+    let mut blocks = differences(comparison);
+    if questions.len() > 1 {
+        blocks.push(Block::List(
+            questions
+                .iter()
+                .map(|contrasts| format!("{}: {}", title(contrasts[0]), result_line(contrasts)))
+                .collect(),
+        ));
+    } else {
+        blocks.push(Block::Paragraph(result_line(&questions[0])));
+    }
+    for contrasts in &questions {
+        let prefix =
+            if questions.len() > 1 { format!("{}: ", title(contrasts[0])) } else { String::new() };
+        blocks.extend(question(comparison, contrasts, &prefix, detail));
+    }
+    blocks.push(Block::Paragraph(method(comparison)));
+    for contrasts in group_by(&comparison.contrasts, |contrast| &contrast.machine) {
+        let sides: Vec<_> =
+            contrasts.iter().flat_map(|contrast| [&contrast.base, &contrast.new]).collect();
+        let (shared, name) =
+            (Records::of(&sides).shared, contrasts[0].machine.as_deref().unwrap_or("Machine"));
+        blocks.extend(match detail {
+            Detail::Mail => vec![Block::Paragraph(format!("{name}: {}.", machine_line(&shared)))],
+            Detail::Full => vec![Block::Heading(name.into()), machine_block(&shared)],
+        });
+    }
+    let subject = if questions.len() > 1 {
+        comparison.axis.as_ref().map_or("several sides".into(), |axis| format!("by {axis}"))
+    } else {
+        title(questions[0][0])
+    };
+    Document { title: format!("waitbench compare: {subject}"), blocks }
+}
+
+pub(super) fn command(comparison: &Comparison<'_>) -> Vec<String> {
+    let mut words = vec!["waitbench".into(), "compare".into()];
+    words.extend(
+        comparison
+            .criteria
+            .metrics
+            .iter()
+            .flat_map(|metric| ["--metric".into(), metric.to_string()]),
+    );
+    if comparison.criteria.threshold != Criteria::default().threshold {
+        words.extend(["--threshold".into(), comparison.criteria.threshold.to_string()]);
+    }
+    words.extend(
+        comparison
+            .axis
+            .as_deref()
+            .map_or(vec!["BASE", "NEW"], |axis| vec!["--by", axis, "FILE"])
+            .into_iter()
+            .map(String::from),
+    );
+    words
+}
+
+/// They are either the point or the confound.
+fn differences(comparison: &Comparison<'_>) -> Vec<Block> {
+    let mut blocks = Vec::new();
+    for contrast in &comparison.contrasts {
+        let own = Records::of(&[&contrast.base, &contrast.new]).own;
+        let properties = own[0].iter().zip(&own[1]).map(|(base, new)| {
+            (base.name.to_owned(), format!("{} -> {}", base.text(), new.text()))
+        });
+        if !own[0].is_empty() {
+            blocks.extend([
+                Block::Heading(format!(
+                    "Machine records differ{}, {}",
+                    place(contrast),
+                    title(contrast)
+                )),
+                Block::Properties(properties.collect()),
+            ]);
+        }
+    }
+    blocks
+}
+
+fn judged<'c, 'a>(contrast: &'c Contrast<'a>) -> impl Iterator<Item = &'c Change<'a>> {
+    contrast.changes.iter().filter(|change| change.importance != Importance::Mirror)
+}
+
+fn count_verdicts(verdicts: &[Verdict]) -> String {
+    let counts = Verdict::VARIANTS
+        .iter()
+        .map(|&kind| (verdicts.iter().filter(|&&verdict| verdict == kind).count(), kind));
+    counts
+        .filter(|&(count, _)| count > 0)
+        .map(|(count, kind)| format!("{count} {kind}"))
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+fn result_line(contrasts: &[&Contrast<'_>]) -> String {
+    let of = |importance| {
+        let changes = contrasts
+            .iter()
+            .flat_map(|contrast| &contrast.changes)
+            .filter(|change| change.importance == importance);
+        count_verdicts(&changes.map(|change| change.verdict).collect::<Vec<_>>())
+    };
+    let parts = [("Result", of(Importance::Headline)), ("Other metrics", of(Importance::Other))];
+    let provisional = if contrasts.iter().any(|contrast| contrast.doubt.is_some()) {
+        " (provisional)"
+    } else {
+        ""
+    };
+    let parts = parts
+        .iter()
+        .filter(|(_, counts)| !counts.is_empty())
+        .map(|(name, counts)| format!("{name}{provisional}: {counts}."));
+    parts.collect::<Vec<_>>().join(" ")
+}
+
+fn method(comparison: &Comparison<'_>) -> String {
+    let samples = comparison
+        .contrasts
+        .iter()
+        .map(|contrast| match contrast.sampling {
+            Sampling::PairedRounds => "interleaved rounds, paired",
+            Sampling::Rounds => "rounds, unpaired",
+            Sampling::Runs => "whole runs",
+            Sampling::Boots => "whole boots",
+        })
+        .unique()
+        .collect_vec();
+    let sizes = || comparison.changes().map(|change| change.samples);
+    let (least, most) = (sizes().min().unwrap_or(0), sizes().max().unwrap_or(0));
+    let size = if least < most { format!("{least} to {most}") } else { most.to_string() };
+    let is_open = |change: &Change<'_>| {
+        change.importance == Importance::Headline && change.shortfall.is_some()
+    };
+    let key = if comparison.changes().any(is_open) {
+        " ? is inconclusive, with about how much more would settle it."
+    } else {
+        ""
+    };
+    let is_paired = |contrast: &Contrast<'_>| contrast.sampling == Sampling::PairedRounds;
+    let pairing = match comparison.contrasts.iter().any(is_paired) {
+        true => " A change is the median over pairs, not the ratio of base and new.",
+        false => "",
+    };
+    format!(
+        "Samples: {}; {size} per side.{pairing} All intervals hold together with 97.5% confidence. Threshold: {}%.{key}",
+        samples.join(" or "),
+        comparison.criteria.threshold
+    )
+}
+
+fn has_changed(change: &Change<'_>) -> bool {
+    matches!(change.verdict, Verdict::Better | Verdict::Worse)
+}
+
+/// One base against one new, on each machine. Scenarios in which something changed come first.
+fn question(
+    comparison: &Comparison<'_>,
+    contrasts: &[&Contrast<'_>],
+    prefix: &str,
+    detail: Detail,
+) -> Vec<Block> {
+    let changes = contrasts
+        .iter()
+        .enumerate()
+        .flat_map(|(column, contrast)| judged(contrast).map(move |change| (column, change)));
+    let mut scenarios = group_by(changes, |(_, change)| change.case.scenario());
+    scenarios.sort_by_key(|changes| !changes.iter().any(|(_, change)| has_changed(change)));
+    let is_small =
+        scenarios.iter().flatten().map(|(_, change)| change.case).unique().count() <= FEW_CASES;
+    let turns: Vec<_> = contrasts
+        .iter()
+        .flat_map(|contrast| sweep::turns(contrast).into_iter().map(move |turn| (contrast, turn)))
+        .collect();
+    let (mut blocks, mut folded) = (Vec::new(), Vec::new());
+    for changes in scenarios {
+        let (contrast, case) = (contrasts[changes[0].0], changes[0].1.case);
+        let grid = contrast.grid(changes.iter().map(|(_, change)| change.case));
+        // A sweep is read as a curve, and counts are all that emulation has to show.
+        let in_full = is_small
+            || detail == Detail::Full
+            || contrast.is_emulated()
+            || (grid.sweep.is_some() && changes.iter().any(|(_, change)| has_changed(change)));
+        let is_news = |&(_, change): &(usize, &Change<'_>)| {
+            has_changed(change)
+                || change.metric.is_counter()
+                || (change.importance == Importance::Headline
+                    && (in_full || change.verdict != Verdict::Same))
+        };
+        let rows = group_by(changes, |(_, change)| (change.case, change.metric)).into_iter();
+        let (mut shown, mut hidden): (Vec<_>, Vec<_>) =
+            rows.partition(|row| row.iter().any(is_news));
+        let verdicts = hidden.iter().flatten().map(|(_, change)| change.verdict);
+        if detail == Detail::Mail {
+            folded.extend(verdicts.clone());
+            if shown.is_empty() {
+                continue;
+            }
+        }
+        let rest = count_verdicts(&verdicts.collect::<Vec<_>>());
+        for rows in [&mut shown, &mut hidden] {
+            rows.sort_by_key(|row| (row[0].1.importance != Importance::Headline, row[0].1.metric));
+        }
+        let introduction = table::introduction(&grid, comparison.axis.as_deref());
+        blocks.extend([
+            Block::Heading(format!("{prefix}{}", case.scenario())),
+            Block::Paragraph(introduction),
+        ]);
+        if detail == Detail::Full {
+            let charts = contrasts
+                .iter()
+                .flat_map(|contrast| charts::of_changes(contrast, comparison, case.scenario()));
+            blocks.extend(charts.map(Block::Chart));
+        }
+        blocks
+            .extend((!shown.is_empty()).then(|| Block::Table(tabulate(contrasts, &grid, &shown))));
+        let turns = turns.iter().filter(|(_, turn)| {
+            turn.peak_gain
+                .or(turn.loss)
+                .is_some_and(|change| change.case.scenario() == case.scenario())
+        });
+        let turns: Vec<String> =
+            turns.map(|(contrast, turn)| describe_turn(contrast, turn)).collect();
+        blocks.extend((!turns.is_empty()).then_some(Block::List(turns)));
+        if detail == Detail::Full && !hidden.is_empty() {
+            let title = format!("Other metrics: {rest}");
+            blocks.push(Block::Folded(title, tabulate(contrasts, &grid, &hidden)));
+        }
+    }
+    if !folded.is_empty() {
+        let counts = count_verdicts(&folded);
+        blocks.push(Block::Paragraph(format!(
+            "{prefix}{} not shown: {counts}.",
+            count(folded.len(), "row")
+        )));
+    }
+    blocks
+}
+
+/// Each row has the changes of one case and metric, each with its machine's column.
+fn tabulate(
+    contrasts: &[&Contrast<'_>],
+    grid: &Grid<'_>,
+    rows: &[Vec<(usize, &Change<'_>)>],
+) -> Table {
+    let by_machine = contrasts[0].machine.is_some();
+    let item = |row: &Vec<(usize, &Change<'_>)>| {
+        let (column, change) = row[0];
+        let cells = if by_machine {
+            machine_cells(contrasts, row)
+        } else {
+            detailed_cells(contrasts[column], change)
+        };
+        (cells, (!by_machine).then_some(change.verdict))
+    };
+    let items = rows.iter().map(|row| {
+        let (change, (cells, verdict)) = (row[0].1, item(row));
+        Item {
+            axes: [vec![("metric", change.metric.short_name())], grid.position(change.case)]
+                .concat(),
+            cells,
+            verdict,
+        }
+    });
+    let titles = match by_machine {
+        true => contrasts
+            .iter()
+            .filter_map(|contrast| contrast.machine.clone())
+            .chain(["machines".into()])
+            .collect(),
+        false => ["base", "new", "change", "interval", "verdict"].map(String::from).into(),
+    };
+    let labels = table::label_axes(grid, None);
+    table::tabulate(if labels.is_empty() { &["metric"] } else { &labels }, titles, items.collect())
+}
+
+fn change_text(change: &Change<'_>) -> String {
+    change.percent.map_or(ABSENT.into(), |change| percent(change.value) + "%")
+}
+
+fn detailed_cells(contrast: &Contrast<'_>, change: &Change<'_>) -> Vec<String> {
+    let notation = number::Notation::new(change.metric.unit(), change.base, 4);
+    let alike = (0.1..10.0).contains(&(change.new / change.base));
+    let new = if alike {
+        notation.value(change.new)
+    } else {
+        number::value(change.metric.unit(), change.new, 4)
+    };
+    let interval = change.percent.and_then(|change| change.interval);
+    let interval = interval.map_or(ABSENT.into(), |interval| {
+        format!("{}..{}", percent(interval.low), percent(interval.high))
+    });
+    let verdict = match change.shortfall {
+        Some(Shortfall::Time(time)) => format!("? +{}", number::rough_time(time.as_secs())),
+        Some(Shortfall::Samples(samples)) => format!("? +{samples} {}", contrast.sampling.noun()),
+        None => change.verdict.to_string(),
+    };
+    vec![notation.value(change.base), new, change_text(change), interval, verdict]
+}
+
+fn machine_cells(contrasts: &[&Contrast<'_>], row: &[(usize, &Change<'_>)]) -> Vec<String> {
+    let mut cells = vec![ABSENT.to_owned(); contrasts.len()];
+    for &(column, change) in row {
+        let verdict = if change.verdict == Verdict::Inconclusive {
+            "?".into()
+        } else {
+            change.verdict.to_string()
+        };
+        cells[column] = format!("{} {verdict:6}", change_text(change));
+    }
+    let verdicts: Vec<Verdict> = row.iter().map(|(_, change)| change.verdict).collect();
+    cells.push(count_verdicts(&verdicts).replace("inconclusive", "?"));
+    cells
+}
+
+fn describe_turn(contrast: &Contrast<'_>, turn: &Turn<'_, '_>) -> String {
+    let at = |change: &Change<'_>| {
+        format!(
+            "{}={} ({})",
+            turn.axis,
+            contrast.new.experiment(change.case).value(change.case, turn.axis).unwrap_or_default(),
+            change_text(change)
+        )
+    };
+    let finding = match (turn.peak_gain, turn.loss) {
+        (Some(peak), Some(loss)) => format!("peak gain at {}; reverses at {}", at(peak), at(loss)),
+        (Some(peak), None) => format!("peak gain at {}; no reversal shown", at(peak)),
+        (None, loss) => format!("no gain; greatest loss at {}", loss.map(at).unwrap_or_default()),
+    };
+    let metric = turn.peak_gain.or(turn.loss).map(|change| ("metric", change.metric.short_name()));
+    let machine = contrast.machine.as_deref().map(|machine| ("machine", machine));
+    format!(
+        "{}: {finding}.",
+        table::spell(metric.into_iter().chain(machine).chain(turn.line.iter().copied()))
+    )
+}

@@ -1,0 +1,83 @@
+//! Numbers as a reader wants them.
+
+use crate::model::metric::Unit;
+use crate::stats::Interval;
+
+pub const ABSENT: &str = "-";
+
+/// A way to write the values of about one size.
+pub struct Notation {
+    divisor: f64,
+    decimals: usize,
+    suffix: &'static str,
+}
+
+impl Notation {
+    /// Gives `value` about this many significant digits.
+    pub fn new(unit: Unit, value: f64, digits: usize) -> Self {
+        let steps: &[(f64, &str)] = match unit {
+            Unit::Nanoseconds => &[(1e9, "  s"), (1e6, " ms"), (1e3, " us"), (1.0, " ns")],
+            Unit::PerSecond => &[(1e9, " G/s"), (1e6, " M/s"), (1e3, " k/s"), (1.0, "  /s")],
+            Unit::Count | Unit::Fraction => {
+                return Self {
+                    divisor: 1.0,
+                    decimals: if value < 100.0 { 2 } else { 0 },
+                    suffix: "",
+                };
+            }
+        };
+        let (divisor, suffix) = *steps.iter().find(|(size, _)| value >= *size).unwrap_or(&steps[3]);
+        let whole_digits = (value / divisor).max(1.0).log10() as usize + 1;
+        Self { divisor, decimals: digits.saturating_sub(whole_digits), suffix }
+    }
+
+    fn bare(&self, value: f64) -> String {
+        format!("{:.*}", self.decimals, value / self.divisor)
+    }
+
+    pub fn value(&self, value: f64) -> String {
+        self.bare(value) + self.suffix
+    }
+
+    pub fn interval(&self, interval: Option<Interval>) -> String {
+        interval.map_or(ABSENT.into(), |Interval { low, high }| {
+            format!("{}-{}", self.bare(low), self.bare(high))
+        })
+    }
+}
+
+pub fn value(unit: Unit, value: f64, digits: usize) -> String {
+    Notation::new(unit, value, digits).value(value)
+}
+
+pub fn percent(change: f64) -> String {
+    // -100 would say that nothing is left.
+    let decimals =
+        if (-99.995..=-99.95).contains(&change) { 2 } else { usize::from(change.abs() < 99.95) };
+    format!("{change:+.decimals$}").replace("-0.0", "+0.0")
+}
+
+/// A time that is only a guess, rounded up in one unit.
+pub fn rough_time(seconds: u64) -> String {
+    match seconds {
+        ..100 => format!("{seconds}s"),
+        100..6000 => format!("{}m", seconds.div_ceil(60)),
+        6000..172_800 => format!("{}h", seconds.div_ceil(3600)),
+        _ => "days".into(),
+    }
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_percentage_keeps_the_digits_that_matter() {
+        let changes = [-0.01, -7.14, -99.972, -100.0, 361.2];
+        assert_eq!(changes.map(percent), ["+0.0", "-7.1", "-99.97", "-100", "+361"]);
+    }
+}

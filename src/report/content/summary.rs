@@ -1,0 +1,146 @@
+//! What `report` says.
+
+use itertools::Itertools;
+use strum::VariantArray;
+
+use super::labels::{Detail, grid, machine_block, scenarios, with_variant};
+use super::number::{self, ABSENT, Notation, count};
+use super::table::{self, Item};
+use super::{charts, counters};
+
+use crate::analysis::properties::Records;
+use crate::analysis::{Entry, Summary};
+use crate::model::metric::{Kind, Metric};
+use crate::report::document::{Block, Document};
+
+pub(super) fn document(summary: &Summary<'_>, detail: Detail) -> Document {
+    let runs = &summary.caveats.runs;
+    let labels = runs.iter().filter_map(|run| run.header.label.as_deref()).unique().collect_vec();
+    let title = format!(
+        "waitbench report{}{}",
+        if labels.is_empty() { "" } else { ": " },
+        labels.join(", ")
+    );
+    let records = Records::of(&summary.groups.iter().collect::<Vec<_>>());
+    let mut blocks = vec![machine_block(&records.shared)];
+    for (group, own) in summary.groups.iter().zip(&records.own).filter(|(_, own)| !own.is_empty()) {
+        blocks.extend([Block::Heading(group.name.clone()), machine_block(own)]);
+    }
+    blocks.extend(method(summary).map(Block::Paragraph));
+    blocks.extend(scenarios(summary).iter().flat_map(|entries| scenario(summary, entries, detail)));
+    Document { title, blocks }
+}
+
+/// The tables of some scenarios, and nothing around them.
+pub fn brief_tables(summary: &Summary<'_>, scenario_name: &str) -> Vec<Block> {
+    let chosen = scenarios(summary)
+        .into_iter()
+        .filter(|entries| entries[0].case.scenario() == scenario_name);
+    chosen.flat_map(|entries| scenario(summary, &entries, Detail::Mail)).collect()
+}
+
+fn method(summary: &Summary<'_>) -> Option<String> {
+    let rounds = || summary.entries.iter().map(|entry| entry.figures[0].rounds);
+    let (least, most, runs) = (rounds().min()?, rounds().max()?, &summary.caveats.runs);
+    let rounds = format!(
+        "{}{}",
+        if least < most { format!("{least} to ") } else { String::new() },
+        count(most, "trial")
+    );
+    let pooled = match summary.groups.iter().any(|group| group.sources.len() > 1) {
+        true => {
+            " Runs of one kind are pooled, each as one sample; under 6 of them, the interval spans their own."
+        }
+        false => "",
+    };
+    Some(format!(
+        "Medians of {rounds}, each a fresh process, with 95% intervals ({}, from {}).{pooled} Per op: cpu is CPU time; switches are \
+         all context switches, vol the voluntary and invol the others. slept is the share of waits that slept.",
+        count(runs.len(), "run"),
+        runs[0].header.started,
+    ))
+}
+
+/// The headline, and then the others that add something.
+fn columns(entries: &[&Entry<'_>], headline: Metric) -> Vec<Metric> {
+    let has = |metric: Metric| entries.iter().any(|entry| entry.figure(metric).is_some());
+    let adds_something = |&metric: &Metric| match metric {
+        Metric::OpsPerS => false,
+        Metric::NsPerOp => headline != Metric::OpsPerS,
+        // Only users of sockets are used to vmstat's figure.
+        Metric::SystemSwitchesPerOp => has(Metric::ReadsPerOp),
+        _ => !metric.is_counter(),
+    };
+    let is_common = |metric: &Metric| metric.kind() == Kind::Cost;
+    let mut others: Vec<Metric> = Metric::VARIANTS
+        .iter()
+        .copied()
+        .filter(|&metric| metric != headline && has(metric))
+        .filter(adds_something)
+        .collect();
+    others.sort_by_key(|metric| !is_common(metric));
+    others
+}
+
+fn scenario(summary: &Summary<'_>, entries: &[&Entry<'_>], detail: Detail) -> Vec<Block> {
+    let (case, grid) = (entries[0].case, grid(summary, entries));
+    let (headline, mut introduction) =
+        (grid.experiment.headline(), table::introduction(&grid, None));
+    let others = columns(entries, headline);
+    let mut titles: Vec<String> = [headline.short_name(), "interval"]
+        .into_iter()
+        .chain(others.iter().map(|metric| metric.short_name()))
+        .map(String::from)
+        .collect();
+    let lone_need = |entry: &Entry<'_>| grid.experiment.lone_switches(entry.case);
+    // The headline and its interval come first.
+    let need_column = others
+        .iter()
+        .position(|&metric| metric == Metric::SwitchesPerOp)
+        .map(|at| at + 2)
+        .filter(|_| lone_need(entries[0]).is_some());
+    if let Some(column) = need_column {
+        titles.insert(column + 1, "lone".into());
+        introduction += " lone is the switches that a lone client needs, two per statement.";
+    }
+    introduction.extend(
+        others.iter().filter_map(|metric| {
+            Some(format!(" {} is {}.", metric.short_name(), metric.legend()?))
+        }),
+    );
+    let cells = |entry: &&Entry<'_>| {
+        let mut cells = match entry.figure(headline) {
+            Some(figure) => {
+                let notation = Notation::new(headline.unit(), figure.median.value, 4);
+                vec![notation.value(figure.median.value), notation.interval(figure.median.interval)]
+            }
+            None => vec![ABSENT.into(); 2],
+        };
+        let cell = |&metric: &Metric| {
+            entry.figure(metric).map_or(ABSENT.into(), |figure| {
+                number::value(metric.unit(), figure.median.value, 3)
+            })
+        };
+        cells.extend(others.iter().map(cell));
+        if let Some(column) = need_column {
+            cells.insert(
+                column + 1,
+                lone_need(entry).map_or(ABSENT.into(), |need| need.to_string()),
+            );
+        }
+        cells
+    };
+    let items = entries.iter().map(|entry| Item {
+        axes: with_variant(summary, entry, grid.position(entry.case)),
+        cells: cells(entry),
+        verdict: None,
+    });
+    let labels = table::label_axes(&grid, (summary.groups.len() > 1).then_some("variant"));
+    let mut blocks = vec![Block::Heading(case.scenario().into()), Block::Paragraph(introduction)];
+    if detail == Detail::Full {
+        blocks.extend(charts::of_entries(summary, entries).into_iter().map(Block::Chart));
+    }
+    blocks.push(Block::Table(table::tabulate(&labels, titles, items.collect())));
+    blocks.extend(counters::blocks(summary, entries, &grid));
+    blocks
+}

@@ -1,0 +1,50 @@
+//! A barrier for threads or processes, at which nobody spins.
+//!
+//! Those who wait poll one pipe, and the last to arrive writes a byte that is
+//! never read. That wakes all at once; readers would wake one after another.
+
+use std::io::{self, PipeReader, PipeWriter, Write};
+use std::os::fd::AsFd;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use platform::clock::{self, Timestamp};
+use platform::shared::Shared;
+use platform::{NameCall, Result, retry_eintr};
+
+#[derive(Default)]
+struct State {
+    arrived: AtomicUsize,
+    opened: AtomicU64,
+}
+
+platform::plain!(State { arrived, opened });
+
+/// A barrier opens once.
+pub struct Barrier {
+    workers: usize,
+    state: Shared<State>,
+    pipe: (PipeReader, PipeWriter),
+}
+
+impl Barrier {
+    pub fn new(workers: usize) -> Result<Self> {
+        Ok(Self { workers, state: Shared::new(1)?, pipe: io::pipe().in_call("pipe")? })
+    }
+
+    /// Sleeps until all have arrived, and gives the time of opening. The last
+    /// to arrive first calls `when_full`.
+    pub fn pass(&self, when_full: impl FnOnce()) -> Result<Timestamp> {
+        let (state, (reader, mut writer)) = (&self.state[0], (&self.pipe.0, &self.pipe.1));
+        if state.arrived.fetch_add(1, AcqRel) + 1 == self.workers {
+            when_full();
+            state.opened.store(clock::now().0, Release);
+            writer.write_all(&[0]).in_call("write")?;
+        } else {
+            let mut open = [PollFd::new(reader.as_fd(), PollFlags::POLLIN)];
+            retry_eintr(|| poll(&mut open, PollTimeout::NONE)).in_call("poll")?;
+        }
+        Ok(Timestamp(state.opened.load(Acquire)))
+    }
+}

@@ -1,0 +1,188 @@
+//! What a scenario sees of its trial.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use platform::counters::Instrument;
+use platform::cpu::CpuSet;
+use platform::workers::{self, ForkPermit, Workers};
+use platform::{Error, Layout, Result, Scope, clock, limits};
+use serde::{Deserialize, Serialize};
+
+use super::worker::Crew;
+use super::{Position, Totals, Worker};
+use crate::model::outcome::{LEAST_CLOCK_STEPS, Outcome, coarse_clock};
+use crate::model::param::{CHANNEL, PLACEMENT, Param, SCOPE, SETS, STRIDE, WORKERS};
+use crate::model::placement::{Pinning, Placement};
+use crate::model::primitive::Primitive;
+use crate::model::request::Request;
+
+/// Workers that share a CPU get about this long each at the least. In less
+/// than a time slice, the one that started first would be all that is measured.
+const LEAST_SHARE: Duration = Duration::from_millis(2);
+/// A trial lasts this many steps of the clock at the least, so that rounding is within 1%.
+const CLOCK_STEPS: u32 = 100;
+
+/// A request with what its launcher has worked out, so that a trial starts quickly.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Orders {
+    pub request: Request,
+    pub parent: i32,
+    /// The launcher's own mask when the run began.
+    pub inherited: CpuSet,
+    pub cpus: CpuSet,
+    pub pinning: Pinning,
+    pub cacheline_bytes: Option<usize>,
+    pub clock: clock::Quality,
+}
+
+#[derive(Clone, Copy)]
+pub struct Trial<'a> {
+    pub primitive: Primitive,
+    pub instrument: Option<Instrument>,
+    /// What was asked for, unless the scenario has changed it.
+    pub duration: Duration,
+    orders: &'a Orders,
+}
+
+pub fn unknown_case() -> Error {
+    Error::Unavailable(format!("waitbench {} has no such case", env!("CARGO_PKG_VERSION")))
+}
+
+/// Writes one line in one call and without a lock, since several failing workers may do so at once.
+pub fn reply(outcome: &Outcome) {
+    let line = serde_json::to_string(outcome).expect("an outcome is plain data") + "\n";
+    let mut rest = line.as_bytes();
+    // If the launcher has gone, there is nobody to tell.
+    while let Ok(written @ 1..) =
+        platform::retry_eintr(|| nix::unistd::write(std::io::stdout(), rest))
+    {
+        rest = &rest[written..];
+    }
+}
+
+impl<'a> Trial<'a> {
+    pub fn new(orders: &'a Orders, primitive: Primitive) -> Self {
+        Self { primitive, instrument: None, duration: orders.request.duration, orders }
+    }
+
+    pub fn lasting(&self, duration: Duration) -> Self {
+        Self { duration, ..*self }
+    }
+
+    pub fn get_if_present<T: FromStr>(&self, param: Param<T>) -> Result<Option<T>> {
+        let value = self.orders.request.case.get(param.spec.key).or(param.spec.default);
+        value.map(|value| value.parse().map_err(|_| unknown_case())).transpose()
+    }
+
+    pub fn get<T: FromStr>(&self, param: Param<T>) -> Result<T> {
+        self.get_if_present(param)?.ok_or_else(unknown_case)
+    }
+
+    /// A scenario without the parameter is about processes.
+    fn workers(&self) -> Result<Workers> {
+        Ok(self.get_if_present(WORKERS)?.unwrap_or(Workers::Processes))
+    }
+
+    pub fn layout(&self) -> Result<Layout> {
+        let mut layout = Layout::default();
+        layout.channel = self.get_if_present(CHANNEL)?.unwrap_or_default();
+        layout.stride = self.get_if_present(STRIDE)?.unwrap_or_default();
+        layout.sets = self.get_if_present(SETS)?.unwrap_or_default();
+        layout.scope = self.get_if_present(SCOPE)?.unwrap_or_default();
+        if layout.scope == Scope::Private && self.workers()? == Workers::Processes {
+            let reason = "a private futex cannot reach another process; try: --set workers=threads";
+            return Err(Error::Unavailable(reason.into()));
+        }
+        Ok(layout)
+    }
+
+    /// Makes room for descriptors that the workers will open for themselves.
+    pub fn need_descriptors(&self, in_all: usize, most_in_one: usize) -> Result<()> {
+        limits::need_descriptors(match self.workers()? {
+            Workers::Threads => in_all,
+            Workers::Processes => most_in_one,
+        })
+    }
+
+    pub fn seed(&self) -> u64 {
+        self.orders.request.seed
+    }
+
+    pub fn clock(&self) -> clock::Quality {
+        self.orders.clock
+    }
+
+    /// Fails if the clock is too coarse to tell when this much time has passed.
+    pub fn need_to_time(&self, time: Duration) -> Result<Duration> {
+        let step = self.clock().resolution;
+        match time.is_zero() || time >= LEAST_CLOCK_STEPS * step {
+            true => Ok(time),
+            false => Err(Error::Unavailable(coarse_clock(step))),
+        }
+    }
+
+    /// Where the system does not tell, the smallest in use.
+    pub fn cacheline_bytes(&self) -> usize {
+        self.orders.cacheline_bytes.unwrap_or(64)
+    }
+
+    fn cpus_of(&self, index: usize, position: Position) -> CpuSet {
+        let cpu = match &self.orders.pinning {
+            Pinning::Unpinned => return self.orders.cpus.clone(),
+            Pinning::Lanes(lanes) => lanes[position.lane % lanes.len()][position.role as usize],
+            Pinning::Spread(cpus) => cpus[index % cpus.len()],
+        };
+        CpuSet::from_iter([cpu])
+    }
+
+    /// All the CPUs that these workers may run on.
+    pub fn cpus_for(&self, positions: &[Position]) -> CpuSet {
+        if self.orders.pinning == Pinning::Unpinned {
+            return self.orders.cpus.clone();
+        }
+        let each = positions.iter().enumerate().map(|(index, &at)| self.cpus_of(index, at));
+        each.filter_map(|cpus| cpus.first()).collect()
+    }
+
+    /// The time that these workers are given.
+    pub(super) fn duration_for(&self, positions: &[Position]) -> Duration {
+        let per_cpu = match positions.len() {
+            ..=2 => 0,
+            workers => workers.div_ceil(self.cpus_for(positions).len()),
+        };
+        self.duration.max(LEAST_SHARE * per_cpu as u32).max(CLOCK_STEPS * self.clock().resolution)
+    }
+
+    /// Starts one worker per position, each of which must measure once. The first must lead.
+    pub fn run(
+        &self,
+        positions: Vec<Position>,
+        work: impl Fn(&mut Worker<'_>) -> Result<()> + Sync,
+    ) -> Result<Totals> {
+        self.run_workers(positions, &work)
+    }
+
+    /// Not generic, so that the program holds one copy and not one per case.
+    fn run_workers(
+        &self,
+        positions: Vec<Position>,
+        work: &(dyn Fn(&mut Worker<'_>) -> Result<()> + Sync),
+    ) -> Result<Totals> {
+        let placement = self.get(PLACEMENT)?;
+        let suits_one =
+            matches!(placement, Placement::SameCpu | Placement::Unpinned | Placement::Spread);
+        if positions.len() == 1 && !suits_one {
+            return Err(Error::Unavailable(format!("a lone worker cannot be placed {placement}")));
+        }
+        let (kind, count) = (self.workers()?, positions.len());
+        let crew = Crew::new(count, self.duration_for(&positions), self.instrument)?;
+        let body = |index: usize| {
+            crew.work(index, positions[index], &self.cpus_of(index, positions[index]), work)
+        };
+        let fail = |error: &Error| reply(&error.clone().into());
+        let accounts = workers::run(kind, ForkPermit::if_alone(), count, body, fail)?;
+        crew.check_unbroken()?;
+        Ok(Totals::new(&positions, accounts, kind, self.cpus_for(&positions)))
+    }
+}

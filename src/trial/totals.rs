@@ -1,0 +1,277 @@
+//! Adds up the workers' accounts, and turns them into metrics.
+
+use platform::clock::Timestamp;
+use platform::counters::{Counts, Event, Uncounted};
+use platform::cpu::CpuSet;
+use platform::usage::{self, Usage};
+use platform::workers::Workers;
+use strum::VariantArray;
+
+use super::{Position, Role, Work};
+use crate::model::metric::Metric;
+use crate::model::outcome::Measurement;
+
+const NO_SLEEP_COUNT: &str = "macOS does not tell a sleep from a preemption";
+
+/// One worker in one phase. Arrays hold a value before it and one after.
+#[derive(Clone, Copy, Default)]
+pub(super) struct PhaseAccount {
+    pub work: Work,
+    pub span: [Timestamp; 2],
+    pub usage: [Usage; 2],
+    /// Each is read by one worker only.
+    pub system_switches: [Option<u64>; 2],
+    pub counts: Option<Counts>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Account {
+    pub warm_up_ops: u64,
+    /// A steady trial has no start or dismissal to take off.
+    pub empty: Option<PhaseAccount>,
+    pub timed: PhaseAccount,
+}
+
+platform::plain!(PhaseAccount { work, span, usage, system_switches, counts });
+platform::plain!(Account { warm_up_ops, empty, timed });
+
+pub struct Totals {
+    accounts: Vec<(Role, Account)>,
+    /// Every worker has read the same count: that of their one process.
+    switches_are_pooled: bool,
+    /// The rest is of all workers, even where the accounts are of some.
+    ops: u64,
+    elapsed_ns: u64,
+    workers: usize,
+    cpus: CpuSet,
+}
+
+impl Totals {
+    pub(super) fn new(
+        positions: &[Position],
+        accounts: Vec<Account>,
+        kind: Workers,
+        cpus: CpuSet,
+    ) -> Self {
+        // From the start of the first op to the end of the last.
+        let busy =
+            || accounts.iter().map(|account| account.timed).filter(|timed| timed.work.ops > 0);
+        let began = busy().map(|timed| timed.span[0]).min().unwrap_or_default();
+        let ended = busy().map(|timed| timed.span[1]).max().unwrap_or_default();
+        Self {
+            switches_are_pooled: kind == Workers::Threads && !usage::switches_are_per_thread(),
+            ops: busy().map(|timed| timed.work.ops).sum(),
+            elapsed_ns: (ended - began).as_nanos() as u64,
+            workers: accounts.len(),
+            accounts: positions.iter().map(|position| position.role).zip(accounts).collect(),
+            cpus,
+        }
+    }
+
+    pub fn only(&self, role: Role) -> Self {
+        let accounts = self.accounts.iter().filter(|(own, _)| *own == role).copied().collect();
+        Self { accounts, cpus: self.cpus.clone(), ..*self }
+    }
+
+    /// The accounts of the timed phase, and those of the empty one.
+    fn phases(&self) -> [Vec<(Role, &PhaseAccount)>; 2] {
+        let timed = self.accounts.iter().map(|(role, account)| (*role, &account.timed));
+        let empty = self
+            .accounts
+            .iter()
+            .filter_map(|(role, account)| Some((*role, account.empty.as_ref()?)));
+        [timed.collect(), empty.collect()]
+    }
+
+    /// What the ops alone have added to a total.
+    fn net(&self, total: impl Fn(&[(Role, &PhaseAccount)]) -> Option<u64>) -> Option<u64> {
+        let [timed, empty] = self.phases();
+        Some(total(&timed)?.saturating_sub(if empty.is_empty() { 0 } else { total(&empty)? }))
+    }
+
+    fn net_sum(&self, of: impl Fn(&PhaseAccount) -> Option<u64>) -> Option<u64> {
+        self.net(|accounts| accounts.iter().map(|(_, account)| of(account)).sum())
+    }
+
+    pub fn work(&self) -> Work {
+        let sum = |of: fn(Work) -> u64| self.net_sum(|account| Some(of(account.work))).unwrap_or(0);
+        Work {
+            ops: sum(|work| work.ops),
+            waits: sum(|work| work.waits),
+            sends: sum(|work| work.sends),
+            reads: sum(|work| work.reads),
+            empty_reads: sum(|work| work.empty_reads),
+        }
+    }
+
+    pub fn ops_by_worker(&self) -> impl Iterator<Item = u64> + '_ {
+        self.accounts.iter().map(|(_, account)| account.timed.work.ops)
+    }
+
+    fn switches(&self) -> Option<u64> {
+        if !self.switches_are_pooled {
+            return self.net_sum(|account| {
+                Some(account.usage[1].switches.since(account.usage[0].switches).total)
+            });
+        }
+        // The last reading before any op is the first leader's.
+        self.net(|accounts| {
+            let first =
+                accounts.iter().find(|(role, _)| *role == Role::Leader).or(accounts.first())?;
+            let last = accounts.iter().map(|(_, account)| account.usage[1].switches.total).max()?;
+            last.checked_sub(first.1.usage[0].switches.total)
+        })
+    }
+
+    pub fn sleeps(&self) -> Result<u64, &'static str> {
+        self.net_sum(|account| account.usage[1].switches.since(account.usage[0].switches).voluntary)
+            .ok_or(NO_SLEEP_COUNT)
+    }
+
+    fn count(&self, event: Event) -> Option<Result<f64, Uncounted>> {
+        let [timed, empty] = self.phases().map(|accounts| {
+            let counts = accounts.iter().map(|(_, account)| Some(account.counts?[event as usize]));
+            counts.sum::<Option<Result<f64, _>>>()
+        });
+        // The empty phase may be over before a counter has had its turn.
+        let empty = empty?.unwrap_or(0.0);
+        Some(timed?.map(|timed| (timed - empty).max(0.0)))
+    }
+
+    /// CPU time, switches and counters: everything but the time that an op took.
+    pub fn costs(&self) -> Measurement {
+        let mut measured = Measurement {
+            ops: self.ops,
+            warm_up_ops: self.accounts.iter().map(|(_, account)| account.warm_up_ops).sum(),
+            elapsed_ns: self.elapsed_ns,
+            cpus: self.cpus.clone(),
+            workers: Some(self.workers),
+            ..Measurement::default()
+        };
+        let cpu = self.net_sum(|account| {
+            Some(account.usage[1].cpu.saturating_sub(account.usage[0].cpu).as_nanos() as u64)
+        });
+        let too_little = "the trial was too short for the CPU clock; try: a longer --trial-time";
+        measured
+            .set_per_op_or_absent(Metric::CpuNsPerOp, cpu.filter(|&cpu| cpu > 0).ok_or(too_little));
+        let (switches, sleeps) = (self.switches().unwrap_or(0), self.sleeps());
+        measured.set_per_op(Metric::SwitchesPerOp, switches);
+        measured.set_per_op_or_absent(Metric::VoluntarySwitchesPerOp, sleeps);
+        let preemptions = sleeps.map(|sleeps| switches.saturating_sub(sleeps));
+        measured.set_per_op_or_absent(Metric::InvoluntarySwitchesPerOp, preemptions);
+        for &event in Event::VARIANTS {
+            match self.count(event) {
+                Some(Ok(count)) => measured.set(event.into(), count / measured.ops as f64),
+                Some(Err(reason)) => measured.set_absent(event.into(), reason),
+                None => {}
+            }
+        }
+        measured
+    }
+
+    /// With `lanes` ops under way at once, the time of one is not the inverse of their rate.
+    fn timed(&self, lanes: usize) -> Measurement {
+        let mut measured = self.costs();
+        measured.set_per_op(Metric::NsPerOp, self.elapsed_ns * lanes as u64);
+        measured.set(Metric::OpsPerS, 1e9 * self.ops as f64 / self.elapsed_ns as f64);
+        measured
+    }
+
+    /// For workers that each repeat an op alone.
+    pub fn uncontended(&self) -> Measurement {
+        self.timed(self.workers)
+    }
+
+    /// For workers that wait for each other, in `lanes` ops at once.
+    pub fn blocking(&self, lanes: usize) -> Measurement {
+        let mut measured = self.timed(lanes);
+        match (self.sleeps(), self.work().waits) {
+            (Err(reason), _) => measured.set_absent(Metric::SleptFraction, reason),
+            (_, 0) => measured.set_absent(Metric::SleptFraction, "no worker had to wait"),
+            // A wait that was woken in vain has slept twice.
+            (Ok(sleeps), waits) => {
+                measured.set(Metric::SleptFraction, sleeps.min(waits) as f64 / waits as f64)
+            }
+        }
+        if self.workers > 1 {
+            let switches = self.net(|accounts| {
+                let read = |when: usize| {
+                    accounts.iter().find_map(|(_, account)| account.system_switches[when])
+                };
+                read(1)?.checked_sub(read(0)?)
+            });
+            let reason = "this system does not tell its total of switches";
+            measured.set_per_op_or_absent(Metric::SystemSwitchesPerOp, switches.ok_or(reason));
+        }
+        measured
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use platform::usage::Switches;
+
+    use super::*;
+
+    fn phase(ops: u64, totals: [u64; 2], voluntary: Option<u64>) -> PhaseAccount {
+        let usage = |cpu, total, voluntary| Usage {
+            cpu: Duration::from_nanos(cpu),
+            switches: Switches { total, voluntary },
+        };
+        PhaseAccount {
+            work: Work { ops, waits: ops, ..Work::default() },
+            span: [0, 1000].map(Timestamp),
+            usage: [
+                usage(0, totals[0], voluntary.map(|_| 0)),
+                usage(500 + 5 * ops, totals[1], voluntary),
+            ],
+            ..PhaseAccount::default()
+        }
+    }
+
+    fn totals(timed: [PhaseAccount; 2], empty: Option<PhaseAccount>) -> Totals {
+        let accounts = timed.map(|timed| Account { warm_up_ops: 0, empty, timed });
+        Totals::new(&Position::pairs(1), accounts.into(), Workers::Processes, CpuSet::default())
+    }
+
+    #[test]
+    fn concurrent_lanes_add_to_the_rate_and_not_to_the_speed() {
+        let metrics = totals([phase(100, [0, 100], Some(25)); 2], None).blocking(2).metrics;
+        assert_eq!(metrics.get(Metric::NsPerOp), Some(10.0));
+        assert_eq!(metrics.get(Metric::OpsPerS), Some(2e8));
+        assert_eq!(metrics.get(Metric::InvoluntarySwitchesPerOp), Some(0.75));
+        assert_eq!(metrics.get(Metric::SleptFraction), Some(0.25));
+    }
+
+    #[test]
+    fn starting_and_dismissing_are_taken_off() {
+        let empty = Some(phase(0, [0, 7], Some(4)));
+        let metrics = totals([phase(10, [0, 27], Some(14)); 2], empty).costs().metrics;
+        let found = [Metric::CpuNsPerOp, Metric::SwitchesPerOp, Metric::VoluntarySwitchesPerOp];
+        assert_eq!(found.map(|metric| metrics.get(metric).unwrap()), [5.0, 2.0, 1.0]);
+    }
+
+    #[test]
+    fn a_count_for_the_whole_process_is_taken_once_and_never_split() {
+        let threads = totals([phase(100, [10, 209], None), phase(0, [3, 210], None)], None);
+        let measured = Totals { switches_are_pooled: true, ..threads }.blocking(1);
+        assert_eq!(measured.metrics.get(Metric::SwitchesPerOp), Some(2.0));
+        assert_eq!(measured.metrics.get(Metric::SleptFraction), None);
+        assert_eq!(measured.absent["voluntary_switches_per_op"], NO_SLEEP_COUNT);
+    }
+
+    #[test]
+    fn a_counter_that_one_worker_missed_is_absent() {
+        let mut accounts = [phase(100, [0, 0], Some(0)); 2];
+        let mut counts: Counts = [Ok(300.0); _];
+        accounts[0].counts = Some(counts);
+        counts[Event::CacheMisses as usize] = Err(Uncounted::NeverScheduled);
+        accounts[1].counts = Some(counts);
+        let measured = totals(accounts, None).costs();
+        assert_eq!(measured.metrics.get(Metric::SyscallsPerOp), Some(3.0));
+        assert_eq!(measured.metrics.get(Metric::CacheMissesPerOp), None);
+        assert!(measured.absent["cache_misses_per_op"].contains("never got its turn"));
+    }
+}
