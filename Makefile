@@ -1,14 +1,17 @@
-TARGET ?= $(or $(CARGO_TARGET_DIR),target)
+# Both GNU and BSD make read this file, so it uses no function of either.
+CARGO_TARGET_DIR ?= target
+TARGET ?= $(CARGO_TARGET_DIR)
 WAITBENCH = $(TARGET)/release/waitbench
 STATIC_TRIPLE ?= x86_64-unknown-linux-gnu
 STATIC = $(TARGET)/$(STATIC_TRIPLE)/release/waitbench
 FOREIGN = x86_64-unknown-freebsd aarch64-apple-darwin
-TOOL = WAITBENCH=$(WAITBENCH) python3 -B
+EXPERIMENT = WAITBENCH=$(WAITBENCH) python3 -B tools/experiments
 
 # Arguments for `waitbench run`, in the targets that call it.
 RUN ?=
 RUNS ?= 1
 RESULTS ?= results
+OUT ?= $(RESULTS)/fleet
 BINARY ?= $(STATIC)
 
 .PHONY: help build bench test test-all lint cross static dist calibrate layout validate peers \
@@ -29,34 +32,36 @@ test: ## Run the tests that need only Rust and a C compiler
 test-all: ## Also those that need root, sshd and QEMU; .ci/run shows how to prepare
 	cargo test --locked -- --include-ignored
 
-lint: ## Check formatting and clippy
+lint: ## Check formatting, clippy and the layers
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
+	python3 -B tools/release/layers.py
 
-cross: ## Lint for arm64 Linux, FreeBSD and macOS, link the last two, and check their headers (needs zig)
+cross: ## Lint for arm64 Linux, FreeBSD and macOS, link the last two, and check their headers and symbols (needs zig)
 	for triple in aarch64-unknown-linux-gnu $(FOREIGN); do \
 		cargo-zigbuild clippy --locked --all-targets --target $$triple -- -D warnings || exit; \
 	done
 	for triple in $(FOREIGN); do cargo-zigbuild zigbuild --locked --target $$triple || exit; done
-	tools/check-headers.sh
+	tools/release/check-headers.sh
+	tools/release/check-symbols.sh $(TARGET)/x86_64-unknown-freebsd/debug/waitbench
 
 static: ## Build a static Linux binary, for guests and other machines
 	RUSTFLAGS='-C target-feature=+crt-static' cargo build --release --locked --target $(STATIC_TRIPLE)
 
 dist: static ## Make a release archive
-	tools/dist.sh $(STATIC) $(STATIC_TRIPLE) $(TARGET)/dist
+	tools/release/dist.sh $(STATIC) $(STATIC_TRIPLE) $(TARGET)/dist
 
-calibrate: build ## Measure false alarms and power on real trials, beside criterion's
-	$(TOOL) tools/calibrate.py
+calibrate: build ## Measure false alarms and power on real trials
+	$(EXPERIMENT)/calibrate.py $(RUN)
 
 layout: ## Measure how much the layout of the code alone changes
-	$(TOOL) tools/layout.py $(TARGET)/layout $(RUN)
+	$(EXPERIMENT)/layout.py $(TARGET)/layout $(RUN)
 
 validate: build ## Hold `clients` and `pipeline` against real pgbench and PostgreSQL
-	$(TOOL) tools/validate.py
+	$(EXPERIMENT)/validate.py
 
 peers: build ## Hold our loops against bare C, perf bench and svsematest
-	$(TOOL) tools/peers.py
+	$(EXPERIMENT)/peers.py $(RUN)
 
 scale: ## Time report and compare on up to a million trials
 	cargo bench --bench scale
@@ -67,5 +72,7 @@ boot: build ## Measure this boot, and file it under the kernel's release
 compare: build ## Compare two kernels' boots: BASE=release NEW=release
 	$(WAITBENCH) compare $(RESULTS)/$(BASE) $(RESULTS)/$(NEW)
 
-fleet: $(if $(filter $(STATIC),$(BINARY)),static) ## Run on every host of HOSTS=file at once
-	tools/fleet.sh "$(HOSTS)" $(BINARY) $(or $(OUT),$(RESULTS)/fleet) $(RUN)
+fleet: ## Run on every host of HOSTS=file at once
+	[ "$(BINARY)" != "$(STATIC)" ] || \
+		RUSTFLAGS='-C target-feature=+crt-static' cargo build --release --locked --target $(STATIC_TRIPLE)
+	tools/fleet.sh "$(HOSTS)" $(BINARY) $(OUT) $(RUN)

@@ -14,7 +14,8 @@ impl SpinLock {
     #[inline]
     pub fn hold<T>(&self, work: impl FnOnce() -> T) -> T {
         for spins in 0_u64.. {
-            if !self.is_held.load(Ordering::Relaxed) && !self.is_held.swap(true, Ordering::Acquire) {
+            if !self.is_held.load(Ordering::Relaxed) && !self.is_held.swap(true, Ordering::Acquire)
+            {
                 break;
             }
             // The holder may have been preempted.

@@ -21,9 +21,9 @@ pub use waitbench::{Layout, Result, Slot, WaitSet};
 use crate::atomic::{AtomicU32, Ordering};
 
 pub mod atomic {
-    
+
     pub use loom::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering, fence};
-    
+
     /// loom cannot follow two threads that spin at once.
     #[derive(Default)]
     pub struct SpinLock(loom::sync::Mutex<()>);
@@ -165,7 +165,7 @@ fn use_lock(
 ) -> Result<()> {
     let mut handle = lock.attach(Slot(index))?;
     modes.iter().try_for_each(|&mode| {
-        handle.acquire(mode)?;
+        handle.acquire(mode, || Ok(()))?;
         if mode == Mode::Exclusive {
             data.with_mut(|_| ())
         } else {

@@ -5,6 +5,10 @@ on: [push, pull_request]
 permissions:
   contents: read
 
+env:
+  # A test that a system could run, and does not, fails.
+  WAITBENCH_TEST_ALL: 1
+
 jobs:
   native:
     strategy:
@@ -16,7 +20,11 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install stable --profile minimal && rustup default stable
-      - run: cargo test
+      # The fault tests need namespaces, which Ubuntu refuses to users, and a few need root.
+      - if: runner.os == 'Linux'
+        run: sudo --preserve-env env "PATH=$PATH" "HOME=$HOME" cargo test
+      - if: runner.os != 'Linux'
+        run: cargo test
 
   freebsd:
     runs-on: ubuntu-latest
@@ -26,6 +34,7 @@ jobs:
       - uses: vmactions/freebsd-vm@v1
         with:
           usesh: true
+          envs: WAITBENCH_TEST_ALL
           copyback: false
           prepare: |
             pkg install -y rustup-init

@@ -10,6 +10,7 @@ mod html;
 mod json;
 mod markdown;
 mod rows;
+mod subject;
 pub mod text;
 
 use std::path::Path;
@@ -18,7 +19,7 @@ use anyhow::Result;
 pub use content::{brief_tables, machine_block};
 pub use document::{Block, Document, printable};
 
-use crate::analysis::{Caveats, Comparison, Summary};
+pub use subject::Subject;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -60,20 +61,7 @@ impl Format {
     }
 }
 
-#[derive(Clone, Copy)]
-pub enum Subject<'s, 'a> {
-    Summary(&'s Summary<'a>),
-    Comparison(&'s Comparison<'a>),
-}
-
-impl<'s, 'a> Subject<'s, 'a> {
-    pub fn caveats(self) -> &'s Caveats<'a> {
-        match self {
-            Self::Summary(summary) => &summary.caveats,
-            Self::Comparison(comparison) => &comparison.caveats,
-        }
-    }
-
+impl Subject<'_, '_> {
     pub fn render(self, format: Format) -> Result<Vec<u8>> {
         use content::Detail::{Full, Mail};
         Ok(match format {

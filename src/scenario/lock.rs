@@ -84,15 +84,14 @@ fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
     let totals = trial.run(Position::crowd(clients.div_ceil(2), clients / 2), |worker| {
         let mut handle = lock.attach(Slot(worker.index))?;
         let mut dice = fastrand::Rng::with_seed(trial.seed() ^ worker.index as u64);
-        worker.measure_steady(|pace| {
-            let (mut clock_reads, mut waits) = (0, 0);
+        worker.measure_steady(|pace, window| {
+            let mut waits = 0;
             let ops = pace.repeat_blocking(|| {
                 let mode = if dice.usize(..100) < shared { Mode::Shared } else { Mode::Exclusive };
-                waits += u64::from(handle.acquire(mode)?);
-                guard(&version[0], mode, || Pace::spin(hold, &mut clock_reads))?;
-                handle.release(mode).map(|()| Pace::spin(think, &mut clock_reads))
+                waits += u64::from(handle.acquire(mode, || window.look())?);
+                guard(&version[0], mode, || Pace::spin(hold, &mut window.clock_reads))?;
+                handle.release(mode).map(|()| Pace::spin(think, &mut window.clock_reads))
             })?;
-            pace.clock_reads += clock_reads;
             Ok(Work { ops, waits, ..Work::default() })
         })
     })?;

@@ -170,18 +170,23 @@ fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
     let least = if trial.duration < Duration::from_millis(15) { 100 } else { 1000 };
     let totals = rig.run(trial, Pass::Latencies(least))?;
     let (latencies, Work { ops, waits: sleeps, .. }) = (rig.latencies.sorted()?, totals.work());
-    if latencies.is_empty() {
-        return Err(Error::Unavailable(match sleeps {
-            0 => "no wait could be shown to have slept; try: a longer delay".into(),
-            _ => "a woken waiter does not preempt its waker here, so on one CPU it would wait for \
-                  a yield; try: another placement, or pingpong"
-                .into(),
-        }));
+    if sleeps == 0 {
+        return Err(Error::Unavailable(
+            "no wait could be shown to have slept; try: a longer delay".into(),
+        ));
     }
     (measured.ops, measured.elapsed_ns) = (ops, totals.costs().elapsed_ns);
-    let mean = latencies.iter().sum::<f64>() / latencies.len() as f64;
-    measured.set_latency(Metric::NsPerOp, mean, clock.resolution);
-    measured.set_percentiles(&latencies, clock.resolution);
+    if latencies.is_empty() {
+        let reason = "the woken waiter did not preempt its waker, and a yield is no part of a \
+                      wakeup; try: another placement, or pingpong";
+        [Metric::NsPerOp, Metric::LatencyP50Ns]
+            .into_iter()
+            .for_each(|metric| measured.set_absent(metric, reason));
+    } else {
+        let mean = latencies.iter().sum::<f64>() / latencies.len() as f64;
+        measured.set_latency(Metric::NsPerOp, mean, clock.resolution);
+        measured.set_percentiles(&latencies, clock.resolution);
+    }
     measured.set_per_op(Metric::SleptFraction, sleeps);
     if rig.shares_cpu {
         measured.set_per_op(Metric::PreemptedFraction, latencies.len() as u64);

@@ -176,13 +176,15 @@ impl<'a> Trial<'a> {
             return Err(Error::Unavailable(format!("a lone worker cannot be placed {placement}")));
         }
         let (kind, count) = (self.workers()?, positions.len());
-        let crew = Crew::new(count, self.duration_for(&positions), self.instrument)?;
+        let cpus = self.cpus_for(&positions);
+        let crew =
+            Crew::new(&positions, cpus.len(), self.duration_for(&positions), self.instrument)?;
         let body = |index: usize| {
             crew.work(index, positions[index], &self.cpus_of(index, positions[index]), work)
         };
         let fail = |error: &Error| reply(&error.clone().into());
         let accounts = workers::run(kind, ForkPermit::if_alone(), count, body, fail)?;
         crew.check_unbroken()?;
-        Ok(Totals::new(&positions, accounts, kind, self.cpus_for(&positions)))
+        Ok(Totals::new(&positions, accounts, kind, cpus))
     }
 }

@@ -6,6 +6,7 @@ mod latencies;
 mod pace;
 mod position;
 mod totals;
+mod window;
 mod worker;
 
 pub use context::{Orders, Trial, reply, unknown_case};
@@ -13,4 +14,5 @@ pub use latencies::{Latencies, Log};
 pub use pace::{Pace, Phase, Work};
 pub use position::{Position, Role};
 pub use totals::Totals;
+pub use window::Window;
 pub use worker::Worker;

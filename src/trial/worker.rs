@@ -21,7 +21,7 @@ use signal_hook::consts::SIGCONT;
 
 use super::barrier::Barrier;
 use super::totals::{Account, PhaseAccount};
-use super::{Pace, Phase, Position, Role, Work};
+use super::{Pace, Phase, Position, Role, Window, Work};
 
 /// The warm-up takes this part of the trial's duration, and no less than a short trial needs.
 const WARM_UP_DIVISOR: u32 = 40;
@@ -45,32 +45,32 @@ platform::plain!(Start { ready, time });
 /// What the workers of one trial have in common.
 pub(super) struct Crew {
     size: usize,
+
     duration: Duration,
     instrument: Option<Instrument>,
     /// One before each phase, and one after the last.
     barriers: Vec<Barrier>,
     starts: Shared<Start>,
+    /// Where the leaders of a crowd wait for each phase's start.
+    start_barriers: Vec<Barrier>,
     /// Each forked worker has its own copy.
     resumed: Arc<AtomicBool>,
 }
 
 impl Crew {
     pub(super) fn new(
-        size: usize,
+        positions: &[Position],
+        cpus: usize,
         duration: Duration,
         instrument: Option<Instrument>,
     ) -> Result<Self> {
-        let resumed = Arc::default();
+        let (resumed, size, starts) = (Arc::default(), positions.len(), Shared::new(PHASES.len())?);
         signal_hook::flag::register(SIGCONT, Arc::clone(&resumed)).in_call("sigaction")?;
-        let barriers = (0..=PHASES.len()).map(|_| Barrier::new(size)).collect::<Result<_>>()?;
-        Ok(Self {
-            size,
-            duration,
-            instrument,
-            barriers,
-            starts: Shared::new(PHASES.len())?,
-            resumed,
-        })
+        let barriers = |count, size| (0..count).map(|_| Barrier::new(size)).collect::<Result<_>>();
+        let leaders = positions.iter().filter(|position| position.role == Role::Leader).count();
+        let start_barriers = barriers(if leaders > cpus { PHASES.len() } else { 0 }, leaders)?;
+        let barriers = barriers(PHASES.len() + 1, size)?;
+        Ok(Self { size, duration, instrument, barriers, starts, start_barriers, resumed })
     }
 
     pub(super) fn work(
@@ -136,7 +136,7 @@ impl Worker<'_> {
     /// count are those begun within it.
     pub fn measure_steady(
         &mut self,
-        mut work: impl FnMut(&mut Pace) -> Result<Work>,
+        mut work: impl FnMut(&mut Pace, &mut Window) -> Result<Work>,
     ) -> Result<()> {
         self.run_steady(&mut work)
     }
@@ -159,6 +159,7 @@ impl Worker<'_> {
                     system_before = crew.system_switches(phase);
                     start.time.store(clock::now().0, SeqCst);
                 }
+                crew.start_barriers.get(number).map(|barrier| barrier.pass(|| ())).transpose()?;
                 yield_until(|| start.time.load(SeqCst) != 0);
                 let deadline = Timestamp(start.time.load(SeqCst)) + crew.length(phase);
                 *account = self.account_for(Pace::new(phase, deadline), || (), work)?;
@@ -172,25 +173,28 @@ impl Worker<'_> {
         Ok(())
     }
 
-    fn run_steady(&mut self, work: PhaseWork<'_>) -> Result<()> {
+    fn run_steady(
+        &mut self,
+        work: &mut dyn FnMut(&mut Pace, &mut Window) -> Result<Work>,
+    ) -> Result<()> {
         let crew = self.crew;
-        let begin = crew.barriers[0].pass(|| ())?
-            + LEAST_WARM_UP.max(crew.duration / STEADY_WARM_UP_DIVISOR);
+        let warm_up = LEAST_WARM_UP.max(crew.duration / STEADY_WARM_UP_DIVISOR);
+        let begin = crew.barriers[0].pass(|| ())? + warm_up;
         let span = [begin, begin + crew.duration];
-        let pace = |phase, deadline| {
-            let mut pace = Pace::new(phase, deadline);
+        let mut window = Window::new(span, self.counters.take());
+        let mut work_until = |edge: usize, phase| -> Result<_> {
+            let mut pace = Pace::new(phase, span[edge]);
             pace.may_miss = true;
-            pace
-        };
-        let read_if_first = |edge: usize| {
+            let done = work(&mut pace, &mut window)?;
+            window.clock_reads += pace.clock_reads;
+            window.look()?;
             let is_first = crew.starts[edge].ready.fetch_add(1, SeqCst) == 0;
-            is_first.then(|| crew.system_switches(Phase::Timed)).flatten()
+            Ok((done, is_first.then(|| crew.system_switches(Phase::Timed)).flatten()))
         };
-        let warm_up = work(&mut pace(Phase::WarmUp, span[0]))?;
-        let system_before = read_if_first(0);
-        let timed = self.account_for(pace(Phase::Timed, span[1]), || (), work)?;
-        let timed =
-            PhaseAccount { span, system_switches: [system_before, read_if_first(1)], ..timed };
+        let ((warm_up, before), (work, after)) =
+            (work_until(0, Phase::WarmUp)?, work_until(1, Phase::Timed)?);
+        let (usage, counts) = ([window.usage[0], window.usage[1]], window.counts);
+        let timed = PhaseAccount { work, span, usage, system_switches: [before, after], counts };
         self.account = Some(Account { warm_up_ops: warm_up.ops, empty: None, timed });
         crew.barriers[1].pass(|| ()).map(drop)
     }
@@ -213,7 +217,7 @@ impl Worker<'_> {
     }
 }
 
-/// Leaders do not sleep at the start, so that all can begin at once.
+/// Leaders with a CPU each do not sleep at the start, so that all can begin at once.
 fn yield_until(has_happened: impl Fn() -> bool) {
     while !has_happened() {
         yield_now();

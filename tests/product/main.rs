@@ -1,6 +1,7 @@
 //! The program as its users meet it. Tests that are marked `ignore` need
 //! further tools, and say which.
 
+mod arm64;
 mod bad_input;
 mod compare;
 mod files;

@@ -161,3 +161,68 @@ fn a_host_that_the_fleet_loses_cleans_up_after_itself() {
         assert!(semaphore_sets().is_empty());
     });
 }
+
+/// An `ssh` that notes its arguments, and plays a host with this login shell.
+fn fake_ssh(sandbox: &Sandbox, shell: &str) -> &'static str {
+    let script = format!(
+        "#!/bin/sh\nshift 6\nwhile [ $# -gt 1 ]; do printf '<%s>' \"$1\" >> logins; shift; done\nexec {shell} -c \"$1\"\n"
+    );
+    sandbox.write("ssh", script);
+    "chmod +x ssh; rm -rf logins out; PATH=$PWD:$PATH;"
+}
+
+#[test]
+#[ignore = "needs GNU parallel and tcsh"]
+fn the_fleet_reaches_a_host_whose_login_shell_is_csh() {
+    let sandbox = Sandbox::new();
+    sandbox.write("hosts", "me@one");
+    let odd = "--rounds 1 --variant \"it's!=env 'X=a\\\\n\nb' waitbench\"";
+    sandbox.ok(&format!("{} {}", fake_ssh(&sandbox, "tcsh"), fleet(odd)));
+    assert_eq!(sandbox.json("report out").rows("", "ns_per_op")[0]["variant"], "it's!");
+}
+
+#[test]
+#[ignore = "needs GNU parallel"]
+fn hosts_files_are_read_as_people_write_them() {
+    let sandbox = Sandbox::new();
+    let run = format!("{} {}", fake_ssh(&sandbox, "sh"), fleet("--rounds 1"));
+    for (hosts, label, login) in [
+        ("\u{feff}me@one\n", "host1", "<me@one>"),
+        ("# none\r\n\r\n\tme@one  # the big box\r\n", "host1", "<me@one>"),
+        ("  big=ssh me@two\r", "big", "<me@two>"),
+        ("big = ssh -i \"my #key\" -o 'A=$(b)' me@two", "big", "<-i><my #key><-o><A=$(b)><me@two>"),
+    ] {
+        sandbox.write("hosts", hosts);
+        assert_says(&sandbox.ok(&run), &format!("{label}: out/"));
+        assert_eq!(sandbox.read("logins"), login);
+    }
+    for (hosts, reason) in [
+        ("me@one me@two", "must be an ssh command"),
+        ("ssh 'one", "not closed"),
+        ("big=", "names no host"),
+        ("#", "lists no host"),
+    ] {
+        sandbox.write("hosts", hosts);
+        sandbox.sh(&run).exits(2).complains(reason);
+    }
+}
+
+#[test]
+#[ignore = "needs bmake"]
+fn bsd_make_runs_the_same_commands() {
+    let sandbox = Sandbox::new();
+    for target in [
+        "boot RUN=pingpong",
+        "fleet HOSTS=h OUT=o",
+        "fleet HOSTS=h BINARY=b",
+        "dist",
+        "compare BASE=a NEW=b",
+    ] {
+        let commands = |make| {
+            sandbox.ok(&format!(
+                "cd $SOURCE && MAKEFLAGS= {make} -s -n {target} | tr -d '\\\\\\n\\t '"
+            ))
+        };
+        assert_eq!(commands("bmake"), commands("make"));
+    }
+}

@@ -23,7 +23,7 @@ fn every_default_case_is_measured_or_skipped_with_a_reason() {
     assert!(skipped.iter().all(|skip| skip["reason"].as_str().unwrap().len() > 10));
     let list = sandbox.ok("waitbench list");
     let listed = list.split_whitespace().filter(|word| word.contains("/placement="));
-    for metric in ["ns_per_op", "cpu_ns_per_op", "switches_per_op"] {
+    for metric in ["cpu_ns_per_op", "switches_per_op"] {
         let measured = cases(&report.rows("", metric));
         assert_eq!(&measured | &cases(&skipped), listed.clone().map(String::from).collect());
     }
@@ -72,7 +72,11 @@ fn wakeup_has_no_proof_in_its_cpu_time_and_no_yield_in_its_latency() {
             let preload = sandbox.preload("slow_call.c", &format!("-DCALL={call}"));
             let arguments =
                 "wakeup --primitive futex --set placement=same-cpu --rounds 3 --trial-time 5ms";
-            sandbox.measure_under(&preload, arguments).assert_within("", metric, 1.0..=1e6);
+            let report = sandbox.measure_under(&preload, arguments);
+            match report.rows("", metric).is_empty() {
+                true => assert_says(&report.caveats(), "a yield is no part of a wakeup"),
+                false => report.assert_within("", metric, 1.0..=1e6),
+            }
         }
     });
 }

@@ -153,7 +153,11 @@ impl<W: WaitSet> LwLock<W> {
 impl<W: WaitSet> Handle<'_, W> {
     /// Tells whether it had to wait.
     #[inline]
-    pub fn acquire(&mut self, mode: Mode) -> Result<bool> {
+    pub fn acquire(
+        &mut self,
+        mode: Mode,
+        mut after_sleep: impl FnMut() -> Result<()>,
+    ) -> Result<bool> {
         let mut has_waited = false;
         while !self.lock.try_acquire(mode) {
             self.lock.enqueue(self.own, mode);
@@ -162,6 +166,7 @@ impl<W: WaitSet> Handle<'_, W> {
                 break;
             }
             self.sleep()?;
+            after_sleep()?;
             has_waited = true;
             if has_lock {
                 break;

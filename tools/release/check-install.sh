@@ -2,7 +2,7 @@
 # Installs from the path, from a git URL and from the packaged crate, and has
 # each binary measure and report in an empty directory. Arguments go to cargo install.
 set -eu
-cd "$(dirname "$0")/.."
+cd "$(dirname "$0")/../.."
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT

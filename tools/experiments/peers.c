@@ -7,6 +7,7 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/futex.h>
 #include <linux/io_uring.h>
 #include <poll.h>
@@ -130,7 +131,7 @@ enum { SLEEPING = 1, WAKE = 2 };
 static inline void wake_futex(struct slot *slot)
 {
 	if (atomic_fetch_add(&slot->word, WAKE) == SLEEPING)
-		CHECK(syscall(SYS_futex, &slot->word, FUTEX_WAKE, 1, NULL) >= 0);
+		CHECK(syscall(SYS_futex, &slot->word, FUTEX_WAKE, INT_MAX, NULL) >= 0);
 }
 
 static inline void wait_futex(struct slot *slot)
