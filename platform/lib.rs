@@ -43,6 +43,8 @@ pub mod plain;
 #[doc(hidden)]
 pub mod process;
 #[doc(hidden)]
+pub mod settings;
+#[doc(hidden)]
 pub mod shared;
 #[doc(hidden)]
 pub mod socket;

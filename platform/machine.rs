@@ -7,6 +7,7 @@ use nix::sys::utsname::uname;
 use serde::{Deserialize, Serialize};
 
 use crate::cpu::CpuSet;
+use crate::settings::{self, Setting, Settings};
 use crate::topology::Topology;
 use crate::{NameCall, Result, affinity, os};
 
@@ -36,6 +37,7 @@ pub struct Machine {
     pub clock_source: Option<String>,
     /// By vulnerability, leaving out those that do not affect this CPU.
     pub mitigations: Option<BTreeMap<String, String>>,
+    pub settings: Settings,
     pub libc: Option<String>,
     pub machine_id: Option<Fingerprint>,
     pub boot_id: Option<Fingerprint>,
@@ -54,7 +56,7 @@ pub enum System {
 }
 
 /// What x86's CPUID says under QEMU's emulation.
-pub(crate) const EMULATOR_SIGNATURE: &str = "TCGTCGTCGTCG";
+pub const EMULATOR_SIGNATURE: &str = "TCGTCGTCGTCG";
 
 impl Machine {
     pub fn system(&self) -> Option<System> {
@@ -62,7 +64,7 @@ impl Machine {
     }
 
     /// Takes a name, or a signature as CPUID gives it.
-    pub(crate) fn set_hypervisor(&mut self, signature: Option<String>) {
+    pub fn set_hypervisor(&mut self, signature: Option<String>) {
         self.emulated = signature.as_deref() == Some(EMULATOR_SIGNATURE);
         self.hypervisor = signature.map(|signature| match &*signature {
             "KVMKVMKVM" => "KVM".into(),
@@ -81,6 +83,7 @@ impl Machine {
             isolated_cpus: os::isolated_cpus(),
             ..Self::default()
         };
+        machine.settings.set(Setting::Nice, settings::nice());
         os::fill_record(&mut machine);
         Ok(machine)
     }

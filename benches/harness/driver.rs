@@ -4,29 +4,29 @@ use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::process::{Child, ChildStdout, Command, Stdio, exit};
 
+use serde::Deserialize;
+
+/// The trials of one case.
+#[derive(Deserialize)]
+pub struct Answer {
+    case: String,
+    pub samples: Vec<f64>,
+    /// Our verdict against the baseline.
+    pub has_changed: bool,
+}
+
 pub struct Driver {
     child: Child,
     answers: Lines<BufReader<ChildStdout>>,
 }
 
 impl Driver {
-    pub fn start(bench: &str, selection: &[&str]) -> Self {
-        // `cargo test --benches` tries each case once, which is no result.
-        let is_measuring = std::env::args().any(|word| word == "--bench")
-            && std::env::args().all(|word| word != "--test");
+    pub fn start(bench: &str, selection: &[&str], metric: &str) -> Self {
+        let caller = std::os::unix::process::parent_id().to_string();
         let mut child = Command::new(env!("CARGO_BIN_EXE_waitbench"))
-            .args([
-                "bench",
-                "--name",
-                bench,
-                "--caller",
-                &std::os::unix::process::parent_id().to_string(),
-            ])
-            .args(["--baton", concat!(env!("CARGO_TARGET_TMPDIR"), "/baton.json")])
-            .args([
-                "--directory",
-                if is_measuring { "results" } else { env!("CARGO_TARGET_TMPDIR") },
-            ])
+            .args(["bench", "--name", bench, "--metric", metric, "--caller", &caller])
+            .args(["--handover", concat!(env!("CARGO_TARGET_TMPDIR"), "/handover.json")])
+            .args(super::options::for_the_trials(bench))
             .args(selection)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -45,28 +45,25 @@ impl Driver {
         self.child.wait().ok().and_then(|status| status.code()).unwrap_or(3)
     }
 
-    pub fn cases(&mut self) -> Vec<String> {
+    /// The lines up to an empty one. The first are the cases that can run.
+    pub fn paragraph(&mut self) -> Vec<String> {
         std::iter::repeat_with(|| self.answer()).take_while(|line| !line.is_empty()).collect()
     }
 
-    pub fn trial(&mut self, case: &str, metric: &str) -> f64 {
-        let _ = self
-            .child
-            .stdin
-            .as_mut()
-            .expect("it is piped")
-            .write_all(format!("{case}\n").as_bytes());
-        let metrics: HashMap<String, f64> =
-            serde_json::from_str(&self.answer()).expect("an answer is JSON");
-        // criterion would drop the bench for a zero, and still succeed.
-        metrics.get(metric).copied().filter(|&value| value > 0.0).unwrap_or_else(|| {
-            eprintln!("error: {case} gave no {metric}\n  try: `waitbench run`, which says why");
-            exit(3)
-        })
+    pub fn measure<'a>(
+        &mut self,
+        cases: impl Iterator<Item = &'a String>,
+    ) -> HashMap<String, Answer> {
+        let wanted: String = cases.map(|case| format!("{case}\n")).collect();
+        let _ = self.child.stdin.take().expect("it is piped").write_all(wanted.as_bytes());
+        let answers = self
+            .paragraph()
+            .into_iter()
+            .map(|line| serde_json::from_str(&line).expect("an answer is JSON"));
+        answers.map(|answer: Answer| (answer.case.clone(), answer)).collect()
     }
 
     pub fn finish(mut self) {
-        self.child.stdin = None;
         self.answers.by_ref().map_while(Result::ok).for_each(|line| println!("{line}"));
         exit(self.exit_code())
     }

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use itertools::Itertools;
 
 use super::group::name_apart;
-use super::identity::Identity;
+use super::identity::{Identity, split_by_settings};
 use super::{Caveats, Comparison, Contrast, Criteria, Group, Sampling, Source, Warning};
 use crate::model::case::CaseId;
 use crate::model::group_by;
@@ -60,13 +60,25 @@ fn paired<'a>(
     } else {
         (Sampling::Rounds, Some(Warning::Unpaired))
     };
-    Contrast { base, new, machine, sampling, doubt, matches, changes: Vec::new() }
+    Contrast {
+        base,
+        new,
+        machine,
+        sampling,
+        doubts: Vec::from_iter(doubt),
+        matches,
+        changes: Vec::new(),
+    }
 }
 
 fn between_variants<'a>(runs: &[&'a Run], caveats: &mut Caveats<'a>) -> Vec<Contrast<'a>> {
     let setups = group_by(runs.iter().copied(), |run| {
         Source::all(run).map(Identity::of).collect::<Vec<_>>()
     });
+    let setups = setups
+        .into_iter()
+        .flat_map(|runs| split_by_settings(runs, |run| Source::all(run)))
+        .collect_vec();
     let names = name_apart(
         &setups.iter().filter_map(|runs| Source::all(runs[0]).next()).collect::<Vec<_>>(),
     );

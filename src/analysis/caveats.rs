@@ -101,6 +101,11 @@ impl<'a> Caveats<'a> {
                 .filter(|case| !common.contains(*case))
                 .for_each(|case| self.skip(case, format!("only {} has it", side.name)));
         }
+        let asked: HashSet<&CaseId> =
+            new.sources.iter().flat_map(|source| source.trials.by_case.keys()).collect();
+        let lacking =
+            in_base.iter().copied().filter(|case| asked.contains(case) && !common.contains(case));
+        self.warn_of(lacking.collect(), Warning::NewSideLacks);
         in_base.into_iter().filter(|case| common.contains(case)).map(|case| [case; 2]).collect()
     }
 
@@ -138,6 +143,8 @@ impl<'a> Caveats<'a> {
                 .all(|source| source.cases().next().is_none())
                 .then_some(Warning::NoTrials),
         );
+        let debugging = sources.iter().filter_map(|source| source.machine().settings.debugging());
+        self.warnings.extend(debugging.map(Warning::DebugKernel));
         let real = || {
             sources.iter().filter(|source| !source.machine().emulated).map(|source| source.trials)
         };

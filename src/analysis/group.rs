@@ -1,11 +1,14 @@
 //! Which trials belong together.
 
 use std::collections::HashSet;
+use std::iter::once;
 
 use itertools::Itertools;
+use platform::settings::Setting;
+use strum::VariantArray;
 
 use super::Source;
-use super::identity::Identity;
+use super::identity::{Identity, split_by_settings};
 use crate::model::case::CaseId;
 use crate::model::group_by;
 use crate::record::{Experiment, Run, SOLE_VARIANT};
@@ -22,6 +25,10 @@ impl<'a> Group<'a> {
     pub fn alike(runs: &[&'a Run]) -> Vec<Self> {
         let pools =
             group_by(runs.iter().flat_map(|run| Source::all(run)), |&source| Identity::of(source));
+        let pools = pools
+            .into_iter()
+            .flat_map(|pool| split_by_settings(pool, |&source| once(source)))
+            .collect_vec();
         let names = name_apart(&pools.iter().map(|pool| pool[0]).collect::<Vec<_>>());
         names.into_iter().zip(pools).map(|(name, sources)| Self { name, sources }).collect()
     }
@@ -54,12 +61,20 @@ pub fn name_apart(sources: &[Source<'_>]) -> Vec<String> {
         |source| source.machine().cpu.clone(),
         |source| source.variant.build.commit.clone(),
     ];
+    let parts = parts.map(|part| sources.iter().map(|&source| part(source)).collect_vec());
+    let settings = Setting::VARIANTS.iter().map(|&setting| {
+        let name: &str = setting.into();
+        let part = |source: &Source<'_>| {
+            Some(format!("{name}={}", source.machine().settings.get(setting)?))
+        };
+        sources.iter().map(part).collect_vec()
+    });
     let mut names = vec![Vec::new(); sources.len()];
-    for part in parts {
+    for part in parts.into_iter().chain(settings) {
         let longer = names
             .iter()
-            .zip(sources)
-            .map(|(name, &source)| [name.clone(), Vec::from_iter(part(source))].concat());
+            .zip(part)
+            .map(|(name, part)| [name.clone(), Vec::from_iter(part)].concat());
         let longer: Vec<Vec<String>> = longer.collect();
         if longer.iter().unique().count() > names.iter().unique().count() {
             names = longer;

@@ -4,13 +4,35 @@ use std::collections::BTreeMap;
 
 use platform::cpu::CpuSet;
 use platform::machine::Machine;
+use platform::settings::Settings;
 use platform::topology::Topology;
 
 use super::Source;
 use super::source::Hardware;
 use crate::model::host::Build;
 
-/// Everything in a record that can change a result. Only the boot is left out.
+/// Splits items whose settings are known to differ. A setting that a file lacks is unknown, and
+/// is no difference. Each item has one source for each of its variants.
+pub fn split_by_settings<'a, T, Sources: Iterator<Item = Source<'a>>>(
+    items: Vec<T>,
+    sources: impl Fn(&T) -> Sources,
+) -> Vec<Vec<T>> {
+    let mut pools: Vec<(Vec<Settings>, Vec<T>)> = Vec::new();
+    for item in items {
+        let own: Vec<Settings> =
+            sources(&item).map(|source| source.machine().settings.clone()).collect();
+        match pools.iter_mut().find(|(known, _)| known.iter().zip(&own).all(|(a, b)| a.agree(b))) {
+            Some((known, items)) => {
+                known.iter_mut().zip(&own).for_each(|(known, own)| known.learn(own));
+                items.push(item);
+            }
+            None => pools.push((own, vec![item])),
+        }
+    }
+    pools.into_iter().map(|(_, items)| items).collect()
+}
+
+/// Everything else in a record that can change a result. Only the boot is left out.
 #[derive(PartialEq, Eq, Hash)]
 pub struct Identity<'a> {
     names: (Option<&'a str>, &'a str),

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use crate::model::metric::Better;
-use crate::stats::{Estimate, Sorted, median, shift};
+use crate::model::metric::{Better, Metric, Unit};
+use crate::stats::{Estimate, Sorted, median, normal, unpaired, wander};
 
 /// Where both medians are below it, smaller values count as this. One switch in
 /// a thousand ops against two is no doubling.
@@ -13,6 +13,9 @@ const NEARLY_ZERO: f64 = 1e-6;
 
 /// The sign test is coarse at the very ends of a sample, where ranks do better.
 const LEAST_PAIRED_DEPTH: usize = 3;
+
+/// The least by which the times of one run may be off, since all its trials share some luck.
+pub const LUCK_OF_A_RUN: f64 = 0.035;
 
 /// How a report's chance of any false verdict is shared out. Most goes to the
 /// rows that answer the question, so that the others cost them little power.
@@ -35,29 +38,75 @@ pub enum Verdict {
     Inconclusive,
 }
 
+/// The samples of both sides, each in the order of time.
 pub struct Evidence {
-    pub base: Sorted,
-    pub new: Sorted,
-    /// Base and new of the same round, where rounds can be paired.
-    pub pairs: Vec<(f64, f64)>,
+    pub base: Vec<f64>,
+    pub new: Vec<f64>,
+    pub design: Design,
+}
+
+pub enum Design {
+    /// Base and new of the same round.
+    Paired(Vec<(f64, f64)>),
+    Independent,
+    /// The samples of a side share the luck of their run.
+    OneRun(Metric),
+}
+
+pub struct Finding {
+    pub base: f64,
+    pub new: f64,
+    /// The logarithm of their ratio.
+    pub change: Estimate,
 }
 
 pub fn log(value: f64) -> f64 {
     value.max(NEARLY_ZERO).ln()
 }
 
+pub fn in_percent(change: Estimate) -> Estimate {
+    change.map(|log| 100.0 * log.exp_m1())
+}
+
+/// Whether the sides of one run each are compared by their best trials, and not by their medians.
+pub fn takes_the_best(metric: Metric) -> bool {
+    matches!(metric.unit(), Unit::Nanoseconds | Unit::PerSecond)
+}
+
 impl Evidence {
-    /// In percent.
-    pub fn change(&self, risk: f64) -> Estimate {
-        let is_negligible = self.base.median().max(self.new.median()) < FLOOR;
+    pub fn weigh(&self, risk: f64) -> Option<Finding> {
+        let [base, new] = [&self.base, &self.new].map(|side| Sorted::new(side.iter().copied()));
+        let (base, new) = (base?, new?);
+        let is_negligible = base.median().max(new.median()) < FLOOR;
         let log = if is_negligible { |value: f64| log(value.max(FLOOR)) } else { log };
-        let ratios = Sorted::new(self.pairs.iter().map(|&(base, new)| log(new) - log(base)));
-        let ratio =
-            match ratios.filter(|ratios| median::depth(ratios.len(), risk) >= LEAST_PAIRED_DEPTH) {
-                Some(ratios) => median::estimate(&ratios, risk),
-                None => shift::estimate(&self.base.map(log), &self.new.map(log), risk),
-            };
-        ratio.map(|log| 100.0 * log.exp_m1())
+        let logs = |side: &[f64], sign: f64| {
+            side.iter().map(|&value| sign * log(value)).collect::<Vec<_>>()
+        };
+        let change = match &self.design {
+            &Design::OneRun(metric)
+                if takes_the_best(metric) && base.median().min(new.median()) >= FLOOR =>
+            {
+                let sign = if metric.better() == Some(Better::Higher) { -1.0 } else { 1.0 };
+                let best = |side| wander::undisturbed(&logs(side, sign), LUCK_OF_A_RUN, risk);
+                let (base, new) = (best(&self.base)?, best(&self.new)?);
+                let change = if sign > 0.0 { new.minus(base) } else { base.minus(new) };
+                return Some(Finding {
+                    base: (sign * base.value).exp(),
+                    new: (sign * new.value).exp(),
+                    change,
+                });
+            }
+            Design::OneRun(_) => wander::typical(&logs(&self.new, 1.0), risk)?
+                .minus(wander::typical(&logs(&self.base, 1.0), risk)?),
+            Design::Paired(pairs) if median::depth(pairs.len(), risk) >= LEAST_PAIRED_DEPTH => {
+                median::interpolated(
+                    &Sorted::new(pairs.iter().map(|&(base, new)| log(new) - log(base)))?,
+                    risk,
+                )
+            }
+            _ => unpaired::estimate(&base.map(log), &new.map(log), risk),
+        };
+        Some(Finding { base: base.median(), new: new.median(), change })
     }
 }
 
@@ -76,12 +125,32 @@ pub fn verdict(change: Estimate, threshold: f64, better: Better) -> Verdict {
     }
 }
 
-/// How many times as many samples should settle an inconclusive change, since
-/// an interval narrows with their square root.
-pub fn growth_to_settle(change: Estimate, threshold: f64) -> Option<f64> {
-    let (interval, size) = (change.interval?, change.value.abs());
-    let room = if size >= threshold { size } else { (threshold - size).max(threshold / 2.0) };
-    Some(((interval.high - interval.low) / 2.0 / room).powi(2).clamp(1.5, 1e6))
+/// How many times as many samples should settle an open change. An interval narrows with their
+/// square root, but the next estimate will not be this one. So the answer must hold 9 times in 10
+/// both over the changes that the interval allows, and for no change at all.
+pub fn growth_to_settle(change: Estimate, threshold: f64, risk: f64) -> Option<f64> {
+    const CHANCE: f64 = 0.9;
+    /// The width of the present interval is itself a guess.
+    const MARGIN: f64 = 1.5;
+    const DECILES: [f64; 10] = [-1.64, -1.04, -0.67, -0.39, -0.13, 0.13, 0.39, 0.67, 1.04, 1.64];
+    let (interval, deviations) = (change.interval?, normal::deviations(risk));
+    let error = (interval.high - interval.low) / 2.0 / deviations;
+    let settles = |growth: f64, truth: f64| {
+        let error = error / growth.sqrt();
+        let within = |bound: f64| {
+            normal::below((bound - truth) / error) - normal::below((-bound - truth) / error)
+        };
+        1.0 - within(threshold.max(deviations * error))
+            + within((threshold - deviations * error).max(0.0))
+    };
+    let may_be_nothing = interval.low <= 0.0 && 0.0 <= interval.high && threshold > 0.0;
+    let suffices = |&growth: &f64| {
+        let overall: f64 =
+            DECILES.iter().map(|decile| settles(growth, change.value + decile * error)).sum();
+        overall / 10.0 >= CHANCE && (!may_be_nothing || settles(growth, 0.0) >= CHANCE)
+    };
+    let mut growths = std::iter::successors(Some(1.0), |growth| Some(growth * 1.2)).take(75);
+    Some(MARGIN * growths.find(suffices).unwrap_or(1e6))
 }
 
 #[cfg(test)]
@@ -103,12 +172,55 @@ mod tests {
             noise.series(dice, rounds).iter().map(|log| scale * log.exp()).collect::<Vec<_>>()
         };
         let (base, new) = (side(100.0), side(100.0 + slowdown));
-        let pairs = if paired {
-            base.iter().copied().zip(new.iter().copied()).collect()
-        } else {
-            Vec::new()
+        let design = match paired {
+            true => Design::Paired(base.iter().copied().zip(new.iter().copied()).collect()),
+            false => Design::Independent,
         };
-        Evidence { base: Sorted::new(base).unwrap(), new: Sorted::new(new).unwrap(), pairs }
+        Evidence { base, new, design }
+    }
+
+    impl Evidence {
+        fn change(&self, risk: f64) -> Estimate {
+            in_percent(self.weigh(risk).unwrap().change)
+        }
+    }
+
+    #[test]
+    fn the_advised_growth_settles_four_in_five() {
+        let mut dice = fastrand::Rng::with_seed(9);
+        for (slowdown, risk) in [(0.0, 0.02), (0.0, 1e-4), (0.4, 0.02), (2.0, 0.02), (2.0, 1e-4)] {
+            let mut judge = |rounds| {
+                let change =
+                    simulate(Noise::Skewed, &mut dice, rounds, slowdown, true).change(risk);
+                (verdict(change, 1.0, Better::Lower) == Verdict::Inconclusive).then_some(change)
+            };
+            let open: Vec<Estimate> =
+                std::iter::repeat_with(|| judge(30)).flatten().take(100).collect();
+            let rounds = |&change| (30.0 * growth_to_settle(change, 1.0, risk).unwrap()) as usize;
+            let still_open = open.iter().map(rounds).filter_map(&mut judge).count();
+            assert!(still_open <= 20, "{slowdown}% at {risk}: {still_open} of 100");
+        }
+    }
+
+    #[test]
+    fn stopping_when_settled_keeps_the_error_rate() {
+        let mut dice = fastrand::Rng::with_seed(10);
+        for &noise in Noise::VARIANTS {
+            let mut errs = || {
+                let Design::Paired(all) = simulate(noise, &mut dice, 400, 0.0, true).design else {
+                    unreachable!()
+                };
+                (6..400).step_by(6).any(|rounds| {
+                    let (base, new) = all[..rounds].iter().copied().unzip();
+                    let evidence =
+                        Evidence { base, new, design: Design::Paired(all[..rounds].into()) };
+                    let change =
+                        evidence.change(crate::stats::sequential::risk_at(rounds, HEADLINE_RISK));
+                    matches!(verdict(change, 0.0, Better::Lower), Verdict::Better | Verdict::Worse)
+                })
+            };
+            assert!((0..150).filter(|_| errs()).count() <= 5, "{noise:?}");
+        }
     }
 
     #[test]
@@ -126,8 +238,10 @@ mod tests {
     #[test]
     fn a_count_may_vanish_and_a_negligible_one_cannot_double() {
         let change = |base: f64, new: f64| {
-            let [base, new] = [base, new].map(|value| Sorted::new([value; 9]).unwrap());
-            Evidence { base, new, pairs: Vec::new() }.change(0.05).value.round()
+            Evidence { base: vec![base; 9], new: vec![new; 9], design: Design::Independent }
+                .change(0.05)
+                .value
+                .round()
         };
         assert_eq!([change(0.05, 0.0), change(0.001, 0.002)], [-100.0, 0.0]);
     }

@@ -25,6 +25,7 @@ pub fn findings(machine: &Machine, build: &Build, load: Option<f64>) -> Vec<Stri
         |driver: &str| matches!(driver, "none" | "haltpoll" | "spin") || driver.ends_with(" C1");
     let findings = [
         build.debug.then(|| Warning::DebugBuild.text(false)),
+        machine.settings.debugging().map(|options| Warning::DebugKernel(options).text(false)),
         machine.emulated.then(|| Warning::Emulated.text(false)),
         machine.cpu_quota.map(|_| Warning::Quota.text(false)),
         load.is_none().then(|| Warning::LoadUnknown.text(false)),

@@ -5,6 +5,8 @@ use std::time::Duration;
 use itertools::Itertools;
 use platform::cpu::CpuSet;
 use platform::machine::Machine;
+use platform::settings::Setting;
+use strum::VariantArray;
 
 use super::{Group, Source};
 use crate::model::host::Build;
@@ -40,7 +42,10 @@ impl Property {
     }
 
     pub fn text(&self) -> String {
-        if self.items.is_empty() { "none".into() } else { self.items.join("; ") }
+        match self.items.is_empty() {
+            true => if self.is_known { "none" } else { UNKNOWN }.into(),
+            false => self.items.join("; "),
+        }
     }
 }
 
@@ -62,7 +67,7 @@ pub fn of_host(machine: &Machine, build: &Build) -> Vec<Property> {
     });
     let isolated = Some(&machine.isolated_cpus).filter(|cpus| !cpus.is_empty());
     let hypervisor = machine.hypervisor.clone().unwrap_or("none detected".into());
-    vec![
+    let mut properties = vec![
         Property::new("kernel", Bare, [kernel(machine)]),
         Property::new("kernel build", LeftOut, machine.kernel_build.clone()),
         Property::new("boot options", LeftOut, machine.kernel_options.clone()),
@@ -84,10 +89,36 @@ pub fn of_host(machine: &Machine, build: &Build) -> Vec<Property> {
             Some(all) => Property::new("mitigations", LeftOut, all.iter().map(mitigation)),
             None => Property::if_known("mitigations", LeftOut, &None),
         },
+    ];
+    properties.extend(Setting::VARIANTS.iter().map(|&setting| {
+        let value = machine.settings.get(setting).map(String::from);
+        Property {
+            is_known: value.is_some(),
+            ..Property::new(setting_name(setting), LeftOut, value)
+        }
+    }));
+    properties.extend([
         Property::if_known("libc", Bare, &machine.libc),
         Property::if_known("compiler", LeftOut, &build.compiler),
         Property::new("commit", Named, [commit]),
-    ]
+    ]);
+    properties
+}
+
+fn setting_name(setting: Setting) -> &'static str {
+    match setting {
+        Setting::Policy => "policy",
+        Setting::Nice => "nice",
+        Setting::Speculation => "speculation",
+        Setting::SchedExt => "sched_ext",
+        Setting::Preemption => "preemption",
+        Setting::IdleGovernor => "idle governor",
+        Setting::DisabledIdleStates => "idle disabled",
+        Setting::Boost => "boost",
+        Setting::TimerSlack => "timer slack",
+        Setting::KernelConfig => "kernel config",
+        Setting::KernelDebugging => "debug options",
+    }
 }
 
 /// Where the cores are of several types, those that pinned workers got.
@@ -129,6 +160,7 @@ pub fn of_group(group: &Group<'_>) -> Vec<Property> {
     for &source in &group.sources[1..] {
         for (property, more) in properties.iter_mut().zip(of(source)) {
             property.items = property.items.drain(..).chain(more.items).unique().collect_vec();
+            property.is_known |= more.is_known;
         }
     }
     properties
@@ -145,10 +177,11 @@ impl Records {
         let mut all: Vec<Vec<Property>> = groups.iter().map(|group| of_group(group)).collect();
         let mut records = Self { shared: Vec::new(), own: vec![Vec::new(); groups.len()] };
         for index in 0..all.first().map_or(0, Vec::len) {
-            let mut shared = all[0][index].clone();
-            shared
-                .items
-                .retain(|item| all.iter().all(|properties| properties[index].items.contains(item)));
+            // What a file does not tell is no difference.
+            let is_told = |property: &&Property| property.is_known || !property.items.is_empty();
+            let told = || all.iter().map(|properties| &properties[index]).filter(is_told);
+            let Some(mut shared) = told().next().cloned() else { continue };
+            shared.items.retain(|item| told().all(|property| property.items.contains(item)));
             all.iter_mut().for_each(|properties| {
                 properties[index].items.retain(|item| !shared.items.contains(item))
             });

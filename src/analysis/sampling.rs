@@ -23,24 +23,21 @@ impl Sampling {
         }
     }
 
-    pub(super) fn samples(
-        self,
-        group: &Group<'_>,
-        case: &CaseId,
-        metric: Metric,
-    ) -> Option<Sorted> {
+    pub(super) fn samples(self, group: &Group<'_>, case: &CaseId, metric: Metric) -> Vec<f64> {
         let sources = group.sources.iter();
         let median = |source: &Source<'_>| Some(source.sorted(case, metric)?.median());
         match self {
             Self::PairedRounds | Self::Rounds => {
-                Sorted::new(sources.flat_map(|source| source.values(case, metric)))
+                sources.flat_map(|source| source.values(case, metric)).collect()
             }
-            Self::Runs => Sorted::new(sources.filter_map(median)),
+            Self::Runs => sources.filter_map(median).collect(),
             Self::Boots => {
                 let boots = group_by(sources, |source| source.machine().boot_id).into_iter();
-                Sorted::new(boots.filter_map(|boot| {
-                    Some(Sorted::new(boot.into_iter().filter_map(median))?.median())
-                }))
+                boots
+                    .filter_map(|boot| {
+                        Some(Sorted::new(boot.into_iter().filter_map(median))?.median())
+                    })
+                    .collect()
             }
         }
     }

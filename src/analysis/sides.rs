@@ -1,9 +1,13 @@
 //! Sets up a comparison between separate runs.
 
+use std::collections::HashSet;
+use std::iter::once;
+
 use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 
 use super::group::{name_apart, number_repeats};
+use super::identity::{Identity, split_by_settings};
 use super::{
     Caveats, Comparison, Contrast, Criteria, Group, Sampling, Source, Warning, properties,
 };
@@ -63,15 +67,17 @@ fn side_names(sides: &[Side<'_>]) -> Vec<String> {
             (0..sides.len()).map(|position| if position == 0 { "base" } else { "new" }.into()),
         )
     };
-    choices.find(|names| names.into_iter().unique().count() == sides.len()).unwrap_or_else(by_role)
+    choices.find(|names| names.iter().all_unique()).unwrap_or_else(by_role)
 }
 
-/// One group for each machine and variant.
+/// One group for each machine, variant and choice of settings.
 fn columns<'a>(name: &str, runs: &[&'a Run]) -> Vec<Group<'a>> {
     let sources = runs.iter().flat_map(|run| Source::all(run));
     let columns =
         group_by(sources, |source| (source.label(), source.hardware(), &source.variant.name));
-    columns.into_iter().map(|sources| Group { name: name.into(), sources }).collect()
+    let columns =
+        columns.into_iter().flat_map(|column| split_by_settings(column, |&source| once(source)));
+    columns.map(|sources| Group { name: name.into(), sources }).collect()
 }
 
 /// The one column of `base` that is on the same machine as `new`.
@@ -87,26 +93,62 @@ fn counterpart(base: &[Group<'_>], new: &Group<'_>, is_alone: bool) -> Option<us
         |a, b| a.variant.name == b.variant.name && a.run.trials.len() > 1,
     ];
     let unique = |alike: &fn(Source<'_>, Source<'_>) -> bool| {
-        let found: Vec<usize> =
+        let mut found: Vec<usize> =
             (0..base.len()).filter(|&index| alike(base[index].first(), new.first())).collect();
+        if found.len() > 1 {
+            found.retain(|&index| {
+                base[index].first().machine().settings.agree(&new.first().machine().settings)
+            });
+        }
         (found.len() == 1).then(|| found[0])
     };
     likenesses.iter().find_map(unique).or((is_alone && base.len() == 1).then_some(0))
 }
 
-/// The largest thing that comes between the sides is the sample, since all
-/// within it share its luck.
-fn sampling<'a>(base: &Group<'_>, new: &Group<'_>) -> (Sampling, Option<Warning<'a>>) {
+/// Whether either side ran both before and after the other. Runs that began in the same second
+/// tell nothing.
+fn ran_in_turn(base: &Group<'_>, new: &Group<'_>) -> bool {
+    let [base, new] = [base, new]
+        .map(|side| side.sources.iter().map(|source| &source.run.header.started).collect_vec());
+    base.iter().max() >= new.iter().min() && new.iter().max() >= base.iter().min()
+}
+
+/// If the machine was rebooted between the sides, each boot counts as one sample, however many
+/// runs it made. Otherwise each run does, unless a side has only one.
+fn sampling<'a>(base: &Group<'_>, new: &Group<'_>) -> (Sampling, Vec<Warning<'a>>) {
     let [base_boots, new_boots] = [base, new].map(|side| {
         side.sources.iter().map(|source| source.machine().boot_id).unique().collect_vec()
     });
     let rebooted = base_boots.iter().all(|boot| !new_boots.contains(boot));
-    match (base.sources.len().min(new.sources.len()), base_boots.len().min(new_boots.len())) {
-        (1, _) => (Sampling::Rounds, Some(Warning::OneRun)),
-        (_, 1) if rebooted => (Sampling::Runs, Some(Warning::OneBoot)),
-        _ if rebooted => (Sampling::Boots, None),
-        _ => (Sampling::Runs, None),
-    }
+    let not_in_turn = (!ran_in_turn(base, new)).then_some(Warning::NotInTurn);
+    let (sampling, doubt) =
+        match (base.sources.len().min(new.sources.len()), base_boots.len().min(new_boots.len())) {
+            (1, _) => (Sampling::Rounds, Some(Warning::OneRun)),
+            (_, 1) if rebooted => (Sampling::Runs, Some(Warning::OneBoot)),
+            _ if rebooted => (Sampling::Boots, not_in_turn),
+            _ => (Sampling::Runs, not_in_turn),
+        };
+    let mut lengths =
+        base.sources.iter().chain(&new.sources).map(|source| source.run.header.trial_time_ns);
+    (
+        sampling,
+        doubt
+            .into_iter()
+            .chain((!lengths.all_equal()).then_some(Warning::TrialTimesDiffer))
+            .collect(),
+    )
+}
+
+/// A run would agree with itself, whatever the truth.
+fn refuse_shared_runs(sides: &[Side<'_>]) -> Result<()> {
+    let keys = |run| Source::all(run).map(|source| (&source.run.header.run, Identity::of(source)));
+    let in_base: HashSet<_> = sides[0].runs.iter().copied().flat_map(keys).collect();
+    let mut others = sides[1..].iter().flat_map(|side| &side.runs).copied().flat_map(keys);
+    ensure!(
+        !others.any(|key| in_base.contains(&key)),
+        "the same run is on both sides\n  try: separate runs for BASE and NEW, or --by AXIS within one"
+    );
+    Ok(())
 }
 
 pub fn across<'a>(arguments: &[Argument<'a>], criteria: Criteria) -> Result<Comparison<'a>> {
@@ -115,6 +157,7 @@ pub fn across<'a>(arguments: &[Argument<'a>], criteria: Criteria) -> Result<Comp
         sides.len() > 1,
         "there is only one run to compare\n  try: `compare BASE NEW`, or --by variant or --by primitive within it"
     );
+    refuse_shared_runs(&sides)?;
     let mut caveats = Caveats::default();
     let named = sides.iter().zip(side_names(&sides));
     let all: Vec<Vec<Group<'_>>> =
@@ -140,14 +183,14 @@ pub fn across<'a>(arguments: &[Argument<'a>], criteria: Criteria) -> Result<Comp
             };
             let (base, machine) =
                 (&bases[index], (bases.len().max(news.len()) > 1).then_some(own_name));
-            let ((sampling, doubt), matches) =
+            let ((sampling, doubts), matches) =
                 (sampling(base, new), caveats.match_by_id(base, new));
             contrasts.push(Contrast {
                 base: base.clone(),
                 new: new.clone(),
                 machine,
                 sampling,
-                doubt,
+                doubts,
                 matches,
                 changes: Vec::new(),
             });
@@ -179,12 +222,11 @@ pub fn across<'a>(arguments: &[Argument<'a>], criteria: Criteria) -> Result<Comp
     }
     let groups = all.concat();
     for group in &groups {
-        let own = properties::of(group.first());
-        let mixed = properties::of_group(group)
-            .into_iter()
-            .zip(own)
-            .filter(|(all, own)| all != own)
-            .map(|(property, _)| property.name);
+        let each = group.sources.iter().map(|&source| properties::of(source)).collect_vec();
+        let is_mixed = |index: &usize| {
+            !each.iter().map(|own| &own[*index]).filter(|own| own.is_known).all_equal()
+        };
+        let mixed = (0..each[0].len()).filter(is_mixed).map(|index| each[0][index].name);
         caveats.warn_of(mixed.collect(), |properties| Warning::Mixed {
             side: group.name.clone(),
             properties,

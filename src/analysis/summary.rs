@@ -7,10 +7,10 @@ use super::{Caveats, Group};
 use crate::model::case::CaseId;
 use crate::model::metric::Metric;
 use crate::record::Run;
-use crate::stats::{Estimate, Interval, Sorted, median};
+use crate::stats::{Estimate, Interval, Sorted, median, sequential};
 
 /// Each interval is a 95% one. They describe; verdicts are for `compare`.
-const RISK: f64 = 0.05;
+pub(super) const RISK: f64 = 0.05;
 
 pub struct Figure {
     pub metric: Metric,
@@ -70,6 +70,9 @@ impl Figure {
     /// Of several runs, each is one sample. While they are too few for that, the
     /// interval spans those of the runs.
     pub fn of(group: &Group<'_>, case: &CaseId, metric: Metric) -> Option<Self> {
+        let was_stopped = group.sources.iter().any(|source| source.run.header.until_settled);
+        let risk =
+            |rounds: usize| if was_stopped { sequential::risk_at(rounds, RISK) } else { RISK };
         let runs: Vec<Sorted> =
             group.sources.iter().filter_map(|source| source.sorted(case, metric)).collect();
         let mut median = median::estimate(&Sorted::new(runs.iter().map(Sorted::median))?, RISK);
@@ -79,7 +82,7 @@ impl Figure {
                 high: a.high.max(b.high),
             };
             let own: Option<Vec<Interval>> =
-                runs.iter().map(|run| median::estimate(run, RISK).interval).collect();
+                runs.iter().map(|run| median::estimate(run, risk(run.len())).interval).collect();
             median.interval = own.and_then(|own| own.into_iter().reduce(span));
         }
         Some(Self { metric, median, rounds: runs.iter().map(|run| run.len()).sum() })

@@ -1,6 +1,6 @@
 //! Where along a sweep a change gains most, and where it reverses.
 
-use super::comparison::Importance;
+use super::Importance;
 use super::{Change, Contrast, Verdict};
 use crate::model::group_by;
 

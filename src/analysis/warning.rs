@@ -12,6 +12,7 @@ type Cases<'a> = Vec<&'a CaseId>;
 pub enum Warning<'a> {
     Emulated,
     DebugBuild,
+    DebugKernel(&'a str),
     Quota,
     /// Percentages of one CPU.
     Disturbed {
@@ -51,6 +52,10 @@ pub enum Warning<'a> {
     Unpaired,
     OneRun,
     OneBoot,
+    NotInTurn,
+    TrialTimesDiffer,
+    /// The gate cannot pass these.
+    NewSideLacks(Cases<'a>),
     Mixed {
         side: String,
         properties: Vec<&'static str>,
@@ -88,6 +93,7 @@ impl Warning<'_> {
         match self {
             Self::Emulated => "Emulated CPU (QEMU TCG): counts hold, but times are the emulator's and get no verdict. For real timings use --accel kvm.".into(),
             Self::DebugBuild => "A debug build was measured. Build with --release.".into(),
+            Self::DebugKernel(options) => format!("A debug kernel was measured ({options}), whose checks outweigh most changes. Build it without them."),
             Self::Quota => "A CPU quota may have paused the workers at any moment. Lift the container's limit, or use a cpuset instead.".into(),
             Self::Disturbed { foreign, steal } => format!(
                 "The run was disturbed: foreign load took {foreign}% of a CPU, and the hypervisor stole {steal}%. Stop other work, or choose quiet CPUs with --cpus."
@@ -122,8 +128,11 @@ impl Warning<'_> {
             Self::NotInterleaved => "Not interleaved: each case ran at its own time, so small differences between cases may be drift. Use waitbench run to compare them.".into(),
             Self::Note(note) => format!("{note}."),
             Self::Unpaired => "Provisional: rounds that were not interleaved cannot be paired. Use waitbench run for a firm verdict.".into(),
-            Self::OneRun => "Provisional: a side has one run, and runs differ by more than their rounds show. To make it firm, use run --variant, or compare directories of several runs each, made in turn.".into(),
+            Self::OneRun => "Provisional: a side has one run, and runs differ by more than their rounds show. The intervals are widened by how much each run wanders. To make it firm, use run --variant, or compare directories of several runs each, made in turn.".into(),
             Self::OneBoot => "Provisional: a side has one boot, and boots differ by more than their runs show. To make it firm, boot each side several times, in turn.".into(),
+            Self::NotInTurn => "Provisional: all runs of one side were made before those of the other, so anything else that changed in between counts too. To make it firm, run the sides in turn.".into(),
+            Self::TrialTimesDiffer => "Provisional: the sides have trials of different lengths, which moves times by itself, so their intervals are widened. To make it firm, give both the same --trial-time.".into(),
+            Self::NewSideLacks(cases) => format!("The new side has no result for {}, which the base has. See why under Skipped.", name(cases)),
             Self::Mixed { side, properties } => format!("The runs of {side} differ in {}. Give each side runs of one kind.", properties.join(", ")),
             Self::NoCounterpart(name) => format!("Left out: {name}, which has nothing to be compared with."),
         }

@@ -1,13 +1,13 @@
-//! Runs trials for the criterion benches, so that they measure and record just
-//! as `run` does.
+//! Runs trials for the criterion benches, so that they measure, record and judge just as `run` does.
 //!
-//! It prints the cases that can run and an empty line. Then it answers each
-//! case id with the metrics of one trial. When its input ends, it prints the
-//! tables of what was measured.
+//! It prints the cases that can run and an empty line, and reads those that are wanted until its
+//! input ends. It measures them in interleaved rounds, and prints a line of JSON for each and an
+//! empty line. Last come the tables and the verdicts.
 
+use std::collections::HashSet;
 use std::fs;
-use std::io::{self, BufRead};
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Error, Result};
@@ -15,15 +15,20 @@ use serde::{Deserialize, Serialize};
 
 use super::output;
 use super::selection::Choice;
-use crate::analysis::{Summary, explain_skips, properties};
-use crate::launch::{Local, Runner, Target, header};
+use crate::analysis::{
+    self, Argument, Comparison, Criteria, Source, Summary, Verdict, explain_skips, properties,
+};
+use crate::launch::{Local, Runner, Target, header, signals};
 use crate::model::case::CaseId;
+use crate::model::metric::Metric;
 use crate::model::outcome::Outcome;
-use crate::model::request::Request;
 use crate::model::request::TrialKind;
-use crate::plan::{Plan, PlannedTrial, UsableCpus};
-use crate::record::{Header, Line, SOLE_VARIANT, Writer};
-use crate::report::{self, Block, Document};
+use crate::plan::{Budget, Plan, PlannedTrial, Schedule, UsableCpus, length};
+use crate::record::{self, Header, Run, SOLE_VARIANT, Writer};
+use crate::report::{self, Block, Document, Format, Subject};
+
+/// It does not follow the budget, so that any run can be any other's baseline.
+const TRIAL_TIME: Duration = Duration::from_millis(10);
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -31,129 +36,195 @@ pub struct Arguments {
     /// The bench's name
     #[arg(long)]
     name: String,
+    /// The metric that criterion is given
+    #[arg(long)]
+    metric: Metric,
     /// The process that started the bench
     #[arg(long)]
     caller: u32,
     /// The file through which one bench hands the result file to the next
     #[arg(long)]
-    baton: PathBuf,
+    handover: PathBuf,
     /// Where the result file goes
     #[arg(long)]
     directory: PathBuf,
+    #[arg(long)]
+    seconds_per_case: f64,
+    /// Make this many rounds, whatever they take
+    #[arg(long)]
+    rounds: Option<u32>,
+    /// The result file to compare with, if it exists
+    #[arg(long)]
+    baseline: Option<PathBuf>,
+    /// Where to keep this bench's trials as a later one's baseline
+    #[arg(long)]
+    save: Option<PathBuf>,
     #[command(flatten)]
     choice: Choice,
 }
 
 /// cargo runs its benches one after another, in the order of their names.
 #[derive(Serialize, Deserialize)]
-struct OpenResult {
+struct Handover {
     name: String,
     caller: u32,
     results: PathBuf,
 }
 
+#[derive(Serialize)]
+struct Answer<'a> {
+    case: &'a CaseId,
+    samples: Vec<f64>,
+    has_changed: bool,
+}
+
 impl Arguments {
     /// Goes on with the file of the same `cargo bench`, if it has one yet.
     fn inherit(&self, header: &Header) -> Option<Writer> {
-        let baton: OpenResult = serde_json::from_slice(&fs::read(&self.baton).ok()?).ok()?;
-        let follows = baton.caller == self.caller
-            && baton.name < self.name
-            && baton.results.starts_with(&self.directory);
+        let last: Handover = serde_json::from_slice(&fs::read(&self.handover).ok()?).ok()?;
+        let follows = last.caller == self.caller
+            && last.name < self.name
+            && last.results.starts_with(&self.directory);
         follows
-            .then(|| Writer::reopen(&baton.results).ok())?
+            .then(|| Writer::reopen(&last.results).ok())?
             .filter(|writer| writer.run.header.variants == header.variants)
     }
 
     fn hand_on(&self, writer: &Writer) -> Result<()> {
-        let baton = OpenResult {
-            name: self.name.clone(),
-            caller: self.caller,
-            results: writer.path.clone(),
-        };
-        self.baton.parent().map(fs::create_dir_all).transpose()?;
-        Ok(fs::write(&self.baton, serde_json::to_vec(&baton)?)?)
+        let next =
+            Handover { name: self.name.clone(), caller: self.caller, results: writer.path.clone() };
+        write_with_parents(&self.handover, &serde_json::to_vec(&next)?)
     }
 }
 
-fn step(case: usize) -> PlannedTrial {
-    PlannedTrial { case, variant: 0, kind: TrialKind::Timing }
+fn write_with_parents(path: &Path, contents: &[u8]) -> Result<()> {
+    let made = path.parent().map_or(Ok(()), fs::create_dir_all);
+    made.and_then(|()| fs::write(path, contents))
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Leaves in the plan what is wanted, and what cannot run, so that the record says why.
+/// Gives the number of the former.
+fn negotiate(plan: &mut Plan, target: &mut Target) -> Result<usize> {
+    let mut offered = HashSet::new();
+    for (index, case) in plan.cases.iter().enumerate() {
+        let probe = plan.request(
+            PlannedTrial { case: index, variant: 0, kind: TrialKind::Timing },
+            0,
+            None,
+        );
+        if !matches!(target.launcher.launch(&probe)?, Outcome::Skipped(_)) {
+            output::print(format!("{case}\n"))?;
+            offered.insert(case.to_string());
+        }
+    }
+    output::print("\n")?;
+    let wanted: HashSet<String> = io::stdin().lines().collect::<io::Result<_>>()?;
+    plan.cases
+        .retain(|case| wanted.contains(&case.to_string()) || !offered.contains(&case.to_string()));
+    Ok(wanted.len())
 }
 
 pub fn serve(arguments: &Arguments) -> Result<()> {
     let mut targets = [Target::new(SOLE_VARIANT, Local::new()?, None)];
     let machines = [UsableCpus::new(targets[0].launcher.host(), None).map_err(Error::msg)?];
     let cases = arguments.choice.selection()?.cases(&machines).map_err(Error::msg)?;
-    let (trial_time, timeout) =
-        (humantime::parse_duration(Plan::TRIAL_TIME)?, humantime::parse_duration(Plan::TIMEOUT)?);
-    let plan = Plan { cases, trial_time, timeout, seed: 0 };
-
-    let mut unable = Vec::new();
-    for (index, case) in plan.cases.iter().enumerate() {
-        let probe =
-            Request { duration: Duration::from_millis(1), ..plan.request(step(index), 0, None) };
-        match targets[0].launcher.launch(&probe)? {
-            Outcome::Skipped(_) => unable.push(index),
-            _ => output::print(format!("{case}\n"))?,
-        }
+    let (timeout, seed) = (humantime::parse_duration(Plan::TIMEOUT)?, fastrand::u64(..1_000_000));
+    let mut plan = Plan { cases, trial_time: length::SHORTEST, timeout, seed };
+    let wanted = negotiate(&mut plan, &mut targets[0])?;
+    if wanted == 0 {
+        return output::print("\n");
     }
-    output::print("\n")?;
-    let mut requests = io::stdin().lock().lines().peekable();
-    if requests.peek().is_none() {
-        return Ok(());
-    }
-
-    let began = Instant::now();
-    let header =
-        Header { command: vec!["cargo".into(), "bench".into()], ..header(&plan, &targets) };
+    signals::watch()?;
+    plan.trial_time = TRIAL_TIME;
+    let header = Header {
+        command: vec!["cargo".into(), "bench".into()],
+        interleaved: true,
+        ..header(&plan, &targets)
+    };
     let earlier = arguments.inherit(&header);
     let is_first = earlier.is_none();
     let mut writer = earlier.map_or_else(|| Writer::create_in(&arguments.directory, header), Ok)?;
     arguments.hand_on(&writer)?;
-    let done = |case| {
-        writer.run.trials[0]
-            .by_case
-            .get(case)
-            .and_then(|samples| samples.last())
-            .map_or(0, |last| last.round + 1)
+    let start = writer.length();
+    let schedule = Schedule {
+        cases: plan.cases.len(),
+        variants: 1,
+        counters: false,
+        variants_take_turns: false,
+        seed,
     };
-    let mut rounds: Vec<u32> = plan.cases.iter().map(done).collect();
-    let mut runner = Runner::new(&plan, &mut targets, &mut writer)?;
-    for index in unable {
-        runner.perform(step(index), rounds[index])?;
+    let time = Duration::try_from_secs_f64(arguments.seconds_per_case * wanted as f64)?;
+    let budget = arguments.rounds.map_or(Budget::Time(time), Budget::Rounds);
+    Runner::new(&plan, &mut targets, &mut writer)?.conduct(
+        schedule,
+        budget,
+        Instant::now(),
+        None,
+    )?;
+
+    let own_file = writer.excerpt(start)?;
+    let own = record::read("this bench", &own_file[..])?;
+    let baseline =
+        arguments.baseline.as_deref().filter(|path| path.exists()).map(record::load).transpose()?;
+    let comparison =
+        baseline.as_ref().map(|baseline| judge(&baseline.runs, &own, arguments.metric));
+    answer(
+        &own[0],
+        arguments.metric,
+        comparison.as_ref().and_then(|comparison| comparison.as_ref().ok()),
+    )?;
+    output::print(tables(&own[0], &writer.path, is_first))?;
+    match &comparison {
+        Some(Ok(comparison)) => {
+            output::print(Subject::Comparison(comparison).render(Format::Text)?)?
+        }
+        Some(Err(error)) => output::print(format!("No verdict against the baseline: {error}\n"))?,
+        None => {}
     }
-    for request in requests {
-        let case: CaseId = request?.parse().map_err(Error::msg)?;
-        let index = plan.cases.iter().position(|known| *known == case).context("no such case")?;
-        // A spoiled trial is made again.
-        let metrics = (0..3).find_map(|_| runner.perform(step(index), rounds[index]).transpose());
-        output::print(
-            serde_json::to_string(
-                &metrics.with_context(|| format!("{case} could not be measured"))??,
-            )? + "\n",
-        )?;
-        rounds[index] += 1;
-    }
-    writer.append(&Line::End { wall_ns: began.elapsed().as_nanos() as u64 })?;
-    output::print(tables(&writer, &plan, is_first))
+    arguments.save.as_ref().map_or(Ok(()), |path| write_with_parents(path, &own_file))
 }
 
-fn tables(writer: &Writer, plan: &Plan, with_machine: bool) -> String {
-    let (summary, scenario) = (Summary::of([&writer.run]), plan.cases[0].scenario());
+fn judge<'a>(baseline: &'a [Run], own: &'a [Run], metric: Metric) -> Result<Comparison<'a>> {
+    let sides = [("baseline", baseline), ("this run", own)]
+        .map(|(name, runs)| Argument { runs, directory: Some(name.into()) });
+    analysis::across(&sides, Criteria { metrics: vec![metric], ..Criteria::of(own) })
+}
+
+fn answer(run: &Run, metric: Metric, comparison: Option<&Comparison<'_>>) -> Result<()> {
+    let changes = comparison.into_iter().flat_map(Comparison::changes);
+    let changed: HashSet<&CaseId> = changes
+        .filter(|change| matches!(change.verdict, Verdict::Better | Verdict::Worse))
+        .map(|change| change.case)
+        .collect();
+    for source in Source::all(run) {
+        for case in source.cases() {
+            let answer = Answer {
+                case,
+                samples: source.values(case, metric).collect(),
+                has_changed: changed.contains(case),
+            };
+            output::print(serde_json::to_string(&answer)? + "\n")?;
+        }
+    }
+    output::print("\n")
+}
+
+fn tables(run: &Run, path: &Path, with_machine: bool) -> String {
+    let summary = Summary::of([run]);
     let mut blocks = Vec::from_iter(
         with_machine.then(|| report::machine_block(&properties::of(summary.groups[0].first()))),
     );
-    blocks.extend(report::brief_tables(&summary, scenario));
-    let skips = summary
-        .caveats
-        .distinct_skips()
+    blocks.extend(report::brief_tables(&summary));
+    let skips = explain_skips(summary.caveats.distinct_skips())
         .into_iter()
-        .filter(|(case, _)| case.scenario() == scenario);
-    blocks.push(Block::List(
-        explain_skips(skips).iter().map(|line| format!("Skipped {line}.")).collect(),
-    ));
+        .map(|line| format!("Skipped {line}."));
+    let warnings =
+        summary.caveats.distinct_warnings().into_iter().map(|warning| warning.text(false));
+    blocks.push(Block::List(warnings.chain(skips).collect()));
     let (text, path) =
-        (report::text::render(&Document { title: String::new(), blocks }), writer.path.display());
+        (report::text::render(&Document { title: String::new(), blocks }), path.display());
     format!(
-        "{text}\nThe trials (not interleaved) are in {path}\nFor the whole report: cargo run --release -- report {path}\n\n"
+        "{text}\nThe trials are in {path}\nFor the whole report: cargo run --release -- report {path}\n\n"
     )
 }

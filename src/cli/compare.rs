@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use strum::VariantArray;
 
-use super::Exit;
+use super::exit::Exit;
 use super::output::Destination;
 use crate::analysis::{self, Argument, Criteria, GateResult};
 use crate::model::metric::Metric;
@@ -27,9 +27,9 @@ pub struct Arguments {
     /// Compare within the files, along primitive, variant or a parameter. Its first value is the base
     #[arg(long, value_name = "AXIS")]
     by: Option<String>,
-    /// The least change that matters, in percent
-    #[arg(long, value_name = "PCT", default_value_t = Criteria::default().threshold, value_parser = threshold, allow_negative_numbers = true)]
-    threshold: f64,
+    /// The least change that matters, in percent [default: that of the run, or 1]
+    #[arg(long, value_name = "PCT", value_parser = threshold, allow_negative_numbers = true)]
+    threshold: Option<f64>,
     /// Judge only these metrics
     #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = metrics(), hide_possible_values = true)]
     metric: Vec<Metric>,
@@ -40,7 +40,7 @@ pub struct Arguments {
     destination: Destination,
 }
 
-fn threshold(text: &str) -> Result<f64, &'static str> {
+pub fn threshold(text: &str) -> Result<f64, &'static str> {
     let percent = text.trim_end_matches('%').parse().ok();
     percent
         .filter(|percent| (0.0..=1e6).contains(percent))
@@ -68,7 +68,9 @@ pub fn main(arguments: Arguments) -> Result<Exit> {
             path.display()
         );
     }
-    let criteria = Criteria { threshold: arguments.threshold, metrics: arguments.metric };
+    let recorded = Criteria::of(loaded.iter().flat_map(|loaded| &loaded.runs)).threshold;
+    let criteria =
+        Criteria { threshold: arguments.threshold.unwrap_or(recorded), metrics: arguments.metric };
     let comparison = match &arguments.by {
         Some(axis) => {
             analysis::by_axis(axis, loaded.iter().flat_map(|loaded| &loaded.runs), criteria)?

@@ -1,21 +1,21 @@
 //! `waitbench completions` and `waitbench man`
 
 use anyhow::Result;
-use clap::CommandFactory;
+
 use clap_complete::Shell;
 use clap_mangen::Man;
 
-use super::{Command, output};
+use super::output;
 
-pub fn completions(shell: Shell) -> Result<()> {
+pub fn completions(shell: Shell, mut command: clap::Command) -> Result<()> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Command::command(), "waitbench", &mut script);
+    clap_complete::generate(shell, &mut command, "waitbench", &mut script);
     output::print(script)
 }
 
 /// One page, with a section for each command.
-pub fn page() -> Result<()> {
-    let mut command = Command::command().disable_help_subcommand(true);
+pub fn page(command: clap::Command) -> Result<()> {
+    let mut command = command.disable_help_subcommand(true);
     command.build();
     let (man, mut page) = (Man::new(command.clone()), Vec::new());
     man.render_title(&mut page)?;

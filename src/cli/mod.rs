@@ -3,6 +3,7 @@
 mod bench;
 mod compare;
 mod doctor;
+mod exit;
 mod list;
 mod manual;
 mod output;
@@ -12,19 +13,12 @@ mod selection;
 mod variants;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use clap_complete::Shell;
 
-use crate::launch::{self, Failure};
+use exit::Exit;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Exit {
-    Success = 0,
-    Worse = 1,
-    BadInput = 2,
-    TrialFailed = 3,
-    CannotTell = 125,
-}
+use crate::launch::{self, Failure};
 
 /// Measures how an operating system puts a thread to sleep and wakes it
 #[derive(Parser)]
@@ -104,8 +98,8 @@ fn dispatch() -> Result<Exit> {
             Command::Run(arguments) => run::main(&arguments)?,
             Command::Report(arguments) => report::main(&arguments)?,
             Command::Compare(arguments) => return compare::main(arguments),
-            Command::Completions { shell } => manual::completions(shell)?,
-            Command::Man => manual::page()?,
+            Command::Completions { shell } => manual::completions(shell, Command::command())?,
+            Command::Man => manual::page(Command::command())?,
         },
     }
     Ok(Exit::Success)

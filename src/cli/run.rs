@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Error, Result, bail};
+use anyhow::{Error, Result, bail, ensure};
 use humantime::format_duration;
 use platform::cpu::CpuSet;
 
@@ -12,6 +12,7 @@ use super::selection::Choice;
 use super::variants::Variants;
 use crate::analysis::{self, Criteria, Summary, explain_skips};
 use crate::launch::{Failure, Runner, Target, header, signals};
+use crate::plan::length::{self, Round};
 use crate::plan::{Budget, Plan, Schedule, Selection, UsableCpus};
 use crate::record::{Header, Run, SOLE_VARIANT, Writer};
 use crate::report::{Format, Subject};
@@ -42,9 +43,15 @@ pub struct Arguments {
     /// Make exactly this many rounds, each with one trial of every case
     #[arg(long, value_name = "N", conflicts_with = "time", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     rounds: Option<u32>,
-    /// How long each trial measures
-    #[arg(long, value_name = "TIME", default_value = Plan::TRIAL_TIME, value_parser = time::<10>)]
-    trial_time: Duration,
+    /// How long each trial measures [default: from 1ms to 25ms, as the budget allows]
+    #[arg(long, value_name = "TIME", value_parser = time::<10>)]
+    trial_time: Option<Duration>,
+    /// Drop each case once it has a verdict, and spend the time on the others
+    #[arg(long)]
+    until_settled: bool,
+    /// The least change that matters, in percent [default: 1]
+    #[arg(long, value_name = "PCT", value_parser = super::compare::threshold, allow_negative_numbers = true)]
+    threshold: Option<f64>,
     /// How much longer a trial may take before it counts as stuck
     #[arg(long, value_name = "TIME", default_value = Plan::TIMEOUT, value_parser = time::<86_400>)]
     timeout: Duration,
@@ -83,24 +90,46 @@ impl Arguments {
         self.counters || self.variants.is_emulated()
     }
 
-    fn budget(&self, cases: usize, variants: usize) -> Budget {
-        let per_variant =
-            (TIME_PER_CASE * cases as u32).clamp(Duration::from_secs(5), Duration::from_secs(50));
+    fn budget(&self, round: &Round<'_>, variants: usize) -> Budget {
+        let per_variant = (TIME_PER_CASE * round.cases.len() as u32)
+            .clamp(Duration::from_secs(5), Duration::from_secs(50));
         let usual = match self.variants.has_kernels() {
             true => TIME_FOR_KERNELS,
             false => per_variant * variants as u32 * if self.counters { 3 } else { 1 },
         };
+        let usual = usual.max(2 * round.time(self.trial_time.unwrap_or(length::LONGEST)));
         self.rounds.map_or(Budget::Time(self.time.unwrap_or(usual)), Budget::Rounds)
+    }
+
+    /// Refuses a budget that has no room for one round.
+    fn trial_time(&self, round: &Round<'_>, budget: Budget) -> Result<Duration> {
+        let Budget::Time(time) = budget else {
+            return Ok(self.trial_time.unwrap_or(length::LONGEST));
+        };
+        // A boot is the sample, and takes far longer than its trials.
+        let planned =
+            || if self.variants.has_kernels() { length::LONGEST } else { round.trial_time(time) };
+        let trial_time = self.trial_time.unwrap_or_else(planned);
+        let least = round.time(trial_time);
+        ensure!(
+            least <= time,
+            "one round of these {} cases does not fit in {}\n  try: --time {}s at the least, or fewer cases",
+            round.cases.len(),
+            format_duration(time),
+            (2.0 * least.as_secs_f64()).ceil(),
+        );
+        Ok(trial_time)
     }
 
     /// The command that repeats the run. It is rebuilt, because the one that was typed holds paths.
     fn public_command(&self, selection: &Selection, seed: u64) -> Vec<String> {
-        let trial_time = format_duration(self.trial_time).to_string();
+        let spell = |time| format_duration(time).to_string().replace(' ', "");
         let flags = [
             ("--cpus", self.cpus.as_ref().map(ToString::to_string)),
-            ("--time", self.time.map(|time| format_duration(time).to_string().replace(' ', ""))),
+            ("--time", self.time.map(spell)),
             ("--rounds", self.rounds.map(|rounds| rounds.to_string())),
-            ("--trial-time", (trial_time != Plan::TRIAL_TIME).then_some(trial_time)),
+            ("--trial-time", self.trial_time.map(spell)),
+            ("--threshold", self.threshold.map(|percent| percent.to_string())),
             ("--seed", Some(seed.to_string())),
         ];
         let mut words = [
@@ -109,6 +138,7 @@ impl Arguments {
             self.variants.public_words(),
         ]
         .concat();
+        words.extend(self.until_settled.then(|| "--until-settled".into()));
         words.extend(self.counters.then(|| "--counters".into()));
         words.extend(
             flags.into_iter().filter_map(|(flag, value)| Some([flag.into(), value?])).flatten(),
@@ -131,14 +161,22 @@ pub fn main(arguments: &Arguments) -> Result<()> {
     let mut targets = arguments.variants.start(arguments.cpus.as_ref(), arguments.timeout)?;
     let machines = targets.iter().map(usable).collect::<Result<Vec<_>>>()?;
     let cases = selection.cases(&machines).map_err(Error::msg)?;
-    let runnable = cases
+    let runnable: Vec<_> = cases
         .iter()
         .filter(|case| {
             machines.iter().any(|usable| !usable.host.lacks.contains_key(case.primitive()))
         })
-        .count();
+        .collect();
     let seed = arguments.seed.unwrap_or_else(|| fastrand::u64(..1_000_000));
-    let (budget, variants) = (arguments.budget(runnable, machines.len()), machines.len());
+    let variants = machines.len();
+    let round = Round {
+        cases: &runnable,
+        cpus: machines[0].cpus.len(),
+        trials: variants as u32 * (1 + u32::from(arguments.counts())),
+        is_judged: variants > 1 || arguments.until_settled,
+    };
+    let budget = arguments.budget(&round, variants);
+    let trial_time = arguments.trial_time(&round, budget)?;
     let schedule = Schedule {
         cases: cases.len(),
         variants,
@@ -146,22 +184,30 @@ pub fn main(arguments: &Arguments) -> Result<()> {
         variants_take_turns: arguments.variants.has_kernels(),
         seed,
     };
-    let plan = Plan { cases, trial_time: arguments.trial_time, timeout: arguments.timeout, seed };
+    let plan = Plan { cases, trial_time, timeout: arguments.timeout, seed };
     let header = Header {
         command: arguments.public_command(&selection, seed),
         label: arguments.label.clone(),
         interleaved: true,
+        until_settled: arguments.until_settled,
+        threshold: arguments.threshold,
         cpus: arguments.cpus.clone(),
         ..header(&plan, &targets)
     };
     let mut writer = Writer::create(arguments.output.as_deref(), header)?;
-    let outcome = Runner::new(&plan, &mut targets, &mut writer)
-        .and_then(|mut runner| runner.conduct(schedule, budget, began));
+    let outcome = Runner::new(&plan, &mut targets, &mut writer).and_then(|mut runner| {
+        runner.conduct(
+            schedule,
+            budget,
+            began,
+            arguments.until_settled.then_some(analysis::settled),
+        )
+    });
     drop(targets);
     conclude(&writer, outcome)?;
     if matches!(budget, Budget::Time(time) if began.elapsed() > time.mul_f64(1.2)) {
         output::tell(&format!(
-            "warning: whole rounds took {:.1?}, which is more than --time allows",
+            "warning: the run took {:.1?}, which is more than --time allows, since no trial or boot is cut short",
             began.elapsed()
         ));
     }
@@ -200,7 +246,7 @@ fn conclude(writer: &Writer, outcome: Result<()>) -> Result<()> {
         );
     }
     let mut text = Subject::Summary(&Summary::of([run])).render(Format::Text)?;
-    if let Ok(comparison) = analysis::by_axis("variant", [run], Criteria::default()) {
+    if let Ok(comparison) = analysis::by_axis("variant", [run], Criteria::of([run])) {
         text.push(b'\n');
         text.extend(Subject::Comparison(&comparison).render(Format::Text)?);
     }

@@ -10,15 +10,22 @@ use itertools::Itertools;
 use super::progress::Progress;
 use super::{Target, agent, signals};
 use crate::model::host::Host;
-use crate::model::metric::Metrics;
+
+use crate::model::case::CaseId;
 use crate::model::outcome::{Measurement, Outcome};
 use crate::model::request::TrialKind;
-use crate::plan::{Budget, Plan, PlannedTrial, Schedule};
-use crate::record::{Experiment, Header, Line, Omission, SOLE_VARIANT, TrialLine, Variant, Writer};
+use crate::plan::{Budget, Plan, PlannedTrial, Schedule, Shares};
+use crate::record::{
+    Experiment, Header, Line, Omission, Run, SOLE_VARIANT, TrialLine, Variant, Writer,
+};
 use crate::scenario;
 
 /// After this many spoiled trials in a row, the cause is not going away.
 const MOST_SPOILED: usize = 20;
+
+/// Looking whether cases are settled takes time, so it is done ever more rarely.
+const FIRST_LOOK: u32 = 6;
+const LOOKS_PER_DOUBLING: u32 = 12;
 
 /// A trial failed, which has an exit code of its own.
 #[derive(Debug, thiserror::Error)]
@@ -29,6 +36,9 @@ pub struct Failure {
     pub output: String,
 }
 
+/// Tells which cases need no further trial.
+pub type Settled = fn(&Run) -> HashSet<CaseId>;
+
 pub struct Runner<'a> {
     plan: &'a Plan,
     targets: &'a mut [Target],
@@ -38,6 +48,8 @@ pub struct Runner<'a> {
     /// Lines that need saying once only.
     said: HashSet<String>,
     spoiled_in_a_row: usize,
+    /// A run may go on in a file that has rounds already.
+    first_round: u32,
     /// Time spent suspended, which the budget does not pay for.
     lost: Duration,
 }
@@ -63,32 +75,103 @@ impl<'a> Runner<'a> {
                 "Workers ran unpinned where pinning is impossible: {reason}"
             )))?;
         }
+        let samples = writer.run.trials.iter().flat_map(|trials| trials.by_case.values());
+        let first_round =
+            samples.filter_map(|samples| Some(samples.last()?.round + 1)).max().unwrap_or(0);
         let (dropped, said) = Default::default();
-        Ok(Self { plan, targets, writer, dropped, said, spoiled_in_a_row: 0, lost: Duration::ZERO })
+        Ok(Self {
+            first_round,
+            plan,
+            targets,
+            writer,
+            dropped,
+            said,
+            spoiled_in_a_row: 0,
+            lost: Duration::ZERO,
+        })
     }
 
     /// The budget has been running since `began`.
-    pub fn conduct(&mut self, schedule: Schedule, budget: Budget, began: Instant) -> Result<()> {
-        let (progress, before_rounds) = (Progress::new(), began.elapsed());
-        let mut round = 0;
-        loop {
-            let spent = began.elapsed().saturating_sub(self.lost);
+    pub fn conduct(
+        &mut self,
+        schedule: Schedule,
+        budget: Budget,
+        began: Instant,
+        settled: Option<Settled>,
+    ) -> Result<()> {
+        let (progress, mut shares) = (Progress::new(), Shares::new(schedule.cases));
+        let (mut next_look, mut pace) = (FIRST_LOOK, Duration::ZERO);
+        'rounds: for round in 0.. {
+            if let Some(settled) = settled.filter(|_| round >= next_look) {
+                let settled = settled(&self.writer.run);
+                let is_done = |step: &PlannedTrial| settled.contains(&self.plan.cases[step.case]);
+                self.dropped.extend(schedule.round(round).into_iter().filter(is_done));
+                next_look = round + round.div_ceil(LOOKS_PER_DOUBLING);
+            }
             let mut steps = schedule.round(round);
             steps.retain(|step| !self.dropped.contains(step));
-            let usual_round = spent.saturating_sub(before_rounds) / round.max(1);
-            if steps.is_empty() || !budget.allows_another(round, spent, usual_round) {
-                return self.writer.append(&Line::End { wall_ns: spent.as_nanos() as u64 });
+            // Without variants, it is the cases of one round that are paired.
+            if schedule.variants > 1
+                && !schedule.variants_take_turns
+                && matches!(budget, Budget::Time(_))
+            {
+                shares.ration(&mut steps);
             }
-            for (index, &step) in steps.iter().enumerate() {
-                self.perform(step, round)?;
-                if steps.get(index + 1).is_none_or(|next| next.variant != step.variant) {
-                    self.end_turn(step.variant)?;
+            // The variants of a case stand or fall together, and a boot serves a whole round.
+            let pieces = steps.chunk_by(|a, b| {
+                schedule.variants_take_turns || (a.case, a.kind) == (b.case, b.kind)
+            });
+            let mut done = 0;
+            for piece in pieces {
+                let spent = began.elapsed().saturating_sub(self.lost);
+                let is_first = round == 0 && done == 0;
+                if !is_first && !budget.allows(round, spent, pace) {
+                    self.leave_out(if round == 0 { &steps[done..] } else { &[] })?;
+                    break 'rounds;
                 }
-                let rounds = f64::from(round) + (index + 1) as f64 / steps.len() as f64;
-                progress.show(budget, rounds, began.elapsed().saturating_sub(self.lost));
+                for (index, &step) in piece.iter().enumerate() {
+                    self.perform(step, self.first_round + round)?;
+                    if piece.get(index + 1).is_none_or(|next| next.variant != step.variant) {
+                        self.end_turn(step.variant)?;
+                    }
+                    done += 1;
+                    progress.show(
+                        budget,
+                        f64::from(round) + done as f64 / steps.len() as f64,
+                        began.elapsed().saturating_sub(self.lost),
+                    );
+                }
+                pace = began.elapsed().saturating_sub(self.lost).saturating_sub(spent);
+                shares.charge(piece[0].case, pace);
             }
-            round += 1;
+            if steps.is_empty() {
+                break;
+            }
         }
+        self.writer.append(&Line::End {
+            wall_ns: began.elapsed().saturating_sub(self.lost).as_nanos() as u64,
+        })
+    }
+
+    /// Records the trials that even the first round had no time for.
+    fn leave_out(&mut self, steps: &[PlannedTrial]) -> Result<()> {
+        for step in steps {
+            let (case, variant) =
+                (self.plan.cases[step.case].clone(), self.targets[step.variant].name.clone());
+            let reason = "the time was up before its first trial; try: more --time".into();
+            self.writer.append(&match step.kind {
+                TrialKind::Timing => {
+                    Line::Skipped(Omission { case, variant, metric: None, reason })
+                }
+                TrialKind::Counting => Line::Absent(Omission {
+                    case,
+                    variant,
+                    metric: Some("counters".into()),
+                    reason,
+                }),
+            })?;
+        }
+        Ok(())
     }
 
     fn end_turn(&mut self, variant: usize) -> Result<()> {
@@ -101,11 +184,11 @@ impl<'a> Runner<'a> {
         if self.said.insert(format!("{line:?}")) { self.writer.append(line) } else { Ok(()) }
     }
 
-    /// Runs and records one trial, and gives its metrics if it has any.
-    pub fn perform(&mut self, step: PlannedTrial, round: u32) -> Result<Option<Metrics>> {
+    /// Runs and records one trial.
+    fn perform(&mut self, step: PlannedTrial, round: u32) -> Result<()> {
         signals::check()?;
         if self.dropped.contains(&step) {
-            return Ok(None);
+            return Ok(());
         }
         let (case, variant) =
             (&self.plan.cases[step.case], self.targets[step.variant].name.clone());
@@ -147,7 +230,7 @@ impl<'a> Runner<'a> {
                 }
                 if metrics.is_empty() {
                     self.dropped.insert(step);
-                    return Ok(None);
+                    return Ok(());
                 }
                 let (case, kind) = (case.clone(), step.kind);
                 let trial = TrialLine {
@@ -163,20 +246,18 @@ impl<'a> Runner<'a> {
                     metrics,
                     load,
                 };
-                return self.writer.append(&Line::Trial(trial.into())).map(|()| Some(metrics));
+                return self.writer.append(&Line::Trial(trial.into()));
             }
             Outcome::Skipped(reason) if step.kind == TrialKind::Counting => {
                 self.dropped.insert(step);
-                return self
-                    .say_once(&Line::Absent(omission(Some("counters".into()), reason)))
-                    .map(|()| None);
+                return self.say_once(&Line::Absent(omission(Some("counters".into()), reason)));
             }
             Outcome::Skipped(reason) => {
                 self.dropped.extend([step, PlannedTrial { kind: TrialKind::Counting, ..step }]);
-                return self.say_once(&Line::Skipped(omission(None, reason))).map(|()| None);
+                return self.say_once(&Line::Skipped(omission(None, reason)));
             }
             Outcome::Spoiled(reason) if self.spoiled_in_a_row < MOST_SPOILED => {
-                return self.writer.append(&Line::Spoiled(omission(None, reason))).map(|()| None);
+                return self.writer.append(&Line::Spoiled(omission(None, reason)));
             }
             Outcome::Spoiled(reason) => {
                 (format!("{MOST_SPOILED} trials in a row were spoiled: {reason}"), String::new())
@@ -215,7 +296,6 @@ mod tests {
     use crate::launch::signals::Interrupted;
     use crate::model::metric::Metric;
     use crate::model::request::Request;
-    use crate::record::Run;
 
     /// Answers each request with what a function makes of it and of its number.
     struct Mock(Host, usize, fn(&Request, usize) -> Outcome);
@@ -240,6 +320,27 @@ mod tests {
 
     /// Two cases, with `poll` and `epoll`, each timed and counted.
     fn conduct(rounds: u32, answer: fn(&Request, usize) -> Outcome) -> (Result<()>, Run) {
+        conduct_within(Budget::Rounds(rounds), None, answer)
+    }
+
+    #[test]
+    fn a_settled_case_gets_no_further_trial() {
+        let polls: Settled = |run| run.experiments[0].cases[..1].iter().cloned().collect();
+        let (_, run) = conduct_within(Budget::Rounds(20), Some(polls), |_, _| measured());
+        assert_eq!(run.trial_count(), 2 * (FIRST_LOOK as usize + 20));
+    }
+
+    #[test]
+    fn a_case_that_the_time_does_not_reach_is_recorded_as_skipped() {
+        let (_, run) = conduct_within(Budget::Time(Duration::ZERO), None, |_, _| measured());
+        assert_eq!((run.trial_count(), run.skipped.len()), (1, 1));
+    }
+
+    fn conduct_within(
+        budget: Budget,
+        settled: Option<Settled>,
+        answer: fn(&Request, usize) -> Outcome,
+    ) -> (Result<()>, Run) {
         let case = |primitive| {
             format!("uncontended/{primitive}/workers=threads/placement=unpinned/channel=pipe")
         };
@@ -251,7 +352,7 @@ mod tests {
         let directory = tempfile::tempdir().unwrap();
         let mut writer = Writer::create_in(directory.path(), header(&plan, &targets)).unwrap();
         let mut runner = Runner::new(&plan, &mut targets, &mut writer).unwrap();
-        (runner.conduct(schedule, Budget::Rounds(rounds), Instant::now()), writer.run)
+        (runner.conduct(schedule, budget, Instant::now(), settled), writer.run)
     }
 
     #[test]

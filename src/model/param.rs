@@ -82,6 +82,8 @@ pub struct Spec {
     pub ceiling: Option<&'static str>,
     /// What each unit of a number may add to a trial's duration.
     pub allowance: Duration,
+    /// Whether each unit of it is a worker.
+    pub counts_workers: bool,
 }
 
 impl Spec {
@@ -135,6 +137,7 @@ impl<T> Param<T> {
             concerns: |_| true,
             ceiling: None,
             allowance: Duration::ZERO,
+            counts_workers: false,
         };
         Self { spec, value: PhantomData }
     }
@@ -176,7 +179,10 @@ impl Param<usize> {
 
     pub const fn workers(key: &'static str, about: &'static str) -> Self {
         let param = Self::positive(key, about, MOST_WORKERS);
-        Self { spec: param.spec.allowing(Duration::from_millis(20)), ..param }
+        Self {
+            spec: Spec { counts_workers: true, ..param.spec.allowing(Duration::from_millis(20)) },
+            ..param
+        }
     }
 
     pub const fn allowing(self, allowance: Duration) -> Self {

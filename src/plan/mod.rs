@@ -2,6 +2,7 @@
 //! touches the system.
 
 mod cpus;
+pub mod length;
 mod rounds;
 mod selection;
 mod trials;
@@ -10,6 +11,6 @@ mod values;
 pub use cpus::UsableCpus;
 #[cfg(test)]
 pub use cpus::tests::host as synthetic_host;
-pub use rounds::{Budget, PlannedTrial, Schedule};
+pub use rounds::{Budget, PlannedTrial, Schedule, Shares};
 pub use selection::{Selection, Setting};
 pub use trials::Plan;

@@ -55,8 +55,7 @@ impl Schedule {
     }
 }
 
-/// When a run ends. It never depends on the results, which would let luck pick
-/// the moment and spoil the error rate.
+/// When a run ends at the latest.
 #[derive(Clone, Copy, Debug)]
 pub enum Budget {
     Rounds(u32),
@@ -64,12 +63,42 @@ pub enum Budget {
 }
 
 impl Budget {
-    /// The first round is always made, and any other only if it should fit.
-    pub fn allows_another(self, rounds_done: u32, spent: Duration, usual_round: Duration) -> bool {
+    /// `next` is how long the next piece of work should take.
+    pub fn allows(self, rounds_done: u32, spent: Duration, next: Duration) -> bool {
         match self {
             Self::Rounds(rounds) => rounds_done < rounds,
-            Self::Time(time) => rounds_done == 0 || spent + usual_round <= time,
+            Self::Time(time) => spent + next <= time,
         }
+    }
+}
+
+/// Gives each case about the same time, so that a few slow ones do not starve the others of rounds.
+pub struct Shares {
+    spent: Vec<Duration>,
+    rounds: Vec<u32>,
+}
+
+impl Shares {
+    /// Every case has this many rounds before any has to sit one out.
+    const LEAST_ROUNDS: u32 = 30;
+
+    pub fn new(cases: usize) -> Self {
+        Self { spent: vec![Duration::ZERO; cases], rounds: vec![0; cases] }
+    }
+
+    pub fn charge(&mut self, case: usize, time: Duration) {
+        self.spent[case] += time;
+        self.rounds[case] += 1;
+    }
+
+    /// Leaves out the cases that have had more than the middle one.
+    pub fn ration(&self, round: &mut Vec<PlannedTrial>) {
+        let mut spent: Vec<Duration> = round.iter().map(|trial| self.spent[trial.case]).collect();
+        spent.sort_unstable();
+        let fair = spent.get(spent.len() / 2).copied().unwrap_or_default().mul_f64(1.1);
+        round.retain(|trial| {
+            self.rounds[trial.case] < Self::LEAST_ROUNDS || self.spent[trial.case] <= fair
+        });
     }
 }
 
@@ -96,9 +125,29 @@ mod tests {
     #[test]
     fn a_round_that_would_overrun_is_not_begun() {
         let (budget, seconds) = (Budget::Time(Duration::from_secs(10)), Duration::from_secs);
-        assert!(budget.allows_another(0, seconds(11), seconds(0)));
-        assert!(budget.allows_another(2, seconds(6), seconds(4)));
-        assert!(!budget.allows_another(2, seconds(7), seconds(4)));
+        assert!(budget.allows(2, seconds(6), seconds(4)));
+        assert!(!budget.allows(2, seconds(7), seconds(4)));
+    }
+
+    #[test]
+    fn a_slow_case_sits_out_rounds_once_it_has_enough_for_a_verdict() {
+        let schedule = Schedule {
+            cases: 3,
+            variants: 1,
+            counters: false,
+            variants_take_turns: false,
+            seed: 1,
+        };
+        let mut shares = Shares::new(3);
+        for number in 0..1000 {
+            let mut round = schedule.round(number);
+            shares.ration(&mut round);
+            round.iter().for_each(|trial| {
+                shares.charge(trial.case, Duration::from_millis([1, 1, 10][trial.case]))
+            });
+            assert!(number != 99 || shares.rounds == [100, 100, 30]);
+        }
+        assert_eq!(shares.rounds, [1000, 1000, 110]);
     }
 
     proptest! {

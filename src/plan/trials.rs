@@ -16,7 +16,6 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub const TRIAL_TIME: &str = "25ms";
     pub const TIMEOUT: &str = "10s";
 
     pub fn request(&self, trial: PlannedTrial, round: u32, cpus: Option<CpuSet>) -> Request {

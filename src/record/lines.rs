@@ -45,6 +45,12 @@ pub struct Header {
     pub trial_time_ns: u64,
     /// As chosen with `--cpus`.
     pub cpus: Option<CpuSet>,
+    /// Whether each case was dropped as soon as it was settled. Its intervals must allow for that.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub until_settled: bool,
+    /// As chosen with `--threshold`, in percent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub threshold: Option<f64>,
     pub variants: Vec<Variant>,
 }
 

@@ -12,7 +12,7 @@ mod write;
 
 pub use experiment::{Experiment, ParamRecord};
 pub use lines::{Header, Line, Omission, SOLE_VARIANT, TrialLine, Variant};
-pub use read::{load, looks_like_a_result};
+pub use read::{load, looks_like_a_result, read};
 pub use run::{Run, Sample, Trials};
 pub use scrub::public_command;
 pub use write::Writer;

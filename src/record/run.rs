@@ -26,6 +26,8 @@ pub struct Trials {
     pub seating: HashMap<CaseId, (CpuSet, Option<usize>)>,
     /// Whether some trial could not tell what else ran.
     pub load_is_unknown: bool,
+    pub wall: f64,
+    /// These are of the timing trials alone.
     pub span: f64,
     pub steal: f64,
     pub foreign: f64,
@@ -116,8 +118,9 @@ impl Run {
             trials.seating.insert(case, (cpus, workers));
         }
         trials.load_is_unknown |= load.foreign_ns.is_none();
-        trials.span += load.span_ns as f64;
+        trials.wall += load.span_ns as f64;
         if kind == TrialKind::Timing {
+            trials.span += load.span_ns as f64;
             trials.steal += load.steal_ns.unwrap_or(0) as f64;
             trials.foreign += load.foreign_ns.unwrap_or(0) as f64;
         }
@@ -129,7 +132,7 @@ impl Run {
     }
 
     pub fn duration(&self) -> Duration {
-        let spans = || self.trials.iter().map(|trials| trials.span).sum::<f64>();
+        let spans = || self.trials.iter().map(|trials| trials.wall).sum::<f64>();
         self.wall.unwrap_or_else(|| Duration::from_nanos(spans() as u64))
     }
 

@@ -61,6 +61,17 @@ impl Writer {
         Ok(Self { length: file.metadata()?.len(), file, path: path.to_owned(), run })
     }
 
+    pub fn length(&self) -> u64 {
+        self.length
+    }
+
+    /// A file of the lines that came since the file had this length.
+    pub fn excerpt(&self, start: u64) -> Result<Vec<u8>> {
+        let all =
+            fs::read(&self.path).with_context(|| format!("cannot read {}", self.path.display()))?;
+        Ok([&encode(&self.run.header), all.get(start as usize..).unwrap_or_default()].concat())
+    }
+
     pub fn append(&mut self, line: &Line) -> Result<()> {
         let bytes = encode(line);
         if let Err(error) = self.file.write_all(&bytes) {

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use strum::VariantArray;
 
 use super::{Subject, printable};
-use crate::analysis::{Group, Source};
+use crate::analysis::{Comparison, Group, Source};
 use crate::model::case::CaseId;
 use crate::model::metric::{Better, Metric};
 use crate::record::SOLE_VARIANT;
@@ -20,7 +20,10 @@ pub fn render(subject: Subject<'_, '_>) -> String {
     {
         text += &format!("Unit {} better=higher\n", unit(metric));
     }
-    let groups = Group::alike(&subject.caveats().runs);
+    let groups = match subject {
+        Subject::Comparison(comparison) if comparison.axis.is_none() => sides(comparison),
+        _ => Group::alike(&subject.caveats().runs),
+    };
     for group in &groups {
         let machine = group.first().machine();
         let arch = match &*machine.arch {
@@ -41,6 +44,17 @@ pub fn render(subject: Subject<'_, '_>) -> String {
         group.sources.iter().for_each(|&source| write_trials(&mut text, source, suffix));
     }
     text
+}
+
+/// The sides may be alike in everything but their names, and benchstat would then blend them.
+fn sides<'a>(comparison: &Comparison<'a>) -> Vec<Group<'a>> {
+    let named = comparison.contrasts.iter().flat_map(|contrast| {
+        [&contrast.base, &contrast.new].map(|side| Group {
+            name: [&side.name].into_iter().chain(&contrast.machine).join(" "),
+            sources: side.sources.clone(),
+        })
+    });
+    named.unique_by(|side| side.name.clone()).collect()
 }
 
 fn write_trials(text: &mut String, source: Source<'_>, variant: Option<&String>) {

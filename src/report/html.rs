@@ -3,7 +3,8 @@
 use anyhow::Result;
 
 use super::chart::{self, Poster};
-use super::document::{Block, Document, Table, command_line, printable};
+use super::document::{Block, Document, Table};
+use super::escape::{command_line, printable};
 
 const STYLE: &str = include_str!("style.css");
 

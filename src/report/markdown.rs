@@ -1,6 +1,7 @@
 //! Markdown, as GitHub and GitLab read it.
 
-use super::document::{Block, Document, Table, command_line, printable};
+use super::document::{Block, Document, Table};
+use super::escape::{command_line, printable};
 
 pub fn render(document: &Document) -> String {
     let blocks = document.blocks.iter().filter_map(render_block);

@@ -5,6 +5,7 @@ mod chart;
 mod content;
 mod csv;
 mod document;
+mod escape;
 mod gobench;
 mod html;
 mod json;
@@ -17,7 +18,8 @@ use std::path::Path;
 
 use anyhow::Result;
 pub use content::{brief_tables, machine_block};
-pub use document::{Block, Document, printable};
+pub use document::{Block, Document};
+pub use escape::printable;
 
 pub use subject::Subject;
 

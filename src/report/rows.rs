@@ -107,7 +107,7 @@ pub fn of_comparison<'a>(comparison: &'a Comparison<'a>) -> Vec<ComparisonRow<'a
                 ci_low_pct: interval.map(|interval| tidy(interval.low)),
                 ci_high_pct: interval.map(|interval| tidy(interval.high)),
                 verdict: change.verdict,
-                provisional: contrast.doubt.is_some(),
+                provisional: contrast.is_provisional(),
                 base_case: change.base_case,
                 base_name: &contrast.base.name,
                 new_name: &contrast.new.name,

@@ -2,7 +2,8 @@
 
 use textwrap::{Options, WordSplitter};
 
-use super::document::{Block, Document, Table, printable, quote};
+use super::document::{Block, Document, Table};
+use super::escape::{printable, quote};
 
 const WIDTH: usize = 72;
 const LONGEST_CELL: usize = 30;

@@ -22,7 +22,7 @@ use platform::Result;
 use crate::model::case::CaseId;
 use crate::model::primitive::Primitive;
 use crate::model::request::Request;
-use crate::trial::unknown_case;
+use crate::trial::{LEAST_SHARE, unknown_case};
 
 pub const ALL: &[&Scenario] = &[
     &setup::SCENARIO,
@@ -46,6 +46,17 @@ pub fn named(name: &str) -> Option<&'static Scenario> {
 pub fn of(case: &CaseId) -> Result<(&'static Scenario, Primitive)> {
     let known = named(case.scenario()).zip(case.primitive().parse().ok());
     known.filter(|&(scenario, primitive)| scenario.has(primitive, case)).ok_or_else(unknown_case)
+}
+
+/// About how many workers a case has, and the least time that they measure on this many CPUs.
+pub fn needs(case: &CaseId, cpus: usize) -> (u32, Duration) {
+    let params = named(case.scenario()).map_or(&[][..], |scenario| scenario.params);
+    let workers = params
+        .iter()
+        .filter(|spec| spec.counts_workers)
+        .filter_map(|spec| case.number(spec.key))
+        .sum();
+    (workers, LEAST_SHARE * if workers > 2 { workers.div_ceil(cpus as u32) } else { 0 })
 }
 
 /// How long to wait for the answer to a request.

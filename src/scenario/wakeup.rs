@@ -167,7 +167,7 @@ fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
         return Ok(measured);
     }
     // Enough for the 99.9th percentile, or in a short trial for the 99th.
-    let least = if trial.duration < Duration::from_millis(15) { 100 } else { 1000 };
+    let least = if trial.duration < Duration::from_millis(10) { 100 } else { 1000 };
     let totals = rig.run(trial, Pass::Latencies(least))?;
     let (latencies, Work { ops, waits: sleeps, .. }) = (rig.latencies.sorted()?, totals.work());
     if sleeps == 0 {

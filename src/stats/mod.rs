@@ -1,60 +1,16 @@
-//! Numbers in, numbers out. Every interval here is made of order statistics,
-//! so its error rate holds whatever the shape of the distribution.
+//! Numbers in, numbers out. Each file says what its intervals assume.
 //!
 //! `risk` is the chance that an interval misses the truth.
 
 pub mod median;
+pub mod normal;
+mod sample;
+pub mod sequential;
 pub mod shape;
 pub mod shift;
 #[cfg(test)]
 pub mod simulated;
+pub mod unpaired;
+pub mod wander;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Interval {
-    pub low: f64,
-    pub high: f64,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Estimate {
-    pub value: f64,
-    /// Absent when there are too few samples for the risk.
-    pub interval: Option<Interval>,
-}
-
-impl Estimate {
-    /// `scale` must be increasing.
-    pub fn map(self, scale: impl Fn(f64) -> f64) -> Self {
-        let ends = |Interval { low, high }| Interval { low: scale(low), high: scale(high) };
-        Self { value: scale(self.value), interval: self.interval.map(ends) }
-    }
-}
-
-/// At least one number, in rising order.
-#[derive(Clone, Debug)]
-pub struct Sorted(Vec<f64>);
-
-impl Sorted {
-    pub fn new(values: impl IntoIterator<Item = f64>) -> Option<Self> {
-        let mut values: Vec<f64> = values.into_iter().collect();
-        values.sort_unstable_by(f64::total_cmp);
-        (!values.is_empty()).then_some(Self(values))
-    }
-
-    /// `scale` must not decrease.
-    pub fn map(&self, scale: fn(f64) -> f64) -> Self {
-        Self(self.iter().copied().map(scale).collect())
-    }
-
-    pub fn median(&self) -> f64 {
-        self[(self.len() - 1) / 2].midpoint(self[self.len() / 2])
-    }
-}
-
-impl std::ops::Deref for Sorted {
-    type Target = [f64];
-
-    fn deref(&self) -> &[f64] {
-        &self.0
-    }
-}
+pub use sample::{Estimate, Interval, Sorted};

@@ -1,9 +1,8 @@
 //! How far one sample lies above another: the median of all their differences
 //! (Hodges and Lehmann), and the interval that the rank-sum test gives it.
+//! It assumes that the two have one shape and one spread.
 
-use statrs::function::erf::erfc_inv;
-
-use super::{Estimate, Interval, Sorted};
+use super::{Estimate, Interval, Sorted, normal};
 
 /// Up to this many differences, the count of orderings fits an i128.
 const MOST_EXACT: usize = 2500;
@@ -11,7 +10,7 @@ const MOST_EXACT: usize = 2500;
 /// As [`super::median::depth`], among the `m * n` differences.
 pub fn depth(m: usize, n: usize, risk: f64) -> usize {
     if m * n > MOST_EXACT {
-        let (pairs, z) = ((m * n) as f64, 2_f64.sqrt() * erfc_inv(risk));
+        let (pairs, z) = ((m * n) as f64, normal::deviations(risk));
         return (pairs / 2.0 + 0.5 - z * (pairs * (m + n + 1) as f64 / 12.0).sqrt()) as usize;
     }
     // The orderings with u inversions are the coefficient of q^u in a Gaussian binomial.

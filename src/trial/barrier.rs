@@ -25,18 +25,24 @@ platform::plain!(State { arrived, opened });
 pub struct Barrier {
     workers: usize,
     state: Shared<State>,
-    pipe: (PipeReader, PipeWriter),
+    /// A lone worker needs none.
+    pipe: Option<(PipeReader, PipeWriter)>,
 }
 
 impl Barrier {
     pub fn new(workers: usize) -> Result<Self> {
-        Ok(Self { workers, state: Shared::new(1)?, pipe: io::pipe().in_call("pipe")? })
+        let pipe = (workers > 1).then(io::pipe).transpose().in_call("pipe")?;
+        Ok(Self { workers, state: Shared::new(1)?, pipe })
     }
 
     /// Sleeps until all have arrived, and gives the time of opening. The last
     /// to arrive first calls `when_full`.
     pub fn pass(&self, when_full: impl FnOnce()) -> Result<Timestamp> {
-        let (state, (reader, mut writer)) = (&self.state[0], (&self.pipe.0, &self.pipe.1));
+        let Some((reader, writer)) = &self.pipe else {
+            when_full();
+            return Ok(clock::now());
+        };
+        let (state, mut writer) = (&self.state[0], writer);
         if state.arrived.fetch_add(1, AcqRel) + 1 == self.workers {
             when_full();
             state.opened.store(clock::now().0, Release);

@@ -19,7 +19,7 @@ use crate::model::request::Request;
 
 /// Workers that share a CPU get about this long each at the least. In less
 /// than a time slice, the one that started first would be all that is measured.
-const LEAST_SHARE: Duration = Duration::from_millis(2);
+pub const LEAST_SHARE: Duration = Duration::from_millis(2);
 /// A trial lasts this many steps of the clock at the least, so that rounding is within 1%.
 const CLOCK_STEPS: u32 = 100;
 

@@ -9,7 +9,7 @@ mod totals;
 mod window;
 mod worker;
 
-pub use context::{Orders, Trial, reply, unknown_case};
+pub use context::{LEAST_SHARE, Orders, Trial, reply, unknown_case};
 pub use latencies::{Latencies, Log};
 pub use pace::{Pace, Phase, Work};
 pub use position::{Position, Role};

@@ -114,12 +114,18 @@ impl Totals {
                 Some(account.usage[1].switches.since(account.usage[0].switches).total)
             });
         }
-        // The last reading before any op is the first leader's.
+        // Followers read it long before the first op.
         self.net(|accounts| {
-            let first =
-                accounts.iter().find(|(role, _)| *role == Role::Leader).or(accounts.first())?;
-            let last = accounts.iter().map(|(_, account)| account.usage[1].switches.total).max()?;
-            last.checked_sub(first.1.usage[0].switches.total)
+            let before = |role| {
+                accounts
+                    .iter()
+                    .filter(|(own, _)| *own == role)
+                    .map(|(_, account)| account.usage[0].switches.total)
+                    .min()
+            };
+            let after =
+                accounts.iter().map(|(_, account)| account.usage[1].switches.total).max()?;
+            after.checked_sub(before(Role::Leader).or(before(Role::Follower))?)
         })
     }
 

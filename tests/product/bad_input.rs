@@ -17,6 +17,7 @@ fn a_bad_run_is_refused_before_anything_is_measured() {
         ("--cpus 9999", "choose from"),
         ("--cpus 3-1", "0,2-5"),
         ("--time 10", "with its unit"),
+        ("idle --set idle=1-200 --time 1s", "at the least"),
         ("--rounds 0", "1..=1000000"),
         ("--time 1s --rounds 1", "cannot be used with"),
         ("--accel kvm", "--kernel"),

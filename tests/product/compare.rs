@@ -188,3 +188,138 @@ fn noise_is_made_visible() {
         assert_says(&sandbox.json("report noisy").caveats(), warning);
     }
 }
+
+#[test]
+fn sides_that_did_not_run_in_turn_are_provisional() {
+    let sandbox = Sandbox::new();
+    for (step, offset, is_provisional) in [(2, 1, false), (1, 6, true)] {
+        sandbox.ok("rm -rf a b; mkdir a b");
+        for run in 0..6 {
+            Synthetic { year: 2000 + step * run, ..lone(run.into()) }
+                .write(&sandbox.path(&format!("a/{run}.jsonl")));
+            Synthetic { year: 2000 + step * run + offset, ..lone(u64::from(run) + 6) }
+                .write(&sandbox.path(&format!("b/{run}.jsonl")));
+        }
+        assert_eq!(time(&sandbox.json("compare a b"))["provisional"], is_provisional);
+    }
+    sandbox
+        .sh("cp a/1.jsonl b/copy.jsonl; waitbench compare a b --gate")
+        .exits(2)
+        .complains("same run is on both sides");
+}
+
+#[test]
+fn the_luck_of_one_run_is_no_verdict_and_a_fifth_more_is() {
+    let sandbox = Sandbox::new();
+    lone(1).write(&sandbox.path("a"));
+    for (factor, verdict) in [(1.04, "inconclusive"), (1.2, "worse"), (0.8, "better")] {
+        Synthetic { variants: &[("default", factor)], ..lone(2) }.write(&sandbox.path("b"));
+        let comparison = sandbox.json("compare a b --metric ns_per_op,ops_per_s");
+        assert_eq!(
+            [&time(&comparison)["verdict"], &comparison.rows("", "ops_per_s")[0]["verdict"]],
+            [verdict; 2]
+        );
+    }
+}
+
+#[test]
+fn trials_of_another_length_give_no_small_verdict() {
+    let sandbox = Sandbox::new();
+    write_sides(&sandbox, 6, 1.08, |_| 1);
+    assert_eq!(time(&sandbox.json("compare a b"))["verdict"], "worse");
+    sandbox.ok(
+        r#"for file in b/*; do sed 's/"trial_time_ns":1/&000/' $file > new; mv new $file; done"#,
+    );
+    let comparison = sandbox.json("compare a b");
+    assert_eq!(
+        [&time(&comparison)["verdict"], &time(&comparison)["provisional"]]
+            .map(|field| field.to_string()),
+        ["\"inconclusive\"", "true"]
+    );
+    assert_says(&comparison.caveats(), "the same --trial-time");
+}
+
+#[test]
+fn the_gate_judges_just_what_the_report_shows() {
+    let sandbox = Sandbox::new();
+    let gate = |file| {
+        format!(
+            "waitbench compare --by variant --gate --threshold 10 $FIXTURES/synthetic-{file}.jsonl"
+        )
+    };
+    assert_says(&sandbox.sh(&gate("new-side-skips")).exits(125).stdout, "new side has no result");
+    assert_says(&sandbox.sh(&gate("hidden-row")).exits(0).stdout, "Result: 1 same");
+}
+
+#[test]
+fn counting_trials_do_not_dilute_the_foreign_load() {
+    assert_says(
+        &Sandbox::new().json("report $FIXTURES/synthetic-load-with-counters.jsonl").caveats(),
+        "foreign load took 25%",
+    );
+}
+
+#[test]
+fn an_open_row_says_what_is_known_and_what_would_settle_it() {
+    let sandbox = Sandbox::new();
+    Synthetic { variants: &[("old", 1.0), ("new", 1.0)], noise: 0.1, ..Synthetic::default() }
+        .write(&sandbox.path("run"));
+    let text = sandbox.ok("waitbench compare --by variant run");
+    ["within +-", "the inconclusive rows need about"]
+        .iter()
+        .for_each(|phrase| assert_says(&text, phrase));
+}
+
+#[test]
+fn a_run_that_stopped_when_settled_gets_wider_intervals_and_its_own_threshold() {
+    let sandbox = Sandbox::new();
+    Synthetic::default().write(&sandbox.path("fixed"));
+    sandbox.write(
+        "stopped",
+        sandbox.read("fixed").replacen('{', r#"{"until_settled":true,"threshold":10,"#, 1),
+    );
+    let [fixed, stopped] = ["fixed", "stopped"]
+        .map(|name| time(&sandbox.json(&format!("compare --by variant {name}"))).clone());
+    assert!(stopped["ci_low_pct"].as_f64() < fixed["ci_low_pct"].as_f64());
+    assert_eq!([&fixed["verdict"], &stopped["verdict"]], ["worse", "same"]);
+}
+
+#[test]
+fn benchstat_gets_each_side_under_a_name_of_its_own() {
+    let sandbox = Sandbox::new();
+    [("a", 1), ("b", 2)].into_iter().for_each(|(name, seed)| lone(seed).write(&sandbox.path(name)));
+    let text = sandbox.ok("waitbench compare a b --format gobench");
+    assert_eq!(
+        ["/variant=base ", "/variant=new "].map(|name| text.matches(name).count()),
+        [30, 30]
+    );
+}
+
+#[test]
+fn settings_keep_runs_apart_unless_they_are_unknown() {
+    let sandbox = Sandbox::new();
+    for (seed, name, settings) in [
+        (1, "old", ""),
+        (2, "plain", r#""policy":"SCHED_OTHER""#),
+        (3, "batch", r#""policy":"SCHED_BATCH","kernel_debugging":"KASAN""#),
+    ] {
+        lone(seed).write(&sandbox.path(name));
+        sandbox.write(
+            name,
+            sandbox.read(name).replace("\"os\"", &format!("\"settings\":{{{settings}}},\"os\"")),
+        );
+    }
+    let rounds = |files| {
+        sandbox
+            .json(&format!("report {files}"))
+            .rows("", "ns_per_op")
+            .iter()
+            .map(|row| row["rounds"].to_string())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(rounds("old plain batch"), ["60", "30"]);
+    assert!(!sandbox.ok("waitbench compare old plain").contains("differ,"));
+    let text = sandbox.ok("waitbench compare plain batch");
+    assert!(text.find("SCHED_OTHER -> SCHED_BATCH").unwrap() < text.find("Result").unwrap());
+    assert_says(&text, "A debug kernel was measured (KASAN)");
+}

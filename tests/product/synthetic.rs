@@ -18,6 +18,7 @@ pub struct Synthetic<'a> {
     pub label: Option<&'a str>,
     pub kernel: &'a str,
     pub boot: u32,
+    pub year: u32,
 }
 
 impl Default for Synthetic<'_> {
@@ -32,6 +33,7 @@ impl Default for Synthetic<'_> {
             label: None,
             kernel: "synthetic",
             boot: 1,
+            year: 2000,
         }
     }
 }
@@ -47,7 +49,7 @@ impl Synthetic<'_> {
             .map(|(name, _)| json!({"name": name, "build": {}, "machine": machine}))
             .collect();
         put(json!({
-            "format": "waitbench", "version": 1, "run": self.seed.to_string(), "started": "2000-01-01T00:00:00Z",
+            "format": "waitbench", "version": 1, "run": self.seed.to_string(), "started": format!("{}-01-01T00:00:00Z", self.year),
             "command": ["synthetic"], "seed": self.seed, "label": self.label, "interleaved": true,
             "trial_time_ns": 1, "variants": variants,
         }));

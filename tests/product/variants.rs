@@ -112,3 +112,28 @@ fn an_error_ends_the_bisection_and_blames_nobody() {
     assert_ne!(ended.code, Some(0));
     assert_eq!(sandbox.ok("git log -1 --format=%s refs/bisect/bad"), "commit 8\n");
 }
+
+#[test]
+fn a_wrappers_policy_and_priority_are_in_the_record() {
+    if crate::skip::needs_system(&["linux"]) {
+        let sandbox = Sandbox::new();
+        sandbox.measure(&format!(
+            "{CASE} --rounds 1 --variant a=waitbench --variant 'b=chrt -b 0 nice -n 3 waitbench'"
+        ));
+        let text = sandbox.ok("waitbench compare --by variant run.jsonl");
+        ["policy SCHED_OTHER -> SCHED_BATCH", "nice "]
+            .iter()
+            .for_each(|phrase| assert_says(&text, phrase));
+    }
+}
+
+#[test]
+fn a_run_ends_once_every_case_is_settled() {
+    let sandbox = Sandbox::new();
+    sandbox.measure(&format!("{CASE} --until-settled --threshold 100000 --rounds 1000 --variant a=waitbench --variant b=waitbench"));
+    assert!(sandbox.lines("trial").len() < 200);
+    assert_eq!(
+        sandbox.json("compare --by variant run.jsonl").rows("", "ns_per_op")[0]["verdict"],
+        "same"
+    );
+}

@@ -1,76 +1,62 @@
-"""How often `compare` is wrong on real trials, and how soon it is right, beside criterion."""
+"""How often a verdict is wrong on real trials, and how soon it is right.
+
+usage: calibrate.py [PART]...
+"""
 
 import json
 import multiprocessing
 import random
-import re
 import shlex
+import statistics
+import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
-from common import WAITBENCH, Run, compile_c, output, print_table
+from common import WAITBENCH, Json, Run, compile_c, has_verdict, headline, output, print_table, share
 
 CASE = "pingpong/posix-sem/workers=threads/placement=same-cpu/pairs=1"
 SELECTION = ["pingpong", "--primitive=posix-sem", "--set=workers=threads", "--set=placement=same-cpu"]
 REPORTS = 60
-REPORT_SECONDS = 2
 TRIES = 20
-REFERENCE_SECONDS = 3
-# A slowdown in percent, and the seconds in which it must be found.
-SLOWDOWNS = [(9, 2), (2, 10)]
+RUN_SECONDS = 3
+
+Rows = Iterable[tuple[str, str]]
 
 
 @dataclass(frozen=True)
-class Answer:
-    """One tool's answer to whether the second side is slower."""
-
-    claims_change: bool
-    claims_slower: bool
-    low: float
-    change: float
-    high: float
-
-
-def judge(run: Run) -> Answer:
-    rows = run.rows("compare", "--by", "variant")
-    row = next(row for row in rows if row["metric"] == "ns_per_op")
-    changed = any(row["verdict"] in ("better", "worse") for row in rows)
-    return Answer(changed, row["verdict"] == "worse", row["ci_low_pct"], row["change_pct"], row["ci_high_pct"])
-
-
-@dataclass(frozen=True)
-class Bench:
+class Lab:
     scratch: Path
     library: Path
-    criterion_program: Path
 
-    def run(self, percent: int, seconds: int) -> Run:
-        def variant(name: str, percent: int) -> str:
-            words = ["env", f"LD_PRELOAD={self.library}", f"PERCENT={percent}", str(WAITBENCH)]
-            return f"--variant={name}={shlex.join(words)}"
+    def slowed(self, percent: int) -> list[str]:
+        return ["env", f"LD_PRELOAD={self.library}", f"PERCENT={percent}"]
 
-        return Run.make(*SELECTION, variant("base", 0), variant("new", percent), f"--time={seconds}s")
+    def variants(self, percent: int, *flags: str) -> Run:
+        sides = {"base": 0, "new": percent}
+        words = (f"--variant={name}={shlex.join([*self.slowed(by), str(WAITBENCH)])}" for name, by in sides.items())
+        return Run.make(*SELECTION, *words, *flags)
 
-    def criterion(self, percent: int, seconds: int) -> Answer:
-        """Each side measures for half of the time. Its start and its analysis are not charged."""
+    def alone(self, percent: int) -> Run:
+        return Run.make(*SELECTION, f"--time={RUN_SECONDS}s", program=[*self.slowed(percent), WAITBENCH])
 
-        def side(percent: int, flag: str) -> str:
-            env = {"LD_PRELOAD": str(self.library), "PERCENT": str(percent), "CRITERION_HOME": str(self.scratch)}
-            flags = ["--bench", "--exact", CASE, flag, "base", f"--measurement-time={seconds / 2}"]
-            return output(self.criterion_program, *flags, env=env, cwd=self.scratch)
 
-        side(0, "--save-baseline")
-        text = side(percent, "--baseline").replace("\N{MINUS SIGN}", "-")
-        low, change, high = map(float, re.findall(r"([-+][\d.]+)%", text.split("change:")[1])[:3])
-        return Answer("Performance has" in text, "has regressed" in text, low, change, high)
+def verdicts(run: Run) -> list[Json]:
+    return run.rows("compare", "--by=variant")
 
-    def both(self, percent: int, seconds: int) -> tuple[Answer, Answer]:
-        """One straight after the other, so that they meet the same noise."""
-        return judge(self.run(percent, seconds)), self.criterion(percent, seconds)
+
+def suite(_: Lab) -> Rows:
+    run = Run.make(f"--variant=a='{WAITBENCH}'", f"--variant=b='{WAITBENCH}'", "--time=100s")
+    headlines = {scenario["name"]: scenario["headline"] for scenario in run.lines("scenario")}
+    rows = [row for row in verdicts(run) if row["metric"] == headlines[row["case"].split("/")[0]]]
+    widths = [(row["ci_high_pct"] - row["ci_low_pct"]) / 2 for row in rows]
+    yield "The default suite against itself in 100 s: median headline interval", f"+-{statistics.median(widths):.1f}%"
+    yield "... rows that are `same`", share(row["verdict"] == "same" for row in rows)
+    yield "... rows that are `better` or `worse`", share(has_verdict([row]) for row in rows)
 
 
 def come_and_go() -> None:
@@ -93,41 +79,65 @@ def busy_loop() -> Iterator[None]:
         process.join()
 
 
-def count(tools: list[tuple[Answer, ...]], test: Callable[[Answer], bool]) -> list[str]:
-    return [f"{sum(map(test, answers))} of {len(answers)}" for answers in tools]
+def disturbed(lab: Lab) -> Rows:
+    with busy_loop():
+        false = share(has_verdict(verdicts(lab.variants(0, "--time=2s"))) for _ in range(REPORTS))
+    yield "Variants for 2 s beside a busy loop, no change: false reports", false
 
 
-def power(bench: Bench, percent: int, seconds: int) -> Iterator[list[str]]:
-    # Spinning changes the rest of the op a little, so the true size is taken from other runs in between.
-    tries, references = [], []
-    for _ in range(TRIES):
-        tries.append(bench.both(percent, seconds))
-        references.append(bench.run(percent, REFERENCE_SECONDS).text)
-    tools, truth = list(zip(*tries)), judge(Run("".join(references)))
-    size = f"{truth.change:.1f}% ({truth.low:.1f} to {truth.high:.1f})"
-    yield [f"{size} slower: found in {seconds} s", *count(tools, lambda answer: answer.claims_slower)]
-    yield ["... and the interval covers that size", *count(tools, lambda answer: answer.low <= truth.change <= answer.high)]
+def until_settled(lab: Lab) -> Rows:
+    flags = ["--until-settled", "--time=10s"]
+    runs = [lab.variants(2, *flags) for _ in range(TRIES)]
+    seconds = statistics.median(run.lines("end")[0]["wall_ns"] / 1e9 for run in runs)
+    yield "`--until-settled`, 2% slower: found", share(headline(verdicts(run))["verdict"] == "worse" for run in runs)
+    yield "... in a median of", f"{seconds:.1f} s"
+    yield "... no change: false reports", share(has_verdict(verdicts(lab.variants(0, *flags))) for _ in range(REPORTS))
 
 
-def criterion_program() -> Path:
+def one_run(lab: Lab) -> Rows:
+    def compare(base: Run, new: Run) -> list[Json]:
+        return Run(base.text + new.text).rows("compare")
+
+    plain, found = [lab.alone(0)], []
+    for number in range(REPORTS):
+        if number % (REPORTS // TRIES) == 0:
+            found.append(headline(compare(plain[-1], lab.alone(20)))["verdict"] == "worse")
+        plain.append(lab.alone(0))
+    yield "One run a side by `compare`, no change: false reports", share(has_verdict(compare(*two)) for two in pairwise(plain))
+    yield "... 20% slower: found", share(found)
+
+
+def bench(lab: Lab) -> Rows:
     messages = output("cargo", "bench", "--no-run", "--bench=pingpong", "--message-format=json")
     built = (json.loads(line) for line in messages.splitlines())
-    return Path(next(item["executable"] for item in built if item.get("target", {}).get("name") == "pingpong"))
+    program = next(item["executable"] for item in built if item.get("target", {}).get("name") == "pingpong")
+
+    def says(percent: int, *flags: str) -> str:
+        words = [*lab.slowed(percent), program, "--bench", "--exact", CASE, f"--measurement-time={RUN_SECONDS}", *flags]
+        return output(*words, env={"CRITERION_HOME": str(lab.scratch)}, cwd=lab.scratch)
+
+    says(0)
+    false, found = [], []
+    for number in range(REPORTS):
+        if number % (REPORTS // TRIES) == 0:
+            found.append("1 worse" in says(20, "--baseline=base"))
+        text = says(0)
+        false.append(any(claim in text for claim in ("1 worse", "1 better", "Performance has")))
+    yield "One run a side by `cargo bench`, no change: false reports", share(false)
+    yield "... 20% slower: found", share(found)
+
+
+PARTS: dict[str, Callable[[Lab], Rows]] = {part.__name__: part for part in (suite, disturbed, until_settled, one_run, bench)}
 
 
 def main() -> None:
-    print("This takes about 25 minutes. Leave the machine alone.\n", flush=True)
+    if not set(sys.argv[1:]) <= set(PARTS):
+        sys.exit(f"error: no such part\n  try: {', '.join(PARTS)}")
+    print("All parts take about 20 minutes. Leave the machine alone.\n", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
-        library = compile_c("slow_post.c", Path(scratch, "slow.so"), "-shared", "-fPIC", "-ldl")
-        bench, rows = Bench(Path(scratch), library, criterion_program()), []
-        neighbours: dict[str, AbstractContextManager[None]] = {"quiet": nullcontext(), "beside a busy loop": busy_loop()}
-        for name, neighbour in neighbours.items():
-            with neighbour:
-                tools = list(zip(*(bench.both(0, REPORT_SECONDS) for _ in range(REPORTS))))
-            rows.append([f"No change, {name}: false verdicts", *count(tools, lambda answer: answer.claims_change)])
-        for percent, seconds in SLOWDOWNS:
-            rows.extend(power(bench, percent, seconds))
-    print_table(["Test", "waitbench compare", "criterion --baseline"], rows)
+        lab = Lab(Path(scratch), compile_c("slow_post.c", Path(scratch, "slow.so"), "-shared", "-fPIC", "-ldl"))
+        for name in sys.argv[1:] or PARTS:
+            print_table(["Test", "Result"], PARTS[name](lab))
 
 
 if __name__ == "__main__":

@@ -66,6 +66,19 @@ class Run:
         return [line[kind] for line in map(json.loads, self.text.splitlines()) if kind in line]
 
 
+def has_verdict(rows: Iterable[Json]) -> bool:
+    return any(row["verdict"] in ("better", "worse") for row in rows)
+
+
+def headline(rows: Iterable[Json], metric: str = "ns_per_op") -> Json:
+    return next(row for row in rows if row["metric"] == metric)
+
+
+def share(outcomes: Iterable[bool]) -> str:
+    listed = list(outcomes)
+    return f"{sum(listed)} of {len(listed)}"
+
+
 def print_table(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """In Markdown, aligned so that it also reads as text."""
     lines = [list(titles)] + [[str(cell) for cell in row] for row in rows]

@@ -59,7 +59,7 @@ def main() -> None:
 
     graph: dict[Module, set[Module]] = {}
     for module, text in texts.items():
-        paths = [*uses(text, "use"), *re.findall(r"\b(?:crate|super)(?:::\w+)+\b(?!::\{)", text)]
+        paths = [*uses(text, "use"), *re.findall(r"\b(?:crate|super)(?:::\w++)++(?!::\{)", text)]
         # A mod.rs calls its children by their bare names.
         children = re.findall(r"\b(\w+)::", re.sub(r"pub use [^;]*;", "", text))
         paths += [child for child in children if (*module, child) in texts]

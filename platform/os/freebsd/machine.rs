@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::machine::{Fingerprint, Machine};
 use crate::os::bsd::{bytes, number, text};
+use crate::settings::{Setting, list};
 use crate::topology::{Cpu, Topology, from_freebsd_spec};
 
 /// CACHE_LINE_SIZE in `<machine/param.h>`.
@@ -33,6 +34,25 @@ pub fn fill_record(machine: &mut Machine) {
     });
     machine.clock_source = text(c"kern.timecounter.hardware");
     machine.mitigations = Some(mitigations).filter(|known| !known.is_empty());
+    let checks = [
+        ("WITNESS", c"debug.witness.watch"),
+        ("INVARIANTS", c"kern.features.invariant_support"),
+        ("KASAN", c"kern.features.kasan"),
+    ];
+    let checks = checks.into_iter().filter(|(_, name)| number(name) == Some(1));
+    machine.settings.set(Setting::KernelDebugging, Some(list(checks.map(|(option, _)| option))));
+    let config = text(c"kern.sched.name").zip(number(c"kern.hz"));
+    machine.settings.set(
+        Setting::KernelConfig,
+        config.map(|(scheduler, hz)| format!("HZ={hz} SCHED_{scheduler}")),
+    );
+    let threshold = number(c"kern.sched.preempt_thresh");
+    machine
+        .settings
+        .set(Setting::Preemption, threshold.map(|threshold| format!("preempt_thresh {threshold}")));
+    let slack = number(c"kern.timecounter.alloweddeviation");
+    machine.settings.set(Setting::TimerSlack, slack.map(|percent| format!("{percent}%")));
+    machine.settings.set(Setting::Policy, policy());
     machine.libc = Some("FreeBSD libc".into());
     machine.machine_id = text(c"kern.hostuuid").filter(is_set).map(Fingerprint::of);
     machine.boot_id = bytes(c"kern.boot_id").map(Fingerprint::of);
@@ -45,4 +65,14 @@ fn governor() -> Option<String> {
     }
     let has_powerd = std::path::Path::new("/var/run/powerd.pid").exists();
     number(c"dev.cpu.0.freq").map(|_| if has_powerd { "powerd" } else { "none" }.into())
+}
+
+fn policy() -> Option<String> {
+    let mut class = libc::rtprio { type_: 0, prio: 0 };
+    // SAFETY: it fills one rtprio. Id 0 is the caller.
+    (unsafe { libc::rtprio(libc::RTP_LOOKUP, 0, &mut class) } == 0).then(|| match class.type_ {
+        libc::RTP_PRIO_NORMAL => "timeshare".into(),
+        libc::RTP_PRIO_IDLE => format!("idprio {}", class.prio),
+        _ => format!("rtprio {}", class.prio),
+    })
 }

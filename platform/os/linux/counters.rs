@@ -26,7 +26,7 @@ static CORE_PMUS: OnceLock<Vec<u64>> = OnceLock::new();
 /// type alone. These are the values to add to an event, so that each PMU gets one.
 fn core_pmus(devices: &Path) -> Vec<u64> {
     let devices = fs::read_dir(devices).into_iter().flatten().flatten().map(|entry| entry.path());
-    let number = |pmu: std::path::PathBuf| super::machine::read(pmu.join("type"))?.parse().ok();
+    let number = |pmu: std::path::PathBuf| super::text::read(pmu.join("type"))?.parse().ok();
     let types: Vec<u64> =
         devices.filter(|pmu| pmu.join("cpus").exists()).filter_map(number).collect();
     if types.len() > 1 { types.iter().map(|number| number << 32).collect() } else { vec![0] }

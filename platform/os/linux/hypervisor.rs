@@ -16,14 +16,14 @@ pub fn signature(_cpuinfo: &str) -> Option<String> {
 pub fn signature(cpuinfo: &str) -> Option<String> {
     let sources =
         ["/sys/hypervisor/type", "/sys/class/dmi/id/product_name", "/proc/device-tree/compatible"];
-    sources.into_iter().filter_map(super::machine::read).find_map(|name| of_board(&name, cpuinfo))
+    sources.into_iter().filter_map(super::text::read).find_map(|name| of_board(&name, cpuinfo))
 }
 
 /// QEMU has one board for KVM and for emulation. But no real CPU has implementer 0,
 /// and a timer of 62.5 MHz, which makes 125 BogoMIPS, is the emulator's own.
 #[cfg(any(test, not(target_arch = "x86_64")))]
 fn of_board(name: &str, cpuinfo: &str) -> Option<String> {
-    let field = |name| super::machine::cpuinfo_field(cpuinfo, name);
+    let field = |name| super::text::field(cpuinfo, name);
     let is_emulator =
         field("BogoMIPS") == Some("125.00") || field("CPU implementer") == Some("0x00");
     let is_qemu = name.starts_with("linux,dummy-virt") || name.starts_with("QEMU");

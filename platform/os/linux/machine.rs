@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
+use super::text::{self, read};
 use crate::machine::{Fingerprint, Machine};
 use crate::topology::from_sysfs;
 
@@ -24,10 +25,6 @@ const OPTIONS: [&str; 12] = [
     "intel_idle.max_cstate",
     "processor.max_cstate",
 ];
-
-pub(super) fn read(path: impl AsRef<Path>) -> Option<String> {
-    Some(fs::read_to_string(path).ok()?.trim().to_owned()).filter(|text| !text.is_empty())
-}
 
 fn join(words: impl IntoIterator<Item = impl Into<String>>) -> Option<String> {
     let words: Vec<String> = words.into_iter().map(Into::into).collect();
@@ -53,18 +50,14 @@ pub fn fill_record(machine: &mut Machine) {
     machine.idle_driver = read(format!("{CPU}/cpuidle/current_driver"));
     machine.clock_source = read("/sys/devices/system/clocksource/clocksource0/current_clocksource");
     machine.mitigations = mitigations();
+    super::settings::fill(machine, Path::new("/"));
     machine.libc = Some(libc_version());
     machine.machine_id = read("/etc/machine-id").map(Fingerprint::of);
     machine.boot_id = read("/proc/sys/kernel/random/boot_id").map(Fingerprint::of);
 }
 
-pub(super) fn cpuinfo_field<'a>(cpuinfo: &'a str, name: &str) -> Option<&'a str> {
-    let mut fields = cpuinfo.lines().filter_map(|line| line.split_once(':'));
-    fields.find(|(key, _)| key.trim() == name).map(|(_, value)| value.trim())
-}
-
 fn cpu_model(cpuinfo: &str) -> Option<String> {
-    let field = |name| cpuinfo_field(cpuinfo, name);
+    let field = |name| text::field(cpuinfo, name);
     // Hypervisors often cut the name down to a brand, so the numbers matter.
     match (field("model name"), field("cpu family").zip(field("model"))) {
         (Some(name), Some((family, model))) => {

@@ -5,7 +5,9 @@ mod futex;
 mod hypervisor;
 mod init;
 mod machine;
+mod settings;
 mod stat;
+mod text;
 
 use std::ffi::{OsStr, OsString};
 use std::fs;

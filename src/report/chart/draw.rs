@@ -5,11 +5,12 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::scale::Scale;
-use super::{Body, Chart, Dot, Poster, Series, WIDTH};
+use super::{Body, Chart, Dot, Poster, Series};
 use crate::analysis::Verdict;
 use crate::report::printable;
 use crate::stats::Estimate;
 
+pub const WIDTH: u32 = 760;
 pub const FONT: &str = "sans-serif";
 
 /// Okabe and Ito's, which colour-blind readers can tell apart.

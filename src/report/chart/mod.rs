@@ -1,57 +1,19 @@
-//! Plots as data, and their two image formats.
+//! The two image formats of plots.
 
+mod data;
 mod draw;
 mod scale;
 
 use anyhow::{Result, anyhow, ensure};
 use plotters::prelude::{BitMapBackend, FontStyle, IntoDrawingArea, SVGBackend};
 
-use crate::analysis::Verdict;
-use crate::stats::Estimate;
+pub use data::{Body, Chart, Dot, Poster, Series};
+use draw::WIDTH;
 
-const WIDTH: u32 = 760;
 /// Image viewers give up somewhat beyond this.
 const TALLEST_PNG: u32 = 30_000;
 /// A chart with more lines is split, since colours run out.
 pub const MOST_LINES: usize = draw::COLOURS.len();
-
-/// Charts one below the other, under some lines of text.
-pub struct Poster {
-    pub notes: Vec<String>,
-    pub charts: Vec<Chart>,
-}
-
-#[derive(Clone)]
-pub struct Chart {
-    pub title: String,
-    pub subtitle: String,
-    /// Of the measured values, with their unit.
-    pub value_label: String,
-    pub body: Body,
-}
-
-#[derive(Clone)]
-pub enum Body {
-    /// Values against a number, each with a band for its interval.
-    Lines { x_label: String, x_names: Vec<(f64, String)>, lines: Vec<Series> },
-    /// One value and its interval in each row.
-    Dots(Vec<Dot>),
-    /// The same for changes in percent, around zero.
-    Changes(Vec<Dot>),
-}
-
-#[derive(Clone)]
-pub struct Series {
-    pub name: String,
-    pub points: Vec<(f64, Estimate)>,
-}
-
-#[derive(Clone)]
-pub struct Dot {
-    pub name: String,
-    pub value: Estimate,
-    pub verdict: Option<Verdict>,
-}
 
 /// The font is in the program, so that no system library is needed.
 fn load_font() -> Result<()> {

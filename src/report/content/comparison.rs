@@ -1,5 +1,7 @@
 //! What `compare` says.
 
+use std::time::Duration;
+
 use itertools::Itertools;
 use strum::VariantArray;
 
@@ -64,7 +66,7 @@ pub(super) fn command(comparison: &Comparison<'_>) -> Vec<String> {
             .iter()
             .flat_map(|metric| ["--metric".into(), metric.to_string()]),
     );
-    if comparison.criteria.threshold != Criteria::default().threshold {
+    if comparison.criteria.threshold != Criteria::USUAL_THRESHOLD {
         words.extend(["--threshold".into(), comparison.criteria.threshold.to_string()]);
     }
     words.extend(
@@ -124,7 +126,7 @@ fn result_line(contrasts: &[&Contrast<'_>]) -> String {
         count_verdicts(&changes.map(|change| change.verdict).collect::<Vec<_>>())
     };
     let parts = [("Result", of(Importance::Headline)), ("Other metrics", of(Importance::Other))];
-    let provisional = if contrasts.iter().any(|contrast| contrast.doubt.is_some()) {
+    let provisional = if contrasts.iter().any(|contrast| contrast.is_provisional()) {
         " (provisional)"
     } else {
         ""
@@ -142,7 +144,9 @@ fn method(comparison: &Comparison<'_>) -> String {
         .iter()
         .map(|contrast| match contrast.sampling {
             Sampling::PairedRounds => "interleaved rounds, paired",
-            Sampling::Rounds => "rounds, unpaired",
+            Sampling::Rounds => {
+                "the rounds of one run, with times compared at the best tenth of each side"
+            }
             Sampling::Runs => "whole runs",
             Sampling::Boots => "whole boots",
         })
@@ -151,24 +155,48 @@ fn method(comparison: &Comparison<'_>) -> String {
     let sizes = || comparison.changes().map(|change| change.samples);
     let (least, most) = (sizes().min().unwrap_or(0), sizes().max().unwrap_or(0));
     let size = if least < most { format!("{least} to {most}") } else { most.to_string() };
-    let is_open = |change: &Change<'_>| {
-        change.importance == Importance::Headline && change.shortfall.is_some()
+    let stopping = match comparison.contrasts.iter().any(Contrast::stopped_when_settled) {
+        true => " Each case ran until it was settled, which its interval allows for.",
+        false => "",
     };
-    let key = if comparison.changes().any(is_open) {
-        " ? is inconclusive, with about how much more would settle it."
-    } else {
-        ""
-    };
+    let confidence =
+        match comparison.contrasts.iter().any(|contrast| contrast.sampling == Sampling::Rounds) {
+            true => "",
+            false => " All intervals hold together with 97.5% confidence.",
+        };
     let is_paired = |contrast: &Contrast<'_>| contrast.sampling == Sampling::PairedRounds;
     let pairing = match comparison.contrasts.iter().any(is_paired) {
         true => " A change is the median over pairs, not the ratio of base and new.",
         false => "",
     };
     format!(
-        "Samples: {}; {size} per side.{pairing} All intervals hold together with 97.5% confidence. Threshold: {}%.{key}",
+        "Samples: {}; {size} per side.{pairing}{stopping}{confidence} Threshold: {}%.{}",
         samples.join(" or "),
-        comparison.criteria.threshold
+        comparison.criteria.threshold,
+        advice(comparison).unwrap_or_default(),
     )
+}
+
+/// What should settle the open headline rows.
+fn advice(comparison: &Comparison<'_>) -> Option<String> {
+    let open = comparison.changes().filter(|change| change.importance == Importance::Headline);
+    let needs = open.filter_map(|change| change.shortfall).sorted().collect_vec();
+    let contrast =
+        comparison.contrasts.iter().find(|contrast| contrast.sampling != Sampling::Rounds)?;
+    let amount = |need: &Shortfall| match need {
+        Shortfall::Time(time) => format!("{} more", number::rough_time(time.as_secs())),
+        Shortfall::Samples(samples) => {
+            format!("{samples} more {} a side", contrast.sampling.noun())
+        }
+    };
+    let (all, half) = (amount(needs.last()?), amount(&needs[(needs.len() - 1) / 2]));
+    let half = if half == all { String::new() } else { format!(", and half of them {half}") };
+    let trial_time = Duration::from_nanos(contrast.new.first().run.header.trial_time_ns);
+    let how = match contrast.sampling {
+        Sampling::PairedRounds => format!(", with trials of {trial_time:?}"),
+        _ => String::new(),
+    };
+    Some(format!(" To be settled, the inconclusive rows need about {all}{half}{how}."))
 }
 
 fn has_changed(change: &Change<'_>) -> bool {
@@ -267,12 +295,8 @@ fn tabulate(
 ) -> Table {
     let by_machine = contrasts[0].machine.is_some();
     let item = |row: &Vec<(usize, &Change<'_>)>| {
-        let (column, change) = row[0];
-        let cells = if by_machine {
-            machine_cells(contrasts, row)
-        } else {
-            detailed_cells(contrasts[column], change)
-        };
+        let (_, change) = row[0];
+        let cells = if by_machine { machine_cells(contrasts, row) } else { detailed_cells(change) };
         (cells, (!by_machine).then_some(change.verdict))
     };
     let items = rows.iter().map(|row| {
@@ -300,7 +324,17 @@ fn change_text(change: &Change<'_>) -> String {
     change.percent.map_or(ABSENT.into(), |change| percent(change.value) + "%")
 }
 
-fn detailed_cells(contrast: &Contrast<'_>, change: &Change<'_>) -> Vec<String> {
+/// An open row says what is known all the same.
+fn verdict_text(change: &Change<'_>) -> String {
+    match change.percent.and_then(|percent| percent.interval) {
+        Some(interval) if change.verdict == Verdict::Inconclusive => {
+            format!("within +-{:.0}%", interval.high.max(-interval.low).ceil())
+        }
+        _ => change.verdict.to_string(),
+    }
+}
+
+fn detailed_cells(change: &Change<'_>) -> Vec<String> {
     let notation = number::Notation::new(change.metric.unit(), change.base, 4);
     let alike = (0.1..10.0).contains(&(change.new / change.base));
     let new = if alike {
@@ -312,12 +346,7 @@ fn detailed_cells(contrast: &Contrast<'_>, change: &Change<'_>) -> Vec<String> {
     let interval = interval.map_or(ABSENT.into(), |interval| {
         format!("{}..{}", percent(interval.low), percent(interval.high))
     });
-    let verdict = match change.shortfall {
-        Some(Shortfall::Time(time)) => format!("? +{}", number::rough_time(time.as_secs())),
-        Some(Shortfall::Samples(samples)) => format!("? +{samples} {}", contrast.sampling.noun()),
-        None => change.verdict.to_string(),
-    };
-    vec![notation.value(change.base), new, change_text(change), interval, verdict]
+    vec![notation.value(change.base), new, change_text(change), interval, verdict_text(change)]
 }
 
 fn machine_cells(contrasts: &[&Contrast<'_>], row: &[(usize, &Change<'_>)]) -> Vec<String> {

@@ -93,6 +93,9 @@ pub fn poster(subject: Subject<'_, '_>) -> Result<Poster> {
                 | Warning::Disturbed { .. }
                 | Warning::OneRun
                 | Warning::OneBoot
+                | Warning::NotInTurn
+                | Warning::TrialTimesDiffer
+                | Warning::DebugKernel(_)
                 | Warning::Unpaired
         )
     };

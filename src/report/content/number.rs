@@ -63,7 +63,7 @@ pub fn rough_time(seconds: u64) -> String {
         ..100 => format!("{seconds}s"),
         100..6000 => format!("{}m", seconds.div_ceil(60)),
         6000..172_800 => format!("{}h", seconds.div_ceil(3600)),
-        _ => "days".into(),
+        _ => format!("{}d", seconds.div_ceil(86_400)),
     }
 }
 

@@ -31,12 +31,9 @@ pub(super) fn document(summary: &Summary<'_>, detail: Detail) -> Document {
     Document { title, blocks }
 }
 
-/// The tables of some scenarios, and nothing around them.
-pub fn brief_tables(summary: &Summary<'_>, scenario_name: &str) -> Vec<Block> {
-    let chosen = scenarios(summary)
-        .into_iter()
-        .filter(|entries| entries[0].case.scenario() == scenario_name);
-    chosen.flat_map(|entries| scenario(summary, &entries, Detail::Mail)).collect()
+/// The tables, and nothing around them.
+pub fn brief_tables(summary: &Summary<'_>) -> Vec<Block> {
+    scenarios(summary).iter().flat_map(|entries| scenario(summary, entries, Detail::Mail)).collect()
 }
 
 fn method(summary: &Summary<'_>) -> Option<String> {

@@ -1,0 +1,42 @@
+//! Plots as data.
+
+use crate::analysis::Verdict;
+use crate::stats::Estimate;
+
+/// Charts one below the other, under some lines of text.
+pub struct Poster {
+    pub notes: Vec<String>,
+    pub charts: Vec<Chart>,
+}
+
+#[derive(Clone)]
+pub struct Chart {
+    pub title: String,
+    pub subtitle: String,
+    /// Of the measured values, with their unit.
+    pub value_label: String,
+    pub body: Body,
+}
+
+#[derive(Clone)]
+pub enum Body {
+    /// Values against a number, each with a band for its interval.
+    Lines { x_label: String, x_names: Vec<(f64, String)>, lines: Vec<Series> },
+    /// One value and its interval in each row.
+    Dots(Vec<Dot>),
+    /// The same for changes in percent, around zero.
+    Changes(Vec<Dot>),
+}
+
+#[derive(Clone)]
+pub struct Series {
+    pub name: String,
+    pub points: Vec<(f64, Estimate)>,
+}
+
+#[derive(Clone)]
+pub struct Dot {
+    pub name: String,
+    pub value: Estimate,
+    pub verdict: Option<Verdict>,
+}
