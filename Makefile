@@ -13,8 +13,11 @@ RUNS ?= 1
 RESULTS ?= results
 OUT ?= $(RESULTS)/fleet
 BINARY ?= $(STATIC)
+# Root runs PostgreSQL as nobody, who must be able to read it.
+POSTGRES ?= $(TARGET)/postgres
+SECONDS ?= 60
 
-.PHONY: help build bench test test-all lint cross static dist calibrate layout validate peers \
+.PHONY: help build bench test test-all lint cross static dist calibrate layout postgres debate validate peers \
 	scale boot compare fleet
 
 help: ## Show this list
@@ -57,8 +60,14 @@ calibrate: build ## Measure false alarms and power on real trials
 layout: ## Measure how much the layout of the code alone changes
 	$(EXPERIMENT)/layout.py $(TARGET)/layout $(RUN)
 
-validate: build ## Hold `clients` and `pipeline` against real pgbench and PostgreSQL
-	$(EXPERIMENT)/validate.py
+postgres: ## Build Debian's PostgreSQL four ways, into POSTGRES
+	tools/experiments/build-postgres.sh $(POSTGRES)
+
+debate: build ## Run the debate NAME, as a model and with real pgbench
+	$(EXPERIMENT)/debates.py $(POSTGRES) $(NAME) $(SECONDS)
+
+validate: build ## The same as `debate NAME=switches`
+	$(EXPERIMENT)/debates.py $(POSTGRES) switches
 
 peers: build ## Hold our loops against bare C, perf bench and svsematest
 	$(EXPERIMENT)/peers.py $(RUN)

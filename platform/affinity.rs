@@ -52,3 +52,8 @@ pub fn verify(expected: &CpuSet) -> Result<()> {
 pub fn pin_thread(thread: nix::unistd::Pid, cpus: &CpuSet) -> Result<()> {
     os::set_affinity(thread.as_raw(), cpus)
 }
+
+/// Confines another process, which has one thread.
+pub fn pin_process(process: nix::unistd::Pid, cpus: &CpuSet) -> Result<()> {
+    os::pin_process(process, cpus)
+}

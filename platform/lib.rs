@@ -33,6 +33,8 @@ pub mod cpu;
 #[doc(hidden)]
 pub mod file;
 #[doc(hidden)]
+pub mod ipc;
+#[doc(hidden)]
 pub mod latch;
 #[doc(hidden)]
 pub mod limits;

@@ -96,7 +96,7 @@ pub struct Fingerprint(pub u32);
 
 impl Fingerprint {
     /// FNV-1a, because the value must not change between releases.
-    pub(crate) fn of(identifier: impl AsRef<[u8]>) -> Self {
+    pub fn of(identifier: impl AsRef<[u8]>) -> Self {
         let bytes = b"waitbench".iter().chain(identifier.as_ref());
         Self(
             bytes.fold(0x811c_9dc5, |hash, &byte| {

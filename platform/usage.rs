@@ -87,6 +87,11 @@ pub struct Usage {
 crate::plain!(Usage { cpu, switches });
 
 impl Usage {
+    /// That of all the threads of another process.
+    pub fn of(process: nix::unistd::Pid) -> Option<Self> {
+        os::process_usage(process)
+    }
+
     pub fn now() -> Result<Self> {
         let Stalls { cpu, sleeps, .. } = STALLS.get();
         Ok(Self {

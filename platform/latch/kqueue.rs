@@ -2,6 +2,7 @@
 //!
 //! sleep: `kevent`. There is nothing to drain.
 
+use std::any::TypeId;
 use std::os::fd::AsRawFd;
 
 use nix::sys::event::{EvFlags, EventFilter, FilterFlag, KEvent, Kqueue};
@@ -9,7 +10,7 @@ use nix::sys::signal::{SigHandler, SigSet, signal};
 use nix::unistd::getppid;
 
 use super::{ParentWatch, SIGNAL, Sleep, Sleeper, orphaned};
-use crate::{NameCall, Result, retry_eintr};
+use crate::{Error, Multiplexer, NameCall, Result, retry_eintr};
 
 struct SignalQueue {
     queue: Kqueue,
@@ -28,7 +29,10 @@ impl Sleep for SignalQueue {
 }
 
 /// Call it in a process of its own, which ignores the signal for good.
-pub fn with_sleep(parent: ParentWatch<'_>, sleeper: impl Sleeper) -> Result<()> {
+pub fn with_sleep<M: Multiplexer>(parent: ParentWatch<'_>, sleeper: impl Sleeper) -> Result<()> {
+    if TypeId::of::<M>() != TypeId::of::<crate::waitset::Kqueue>() {
+        return Err(Error::Unavailable("only kqueue can wait for a signal on this system".into()));
+    }
     // SAFETY: ignoring a signal runs no code.
     unsafe { signal(SIGNAL, SigHandler::SigIgn) }.in_call("signal")?;
     SigSet::from(SIGNAL).thread_unblock().in_call("sigprocmask")?;

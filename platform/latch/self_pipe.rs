@@ -1,6 +1,6 @@
 //! Any system: the signal's handler writes a byte to a pipe.
 //!
-//! sleep: `poll`, which the signal interrupts; the handler's `write`; `poll`
+//! sleep: the wait, which the signal interrupts; the handler's `write`; the wait
 //! again; then `read`.
 
 use std::ffi::c_int;
@@ -14,8 +14,7 @@ use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, sigaction};
 use nix::unistd::pipe;
 
 use super::{Drained, ParentWatch, SIGNAL, Sleeper};
-use crate::waitset::Poll;
-use crate::{NameCall, Result};
+use crate::{Multiplexer, NameCall, Result};
 
 static WRITER: AtomicI32 = AtomicI32::new(-1);
 
@@ -28,7 +27,7 @@ extern "C" fn on_signal(_: c_int) {
 }
 
 /// Call it in a process of its own, whose handler it replaces for good.
-pub fn with_sleep(parent: ParentWatch<'_>, sleeper: impl Sleeper) -> Result<()> {
+pub fn with_sleep<M: Multiplexer>(parent: ParentWatch<'_>, sleeper: impl Sleeper) -> Result<()> {
     let (reader, writer) = pipe().in_call("pipe")?;
     for end in [&reader, &writer] {
         fcntl(end, FcntlArg::F_SETFL(OFlag::O_NONBLOCK)).in_call("fcntl")?;
@@ -39,7 +38,7 @@ pub fn with_sleep(parent: ParentWatch<'_>, sleeper: impl Sleeper) -> Result<()> 
     // SAFETY: the handler is async-signal-safe.
     unsafe { sigaction(SIGNAL, &action) }.in_call("sigaction")?;
     SigSet::from(SIGNAL).thread_unblock().in_call("sigprocmask")?;
-    let outcome = sleeper.run(Drained::<Poll>::new(reader.as_fd(), parent)?);
+    let outcome = sleeper.run(Drained::<M>::new(reader.as_fd(), parent)?);
     WRITER.store(-1, SeqCst);
     outcome
 }

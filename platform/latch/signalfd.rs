@@ -1,6 +1,6 @@
 //! Linux: the signal is blocked and read from a signalfd.
 //!
-//! sleep: `epoll_wait`, then `read`.
+//! sleep: the multiplexer's wait, then `read`.
 
 use std::os::fd::AsFd;
 
@@ -8,13 +8,12 @@ use nix::sys::signal::SigSet;
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 
 use super::{Drained, ParentWatch, SIGNAL, Sleeper};
-use crate::waitset::Epoll;
-use crate::{NameCall, Result};
+use crate::{Multiplexer, NameCall, Result};
 
 /// Call it in a process with one thread, whose signal mask it changes for good.
-pub fn with_sleep(parent: ParentWatch<'_>, sleeper: impl Sleeper) -> Result<()> {
+pub fn with_sleep<M: Multiplexer>(parent: ParentWatch<'_>, sleeper: impl Sleeper) -> Result<()> {
     let mask = SigSet::from(SIGNAL);
     mask.thread_block().in_call("sigprocmask")?;
     let signals = SignalFd::with_flags(&mask, SfdFlags::SFD_NONBLOCK).in_call("signalfd")?;
-    sleeper.run(Drained::<Epoll>::new(signals.as_fd(), parent)?)
+    sleeper.run(Drained::<M>::new(signals.as_fd(), parent)?)
 }

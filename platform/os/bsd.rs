@@ -28,6 +28,11 @@ impl ExitWatch {
     }
 }
 
+/// Only counters need them.
+pub fn threads_of(_process: Pid) -> Vec<Pid> {
+    Vec::new()
+}
+
 /// Only Linux's are read.
 pub fn exec_arguments() -> Vec<OsString> {
     Vec::new()

@@ -12,7 +12,9 @@ mod macos;
 mod mask;
 
 #[cfg(not(target_os = "linux"))]
-pub use bsd::{Counters, ExitWatch, become_init, exec_arguments, isolated_cpus, prepare_counters};
+pub use bsd::{
+    Counters, ExitWatch, become_init, exec_arguments, isolated_cpus, prepare_counters, threads_of,
+};
 #[cfg(target_os = "freebsd")]
 pub use freebsd::*;
 #[cfg(not(target_os = "freebsd"))]

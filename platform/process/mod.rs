@@ -14,7 +14,7 @@ use nix::unistd::{Pid, getppid};
 pub use program::Program;
 pub(crate) use watcher::watcher_threads;
 
-pub use crate::os::{adopt_orphans, become_init};
+pub use crate::os::{adopt_orphans, become_init, threads_of};
 use crate::{Error, NameCall, Result, os};
 
 /// Ends the process without running the destructors and exit handlers that a
@@ -37,11 +37,11 @@ pub fn die_with_parent(parent: Pid) -> Result<()> {
     Ok(())
 }
 
-/// Has another program sent SIGTERM when this process ends. macOS cannot, and
-/// there the program learns of it only by the end of its input.
-pub fn end_with_us(command: &mut Command) {
+/// Has another program sent a signal when this process ends. macOS cannot, and
+/// there the program must learn of it in another way.
+pub fn end_with_us(command: &mut Command, signal: Signal) {
     // SAFETY: the hook makes one system call, which is async-signal-safe.
-    unsafe { command.pre_exec(|| Ok(os::signal_on_parent_death(Signal::SIGTERM)?)) };
+    unsafe { command.pre_exec(move || Ok(os::signal_on_parent_death(signal)?)) };
 }
 
 /// Keeps a descriptor open in another program, and gives the path that it has there.

@@ -27,9 +27,6 @@ use crate::plan::{Budget, Plan, PlannedTrial, Schedule, UsableCpus, length};
 use crate::record::{self, Header, Run, SOLE_VARIANT, Writer};
 use crate::report::{self, Block, Document, Format, Subject};
 
-/// It does not follow the budget, so that any run can be any other's baseline.
-const TRIAL_TIME: Duration = Duration::from_millis(10);
-
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Arguments {
@@ -112,6 +109,7 @@ fn negotiate(plan: &mut Plan, target: &mut Target) -> Result<usize> {
             PlannedTrial { case: index, variant: 0, kind: TrialKind::Timing },
             0,
             None,
+            &target.extras,
         );
         if !matches!(target.launcher.launch(&probe)?, Outcome::Skipped(_)) {
             output::print(format!("{case}\n"))?;
@@ -130,13 +128,15 @@ pub fn serve(arguments: &Arguments) -> Result<()> {
     let machines = [UsableCpus::new(targets[0].launcher.host(), None).map_err(Error::msg)?];
     let cases = arguments.choice.selection()?.cases(&machines).map_err(Error::msg)?;
     let (timeout, seed) = (humantime::parse_duration(Plan::TIMEOUT)?, fastrand::u64(..1_000_000));
-    let mut plan = Plan { cases, trial_time: length::SHORTEST, timeout, seed };
+    let mut plan =
+        Plan { cases, trial_time: length::SHORTEST, timeout, seed, files: Default::default() };
     let wanted = negotiate(&mut plan, &mut targets[0])?;
     if wanted == 0 {
         return output::print("\n");
     }
     signals::watch()?;
-    plan.trial_time = TRIAL_TIME;
+    // It does not follow the budget, so that any run can be any other's baseline.
+    plan.trial_time = length::USUAL;
     let header = Header {
         command: vec!["cargo".into(), "bench".into()],
         interleaved: true,

@@ -31,7 +31,7 @@ pub fn main() -> Result<()> {
     let answer = |name: String, lack: Option<String>| {
         (name, lack.map_or("yes".into(), |reason| format!("no: {reason}")))
     };
-    let primitives = Primitive::VARIANTS.iter().map(|primitive| {
+    let primitives = Primitive::WAIT_SETS.iter().map(|primitive| {
         answer(primitive.to_string(), host.lacks.get(&primitive.to_string()).cloned())
     });
     let placements = Placement::VARIANTS
@@ -63,7 +63,7 @@ fn counters(local: &mut Local, usable: &UsableCpus<'_>) -> Result<Vec<(Metric, O
     let selection = Selection {
         scenarios: Vec::from_iter(scenario::named("uncontended")),
         primitives: vec![Primitive::Poll],
-        settings: Vec::new(),
+        ..Selection::default()
     };
     let case = selection.cases(std::slice::from_ref(usable)).map_err(Error::msg)?.swap_remove(0);
     let (duration, timeout) = (Duration::from_millis(5), Duration::from_secs(10));
@@ -74,6 +74,7 @@ fn counters(local: &mut Local, usable: &UsableCpus<'_>) -> Result<Vec<(Metric, O
         timeout,
         kind: TrialKind::Counting,
         seed: 0,
+        extras: Default::default(),
     })?;
     let lack = |metric: Metric| match &outcome {
         Outcome::Measured(measured) => measured.absent.get(&metric.to_string()).cloned(),

@@ -1,7 +1,6 @@
 //! `waitbench list`
 
 use anyhow::{Error, Result};
-use strum::VariantArray;
 
 use super::output;
 use super::selection::Choice;
@@ -43,9 +42,10 @@ pub fn main(arguments: Arguments) -> Result<()> {
 fn describe(scenario: &Scenario, spec: &Spec) -> String {
     let values = match spec.values {
         ValueSet::Words(words) => words.join(", "),
+        ValueSet::WordsOrFile(words) => words.join(", ") + ", or a file",
         ValueSet::Numbers { least, most } => format!("{least} to {most}"),
     };
-    let taken = Primitive::VARIANTS.iter().filter(|&&primitive| (scenario.takes)(primitive));
+    let taken = Primitive::WAIT_SETS.iter().filter(|&&primitive| (scenario.takes)(primitive));
     let (concerned, others): (Vec<&Primitive>, Vec<_>) =
         taken.partition(|&&primitive| (spec.concerns)(primitive));
     let names: Vec<&str> = concerned.into_iter().map(Into::into).collect();

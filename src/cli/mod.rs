@@ -7,6 +7,7 @@ mod exit;
 mod list;
 mod manual;
 mod output;
+mod postgres;
 mod report;
 mod run;
 mod selection;
@@ -59,7 +60,7 @@ enum Internal {
         protocol: u32,
     },
     Guest,
-    Bench(bench::Arguments),
+    Bench(Box<bench::Arguments>),
 }
 
 const AFTER_HELP: &str = "\
@@ -84,6 +85,7 @@ fn dispatch() -> Result<Exit> {
     match &*word(1) {
         // A run starts thousands of these, so they do without the parser.
         "trial" => launch::trial_process::main(&word(2))?,
+        "janitor" => launch::janitor::main()?,
         "agent" | "guest" | "bench" => match Internal::parse() {
             Internal::Agent { protocol } => launch::serve(protocol)?,
             Internal::Guest => {

@@ -23,9 +23,11 @@ Examples:
   waitbench run
   waitbench run clients -c 1-64:x2 -j 4 --set transport=unix,tcp --time 2m
   waitbench run pingpong --variant old=./old/waitbench --variant new=waitbench
-  waitbench run --kernel old=vmlinuz-6.1 --kernel new=bzImage";
+  waitbench run --kernel old=vmlinuz-6.1 --kernel new=bzImage
+  waitbench run pgbench --postgres base=old/bin --postgres patched=new/bin -c 1-64:x2 -j 4";
 
 const TIME_PER_CASE: Duration = Duration::from_millis(400);
+const TIME_PER_PGBENCH_CASE: Duration = Duration::from_secs(15);
 const TIME_FOR_KERNELS: Duration = Duration::from_secs(165);
 /// Emulation is slow, and verdicts need many boots.
 const EMULATED_SCENARIOS: [&str; 2] = ["uncontended", "pingpong"];
@@ -37,13 +39,13 @@ pub struct Arguments {
     /// The CPUs to use, as in 0,2-5. With --kernel, the guest gets one CPU for each
     #[arg(long, value_name = "LIST")]
     cpus: Option<CpuSet>,
-    /// The budget of the whole run [default: 0.4s per case, within 5s and 50s, for each variant]
+    /// The budget of the whole run [default: 0.4s per case, within 5s and 50s, or 15s per case of pgbench, for each variant]
     #[arg(long, value_name = "TIME", value_parser = time::<{ 30 * 86_400 }>)]
     time: Option<Duration>,
     /// Make exactly this many rounds, each with one trial of every case
     #[arg(long, value_name = "N", conflicts_with = "time", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     rounds: Option<u32>,
-    /// How long each trial measures [default: from 1ms to 25ms, as the budget allows]
+    /// How long each trial measures [default: from 1ms to 25ms, as the budget allows; 100ms with pgbench]
     #[arg(long, value_name = "TIME", value_parser = time::<10>)]
     trial_time: Option<Duration>,
     /// Drop each case once it has a verdict, and spend the time on the others
@@ -92,7 +94,8 @@ impl Arguments {
 
     fn budget(&self, round: &Round<'_>, variants: usize) -> Budget {
         let per_variant = (TIME_PER_CASE * round.cases.len() as u32)
-            .clamp(Duration::from_secs(5), Duration::from_secs(50));
+            .clamp(Duration::from_secs(5), Duration::from_secs(50))
+            .max(TIME_PER_PGBENCH_CASE * round.real_servers() as u32);
         let usual = match self.variants.has_kernels() {
             true => TIME_FOR_KERNELS,
             false => per_variant * variants as u32 * if self.counters { 3 } else { 1 },
@@ -104,7 +107,7 @@ impl Arguments {
     /// Refuses a budget that has no room for one round.
     fn trial_time(&self, round: &Round<'_>, budget: Budget) -> Result<Duration> {
         let Budget::Time(time) = budget else {
-            return Ok(self.trial_time.unwrap_or(length::LONGEST));
+            return Ok(self.trial_time.unwrap_or(round.longest()));
         };
         // A boot is the sample, and takes far longer than its trials.
         let planned =
@@ -158,7 +161,11 @@ pub fn main(arguments: &Arguments) -> Result<()> {
         selection.settings = EMULATED_SETTINGS.into_iter().flat_map(str::parse).collect();
     }
     signals::watch()?;
-    let mut targets = arguments.variants.start(arguments.cpus.as_ref(), arguments.timeout)?;
+    let mut targets = arguments.variants.start(
+        arguments.cpus.as_ref(),
+        arguments.timeout,
+        selection.needs_postgres(),
+    )?;
     let machines = targets.iter().map(usable).collect::<Result<Vec<_>>>()?;
     let cases = selection.cases(&machines).map_err(Error::msg)?;
     let runnable: Vec<_> = cases
@@ -184,7 +191,13 @@ pub fn main(arguments: &Arguments) -> Result<()> {
         variants_take_turns: arguments.variants.has_kernels(),
         seed,
     };
-    let plan = Plan { cases, trial_time, timeout: arguments.timeout, seed };
+    let plan = Plan {
+        cases,
+        trial_time,
+        timeout: arguments.timeout,
+        seed,
+        files: selection.files.clone(),
+    };
     let header = Header {
         command: arguments.public_command(&selection, seed),
         label: arguments.label.clone(),

@@ -1,8 +1,15 @@
 //! The arguments that choose cases.
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use strum::VariantNames;
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read};
 
+use anyhow::{Context, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use itertools::Itertools;
+
+use crate::model::param::{ValueSet, file_value};
 use crate::model::primitive::Primitive;
 use crate::plan::{Selection, Setting};
 use crate::scenario::{self, Scenario};
@@ -10,7 +17,7 @@ use crate::scenario::{self, Scenario};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Selection")]
 pub struct Choice {
-    /// The scenarios [default: all]
+    /// The scenarios [default: all but pgbench]
     #[arg(value_name = "SCENARIO", value_parser = scenarios())]
     scenarios: Vec<&'static Scenario>,
     /// The primitives [default: all]
@@ -33,7 +40,52 @@ pub fn scenarios() -> impl TypedValueParser<Value = &'static Scenario> {
 }
 
 fn primitives() -> impl TypedValueParser<Value = Primitive> {
-    PossibleValuesParser::new(Primitive::VARIANTS).try_map(|name| name.parse::<Primitive>())
+    PossibleValuesParser::new(Primitive::WAIT_SETS.iter().map(<&str>::from))
+        .try_map(|name| name.parse::<Primitive>())
+}
+
+/// It travels to each trial on its command line.
+const LONGEST_FILE: usize = 32 << 10;
+
+/// Replaces each value that names a file by a name for its contents.
+fn read_files(selection: &mut Selection) -> anyhow::Result<()> {
+    let specs =
+        selection.scenarios().into_iter().flat_map(|scenario| scenario.params).collect_vec();
+    for Setting { key, values } in &mut selection.settings {
+        let Some(ValueSet::WordsOrFile(words)) =
+            specs.iter().find(|spec| spec.key == key).map(|spec| spec.values)
+        else {
+            continue;
+        };
+        let mut names = Vec::new();
+        for value in values.split(',').map(str::trim) {
+            if words.contains(&value) {
+                names.push(value.to_owned());
+                continue;
+            }
+            let decode = |file| {
+                DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file)
+            };
+            let text = File::open(value)
+                .and_then(|file| io::read_to_string(decode(file).take(LONGEST_FILE as u64 + 1)));
+            let text = text.with_context(|| {
+                format!(
+                    "{key} is one of {} or a file, and '{value}' cannot be read",
+                    words.join(", ")
+                )
+            })?;
+            ensure!(
+                text.len() <= LONGEST_FILE,
+                "{value} is longer than {} KiB\n  try: a shorter {key}",
+                LONGEST_FILE >> 10
+            );
+            let text = text.replace("\r\n", "\n");
+            names.push(file_value(&text));
+            selection.files.insert(file_value(&text), text);
+        }
+        *values = names.join(",");
+    }
+    Ok(())
 }
 
 impl Choice {
@@ -43,11 +95,13 @@ impl Choice {
             .into_iter()
             .filter_map(|(key, values)| Some(Setting { key: key.into(), values: values.clone()? }));
         let settings = self.set.iter().cloned().chain(short).collect();
-        let selection = Selection {
+        let mut selection = Selection {
+            files: BTreeMap::new(),
             scenarios: self.scenarios.clone(),
             primitives: self.primitive.clone(),
             settings,
         };
+        read_files(&mut selection)?;
         selection.check().map_err(anyhow::Error::msg)?;
         Ok(selection)
     }

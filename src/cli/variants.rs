@@ -1,4 +1,4 @@
-//! The arguments that say what is compared within a run: commands and kernels.
+//! The arguments that say what is compared within a run: commands, kernels and builds of PostgreSQL.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -8,6 +8,7 @@ use itertools::Itertools;
 use platform::cpu::CpuSet;
 use platform::machine::Machine;
 
+use super::postgres;
 use crate::launch::{Accel, Agent, Guest, Hardware, Local, Target};
 use crate::plan::UsableCpus;
 use crate::record::{self, SOLE_VARIANT};
@@ -28,6 +29,12 @@ pub struct Variants {
     /// How QEMU runs the kernels [default: tcg]
     #[arg(long, requires = "kernel")]
     accel: Option<Accel>,
+    /// For pgbench: a directory with one build's postgres, initdb and pgbench [default: the installed one]
+    #[arg(long, value_name = "NAME=DIR", value_parser = image, conflicts_with = "kernel")]
+    postgres: Vec<(String, PathBuf)>,
+    /// For pgbench: a setting of every server
+    #[arg(long, value_name = "KEY=VALUE", value_parser = postgres::setting)]
+    pg_setting: Vec<String>,
 }
 
 fn named(text: &str) -> Result<(String, &str), String> {
@@ -63,25 +70,55 @@ impl Variants {
     }
 
     /// Without any, there is one: this program.
-    pub fn start(&self, cpus: Option<&CpuSet>, timeout: Duration) -> Result<Vec<Target>> {
+    pub fn start(
+        &self,
+        cpus: Option<&CpuSet>,
+        timeout: Duration,
+        needs_postgres: bool,
+    ) -> Result<Vec<Target>> {
+        ensure!(
+            needs_postgres || (self.postgres.is_empty() && self.pg_setting.is_empty()),
+            "--postgres and --pg-setting concern only the scenario pgbench\n  try: waitbench run pgbench"
+        );
+        ensure!(
+            !needs_postgres || !self.has_kernels(),
+            "a guest has no PostgreSQL\n  try: booting the kernel, and `make boot RUN=pgbench`"
+        );
         let names: Vec<&String> = self
             .variant
             .iter()
             .map(|(name, _)| name)
-            .chain(self.kernel.iter().map(|(name, _)| name))
+            .chain(self.kernel.iter().chain(&self.postgres).map(|(name, _)| name))
             .collect();
         ensure!(
             names.iter().unique().count() == names.len(),
             "two variants have the same name\n  try: a name of its own for each"
         );
         self.kernel.iter().try_for_each(|(_, image)| Guest::check_image(image))?;
+        let here = |name: &str, programs: Option<&PathBuf>| -> Result<Target> {
+            let mut target = Target::new(name, Local::new()?, cpus);
+            if needs_postgres {
+                postgres::equip_here(
+                    &mut target,
+                    programs.map(PathBuf::as_path),
+                    &self.pg_setting,
+                )?;
+            }
+            Ok(target)
+        };
         if names.is_empty() {
-            return Ok(vec![Target::new(SOLE_VARIANT, Local::new()?, cpus)]);
+            return Ok(vec![here(SOLE_VARIANT, None)?]);
         }
-        let mut targets = Vec::new();
+        let builds = self.postgres.iter().map(|(name, programs)| {
+            here(name, Some(programs))
+                .with_context(|| format!("--postgres {name}={}", programs.display()))
+        });
+        let mut targets = builds.collect::<Result<Vec<_>>>()?;
         for (name, words) in &self.variant {
             let agent = Agent::start(words, timeout).with_context(|| format!("variant {name}"))?;
-            targets.push(Target::new(name, agent, cpus));
+            let mut target = Target::new(name, agent, cpus);
+            needs_postgres.then(|| postgres::equip(&mut target, None, &self.pg_setting));
+            targets.push(target);
         }
         for (name, image) in &self.kernel {
             let guest = Guest::start(image, self.hardware(cpus)?, timeout)
@@ -108,7 +145,15 @@ impl Variants {
         });
         let kernels =
             self.kernel.iter().map(|(name, _)| ["--kernel".into(), format!("{name}=IMAGE")]);
-        commands
+        let builds =
+            self.postgres.iter().map(|(name, _)| ["--postgres".into(), format!("{name}=DIR")]);
+        let settings = self
+            .pg_setting
+            .iter()
+            .map(|setting| ["--pg-setting".into(), record::public_setting(setting)]);
+        builds
+            .chain(settings)
+            .chain(commands)
             .chain(kernels)
             .chain(self.accel.map(|accel| ["--accel".into(), accel.to_string()]))
             .flatten()

@@ -110,7 +110,7 @@ impl Agent {
     }
 
     pub(super) fn spawn(command: &mut Command) -> io::Result<Self> {
-        platform::process::end_with_us(command);
+        platform::process::end_with_us(command, Signal::SIGTERM);
         Ok(Self {
             link: Link::start(command.stdin(Stdio::piped()))?,
             host: Host::default(),

@@ -5,7 +5,7 @@ use platform::cpu::CpuSet;
 use super::signals::Interrupted;
 use crate::model::host::Host;
 use crate::model::outcome::Outcome;
-use crate::model::request::Request;
+use crate::model::request::{Extras, Request};
 
 pub trait Launcher {
     fn host(&self) -> &Host;
@@ -25,10 +25,20 @@ pub struct Target {
     pub launcher: Box<dyn Launcher>,
     /// The CPUs that its trials choose from, if not all.
     pub cpus: Option<CpuSet>,
+    /// What goes into each of its requests.
+    pub extras: Extras,
+    /// The versions of the PostgreSQL that it uses, where they are known beforehand.
+    pub postgres_version: Option<String>,
 }
 
 impl Target {
     pub fn new(name: &str, launcher: impl Launcher + 'static, cpus: Option<&CpuSet>) -> Self {
-        Self { name: name.into(), launcher: Box::new(launcher), cpus: cpus.cloned() }
+        Self {
+            name: name.into(),
+            launcher: Box::new(launcher),
+            cpus: cpus.cloned(),
+            extras: Extras::default(),
+            postgres_version: None,
+        }
     }
 }

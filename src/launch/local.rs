@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
@@ -17,7 +17,9 @@ use platform::cpu::CpuSet;
 use platform::process::Program;
 use platform::usage::{self, CpuTimes};
 
+use super::janitor::{Chore, Janitor};
 use super::link::{Heard, Link};
+use super::scratch::Scratch;
 use super::signals::Interrupted;
 use super::{Launcher, this_host};
 use crate::model::host::Host;
@@ -25,6 +27,7 @@ use crate::model::outcome::{Load, Outcome};
 use crate::model::placement::{Pinning, Placement};
 use crate::model::request::Request;
 use crate::plan::UsableCpus;
+use crate::scenario::{self, postgres};
 use crate::trial::Orders;
 
 pub struct Local {
@@ -34,6 +37,9 @@ pub struct Local {
     stamp: Option<(u64, i64, i64)>,
     /// Pairing 512 CPUs takes too long to repeat. A launcher serves one set of CPUs.
     pinnings: HashMap<Option<Placement>, Result<Pinning, String>>,
+    janitor: Janitor,
+    /// After the janitor, so that it stays locked until it has been removed.
+    scratch: Option<Scratch>,
     pub(super) ends_with_stdin: bool,
 }
 
@@ -51,8 +57,23 @@ impl Local {
             program,
             clock: clock::quality()?,
             pinnings: HashMap::new(),
+            janitor: Janitor::default(),
+            scratch: None,
             ends_with_stdin: false,
         })
+    }
+
+    /// Only for a case that needs one.
+    fn scratch(&mut self, request: &Request) -> std::io::Result<Option<PathBuf>> {
+        if !scenario::of(&request.case).is_ok_and(|(scenario, _)| scenario.needs_postgres()) {
+            return Ok(None);
+        }
+        if self.scratch.is_none() {
+            self.scratch = Some(Scratch::create(|path| {
+                self.janitor.assign(&Chore::RemoveScratch(path.into()))
+            })?);
+        }
+        Ok(self.scratch.as_ref().map(|scratch| scratch.path.clone()))
     }
 
     fn orders(&mut self, request: &Request) -> Result<Orders, String> {
@@ -70,6 +91,7 @@ impl Local {
             pinning: pinning.clone()?,
             inherited: self.host.machine.allowed_cpus.clone(),
             clock: self.clock,
+            scratch: None,
             cpus: usable.cpus,
             cacheline_bytes: self.host.machine.topology.cacheline_bytes,
         })
@@ -97,6 +119,7 @@ impl Local {
         let ending = reap(&mut link);
         let reason = match heard? {
             Heard::Text(line) => match serde_json::from_str(&line) {
+                Ok(Outcome::Failed { reason, .. }) => reason,
                 Ok(outcome) => return Ok(outcome),
                 Err(_) => "the trial printed something other than its result".into(),
             },
@@ -131,9 +154,14 @@ impl Launcher for Local {
                 "the program was replaced during the run; try: running a copy of it",
             ));
         }
-        let orders = match self.orders(request) {
-            Ok(orders) => orders,
-            Err(reason) => return Ok(Outcome::Skipped(reason)),
+        let orders = match (self.orders(request), self.scratch(request)) {
+            (Ok(orders), Ok(scratch)) => Orders { scratch, ..orders },
+            (Err(reason), _) => return Ok(Outcome::Skipped(reason)),
+            (_, Err(error)) => {
+                return Ok(Outcome::failed(format!(
+                    "cannot make a temporary directory: {error}; try: another TMPDIR"
+                )));
+            }
         };
         let before = Reading::take(&orders.cpus);
         let mut outcome = self.supervise(&orders);
@@ -141,7 +169,10 @@ impl Launcher for Local {
             Ok(Outcome::Measured(measured)) => {
                 measured.load = Reading::take(&orders.cpus).since(&before)
             }
-            _ => platform::waitset::reclaim(),
+            _ => {
+                platform::waitset::reclaim();
+                orders.scratch.iter().for_each(|scratch| postgres::end_servers(scratch));
+            }
         }
         outcome
     }

@@ -4,6 +4,7 @@
 mod agent;
 mod guest;
 mod initramfs;
+pub mod janitor;
 mod launcher;
 mod link;
 mod local;
@@ -11,6 +12,7 @@ mod probe;
 mod progress;
 mod qemu;
 mod runner;
+mod scratch;
 pub mod signals;
 pub mod trial_process;
 

@@ -3,7 +3,6 @@
 use platform::cpu::CpuSet;
 use platform::machine::Machine;
 use platform::{Layout, Slot, WaitSet, affinity};
-use strum::VariantArray;
 
 use crate::model::host::{Build, Host};
 use crate::model::primitive::{Primitive, dispatch};
@@ -14,9 +13,11 @@ pub fn this_host() -> platform::Result<Host> {
         commit: option_env!("WAITBENCH_COMMIT").map(String::from),
         compiler: option_env!("WAITBENCH_COMPILER").map(String::from),
         debug: cfg!(debug_assertions),
+        ..Build::default()
     };
     // What a killed run has left may be all that a low limit allows.
     platform::waitset::reclaim();
+    super::scratch::remove_abandoned();
     let lack = |&primitive: &Primitive| match dispatch!(primitive, W => make_one::<W>()) {
         Err(platform::Error::Unavailable(reason)) => Some((primitive.to_string(), reason)),
         // Any other trouble is for a trial to meet and report.
@@ -27,7 +28,7 @@ pub fn this_host() -> platform::Result<Host> {
     let widest = (!machine.isolated_cpus.is_empty()).then(|| affinity::widest(&online).ok());
     Ok(Host {
         build,
-        lacks: Primitive::VARIANTS.iter().filter_map(lack).collect(),
+        lacks: Primitive::WAIT_SETS.iter().filter_map(lack).collect(),
         cannot_pin: affinity::check_pinning().err().map(|error| error.to_string()),
         reserved_cpus: reserved(&machine, &widest.flatten().unwrap_or_default()),
         machine,

@@ -17,6 +17,7 @@ use crate::model::request::TrialKind;
 use crate::plan::{Budget, Plan, PlannedTrial, Schedule, Shares};
 use crate::record::{
     Experiment, Header, Line, Omission, Run, SOLE_VARIANT, TrialLine, Variant, Writer,
+    public_setting,
 };
 use crate::scenario;
 
@@ -192,7 +193,10 @@ impl<'a> Runner<'a> {
         }
         let (case, variant) =
             (&self.plan.cases[step.case], self.targets[step.variant].name.clone());
-        let request = self.plan.request(step, round, self.targets[step.variant].cpus.clone());
+        let request = {
+            let Target { cpus, extras, .. } = &self.targets[step.variant];
+            self.plan.request(step, round, cpus.clone(), extras)
+        };
         let (began, _) = (Instant::now(), signals::take_resumed());
         let mut outcome = self.targets[step.variant].launcher.launch(&request)?;
         // Ctrl-C also reaches a variant, whose end is then no failure.
@@ -276,8 +280,16 @@ impl<'a> Runner<'a> {
 
 /// The header of a new run, as far as its plan and its targets know it.
 pub fn header(plan: &Plan, targets: &[Target]) -> Header {
-    let variant = |Target { name, launcher, .. }: &Target| {
-        let Host { build, machine, .. } = launcher.host().clone();
+    let variant = |Target { name, launcher, extras, postgres_version, .. }: &Target| {
+        let Host { mut build, machine, .. } = launcher.host().clone();
+        build.postgres.clone_from(postgres_version);
+        build.postgres_settings.extend(
+            extras
+                .postgres
+                .iter()
+                .flat_map(|postgres| &postgres.settings)
+                .map(|setting| public_setting(setting)),
+        );
         Variant { name: name.clone(), build, machine }
     };
     Header {
@@ -345,7 +357,13 @@ mod tests {
             format!("uncontended/{primitive}/workers=threads/placement=unpinned/channel=pipe")
         };
         let cases = ["poll", "epoll"].map(|primitive| case(primitive).parse().unwrap()).into();
-        let plan = Plan { cases, trial_time: Duration::ZERO, timeout: Duration::ZERO, seed: 1 };
+        let plan = Plan {
+            cases,
+            trial_time: Duration::ZERO,
+            timeout: Duration::ZERO,
+            seed: 1,
+            files: Default::default(),
+        };
         let schedule =
             Schedule { cases: 2, variants: 1, counters: true, variants_take_turns: false, seed: 1 };
         let mut targets = [Target::new("mock", Mock(Host::default(), 0, answer), None)];

@@ -5,6 +5,7 @@ use platform::counters::{self, Counters, Event, Instrument};
 use platform::{Error, Result, affinity, process};
 use strum::VariantArray;
 
+use crate::model::metric::Metric;
 use crate::model::outcome::{Measurement, Outcome};
 use crate::model::request::TrialKind;
 use crate::scenario::{self, Scenario};
@@ -52,6 +53,10 @@ fn count(scenario: &Scenario, mut trial: Trial<'_>) -> Result<Measurement> {
         trial.instrument = Some(instrument);
         let pass = (scenario.run)(&trial)?;
         events().for_each(|&event| counted.adopt(event.into(), &pass));
+        // A model's client counts its own calls, in the timing trials.
+        if scenario.needs_postgres() {
+            counted.adopt(Metric::ClientSyscallsPerOp, &pass);
+        }
         counted = Measurement { metrics: counted.metrics, absent: counted.absent, ..pass };
     }
     Ok(counted)

@@ -16,6 +16,11 @@ pub struct Build {
     pub commit: Option<String>,
     pub compiler: Option<String>,
     pub debug: bool,
+    /// For `pgbench`: the versions of its server and client, and the settings that the user gave.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub postgres: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub postgres_settings: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -18,7 +18,19 @@ pub const MOST_WORKERS: usize = 4096;
 #[derive(Clone, Copy)]
 pub enum ValueSet {
     Words(&'static [&'static str]),
-    Numbers { least: usize, most: usize },
+    /// Also a file of the user's, under the name that [`file_value`] gives it.
+    WordsOrFile(&'static [&'static str]),
+    Numbers {
+        least: usize,
+        most: usize,
+    },
+}
+
+pub const FILE_PREFIX: &str = "file-";
+
+/// It follows the contents, so that runs of different files are never matched, and tells no path.
+pub fn file_value(contents: &str) -> String {
+    format!("{FILE_PREFIX}{:08x}", platform::machine::Fingerprint::of(contents).0)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,6 +47,14 @@ pub enum ParamUnit {
 }
 
 impl ParamUnit {
+    pub fn as_time(self) -> Option<Duration> {
+        match self {
+            Self::Nanoseconds => Some(Duration::from_nanos(1)),
+            Self::Microseconds => Some(Duration::from_micros(1)),
+            Self::Percent | Self::Unknown => None,
+        }
+    }
+
     pub fn symbol(self) -> &'static str {
         match self {
             Self::Nanoseconds => "ns",
@@ -52,6 +72,8 @@ pub struct Fit {
     /// The placement of partners on one CPU, and on different cores, as far as there is one.
     pub near: Placement,
     pub apart: Placement,
+    /// Whether the user has left all of the scenario's parameters alone.
+    pub is_untouched: bool,
 }
 
 /// The values that a run takes unless told otherwise, written as for `--set`.
@@ -147,7 +169,6 @@ impl<T> Param<T> {
     }
 
     /// For a parameter that is new to a released scenario. `default` is how it behaved before.
-    #[allow(dead_code)]
     pub const fn added(self, default: &'static str) -> Self {
         Self { spec: Spec { default: Some(default), ..self.spec.preset(default) }, ..self }
     }
@@ -165,6 +186,16 @@ impl<T: VariantNames> Param<T> {
     /// The first choice is the preset.
     pub const fn choice(key: &'static str, about: &'static str) -> Self {
         Self::new(key, about, ValueSet::Words(T::VARIANTS), T::VARIANTS[0])
+    }
+}
+
+impl Param<String> {
+    pub const fn choice_or_file(
+        key: &'static str,
+        about: &'static str,
+        words: &'static [&'static str],
+    ) -> Self {
+        Self::new(key, about, ValueSet::WordsOrFile(words), words[0])
     }
 }
 
@@ -213,6 +244,10 @@ pub const TRANSPORT: Param<Transport> = Param::choice("transport", "Unix sockets
 
 pub const PAIRS: Param<usize> = Param::workers("pairs", "pairs at work at once");
 pub const CLIENTS: Param<usize> = Param::workers("clients", "clients at work at once");
+pub const THREADS: Param<usize> = {
+    let param = Param::workers("threads", "workers that share out the clients");
+    Param { spec: param.spec.at_most("clients").fitted(|fit| fit.per_cpu(1).to_string()), ..param }
+};
 pub const IDLE: Param<usize> = Param::number("idle", "sockets that never become readable", 100_000)
     .labelled("idle descriptors")
     .allowing(Duration::from_millis(1))
@@ -233,6 +268,17 @@ impl Fit {
         let cpus = self.cpus;
         let counts = [least, cpus / 8, cpus / 2, cpus, 2 * cpus, 4 * cpus];
         counts.map(|count| count.clamp(least, MOST_WORKERS).to_string()).join(",")
+    }
+
+    /// The same up to the number of CPUs.
+    pub fn sweep_to_cpus(&self, least: usize) -> String {
+        [0, self.cpus / 8, self.cpus / 2, self.cpus]
+            .map(|count| count.clamp(least, MOST_WORKERS).to_string())
+            .join(",")
+    }
+
+    pub fn can_pin(&self) -> bool {
+        self.near != Placement::Unpinned
     }
 
     pub fn per_cpu(&self, workers: usize) -> usize {

@@ -1,19 +1,8 @@
 //! The primitives by name, and the step from a name to a type.
 
-use strum::{Display, EnumString, IntoStaticStr, VariantArray, VariantNames};
+use strum::{Display, EnumString, IntoStaticStr};
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Display,
-    EnumString,
-    IntoStaticStr,
-    VariantArray,
-    VariantNames,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Primitive {
     Poll,
@@ -25,6 +14,8 @@ pub enum Primitive {
     PosixSem,
     PosixNamedSem,
     Futex,
+    /// Whatever a PostgreSQL was built with.
+    Postgres,
 }
 
 /// Evaluates one expression with `$M` as the primitive's [`platform::Multiplexer`],
@@ -46,14 +37,33 @@ macro_rules! dispatch {
                 type $alias = platform::waitset::$name;
                 $body
             })*)*
+            $crate::model::primitive::Primitive::Postgres => {
+                Err(platform::Error::Unavailable("postgres is no wait set".into()))
+            }
         }
     };
 }
 pub(crate) use dispatch;
 
 impl Primitive {
+    pub const WAIT_SETS: &[Self] = &[
+        Self::Poll,
+        Self::Epoll,
+        Self::Kqueue,
+        Self::Select,
+        Self::IoUring,
+        Self::SysvSem,
+        Self::PosixSem,
+        Self::PosixNamedSem,
+        Self::Futex,
+    ];
+
+    pub fn is_wait_set(self) -> bool {
+        self != Self::Postgres
+    }
+
     pub fn watches_descriptors(self) -> bool {
-        dispatch!(self, M => true, S => false)
+        dispatch!(self, M => Ok(true), S => Ok(false)) == Ok(true)
     }
 
     pub fn lives_in_user_memory(self) -> bool {

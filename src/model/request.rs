@@ -1,5 +1,6 @@
 //! A request for one trial. It passes between releases, as part of the protocol.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use platform::cpu::CpuSet;
@@ -44,4 +45,25 @@ pub struct Request {
     #[serde(flatten)]
     pub kind: TrialKind,
     pub seed: u64,
+    #[serde(flatten)]
+    pub extras: Extras,
+}
+
+/// What the first release did not know, and its agents pass over.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Extras {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub postgres: Option<PostgresChoice>,
+    /// The contents of the user's file that the case names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct PostgresChoice {
+    /// The directory of the programs, if not the installed ones.
+    pub programs: Option<PathBuf>,
+    /// Each as `key=value`.
+    pub settings: Vec<String>,
 }

@@ -121,7 +121,7 @@ impl<'a> UsableCpus<'a> {
                 (Placement::SameCpu, closest.unwrap_or(choices[0]))
             }
         };
-        Fit { primitive, cpus: self.cpus.len(), near, apart }
+        Fit { primitive, cpus: self.cpus.len(), near, apart, is_untouched: true }
     }
 
     /// The CPUs of a case, or why it cannot run here.

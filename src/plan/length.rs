@@ -1,7 +1,8 @@
 //! How long a trial measures, if the user leaves that open, and what a round then takes.
 //!
 //! Most noise is the luck of a whole trial, so more trials narrow an interval far more than longer
-//! ones do. Trials are long only where the budget still pays for many rounds of them.
+//! ones do. Trials are long only where the budget still pays for many rounds of them, or where the
+//! file would grow too large for a mail.
 
 use std::time::Duration;
 
@@ -15,18 +16,22 @@ const fn milliseconds(count: u64) -> Duration {
 pub const LONGEST: Duration = milliseconds(25);
 pub const SHORTEST: Duration = milliseconds(1);
 
-/// Each length, with the rounds that it must leave for a description and for verdicts.
-const LADDER: [(Duration, u32, u32); 5] = [
-    (LONGEST, 20, 1000),
-    (milliseconds(10), 15, 500),
-    (milliseconds(5), 12, 250),
-    (milliseconds(3), 10, 150),
-    (milliseconds(2), 10, 120),
-];
+/// The shortest in which the best trials of two runs agree. The benches always take it.
+pub const USUAL: Duration = milliseconds(5);
+const LADDER: [u64; 7] = [25, 20, 15, 10, 5, 3, 2];
+/// A length must leave room for this many rounds.
+const ROUNDS_TO_DESCRIBE: u32 = 10;
+const ROUNDS_TO_JUDGE_PER_MILLISECOND: u32 = 50;
+/// These make a file of under 300 KB, gzipped.
+const MOST_TRIALS_TO_DESCRIBE: f64 = 2400.0;
 
 /// Starting and ending a trial, and each of its workers, on a machine of today.
 const START: Duration = milliseconds(2);
 const START_OF_A_WORKER: Duration = Duration::from_micros(200);
+
+/// A real server takes so long to start and to warm up that a shorter trial would save little.
+const WITH_A_SERVER: Duration = milliseconds(100);
+const START_OF_A_SERVER: Duration = milliseconds(100);
 
 /// What each round has to do.
 pub struct Round<'a> {
@@ -46,13 +51,40 @@ impl Round<'_> {
             START + START_OF_A_WORKER * workers + trial_time.max(least)
         };
         self.cases.iter().map(one).sum::<Duration>() * self.trials
+            + START_OF_A_SERVER * self.real_servers() as u32 * self.trials
+    }
+
+    /// How many cases start one.
+    pub fn real_servers(&self) -> usize {
+        self.cases
+            .iter()
+            .filter_map(|case| scenario::named(case.scenario()))
+            .filter(|scenario| scenario.needs_postgres())
+            .count()
+    }
+
+    pub fn longest(&self) -> Duration {
+        if self.real_servers() > 0 { WITH_A_SERVER } else { LONGEST }
     }
 
     pub fn trial_time(&self, budget: Duration) -> Duration {
-        let fits = |&&(length, to_describe, to_judge): &&(Duration, u32, u32)| {
-            self.time(length) * if self.is_judged { to_judge } else { to_describe } <= budget
+        if self.real_servers() > 0 {
+            return WITH_A_SERVER;
+        }
+        let rounds = |length: Duration| budget.div_duration_f64(self.time(length));
+        let suits = |&length: &Duration| match self.is_judged {
+            true => {
+                rounds(length)
+                    >= f64::from(ROUNDS_TO_JUDGE_PER_MILLISECOND * length.as_millis() as u32)
+            }
+            false => {
+                let shorter = length.saturating_sub(USUAL);
+                let trials = rounds(shorter) * self.cases.len() as f64;
+                rounds(length) >= f64::from(ROUNDS_TO_DESCRIBE)
+                    && (shorter < USUAL || trials > MOST_TRIALS_TO_DESCRIBE)
+            }
         };
-        LADDER.iter().find(fits).map_or(SHORTEST, |rung| rung.0)
+        LADDER.map(milliseconds).into_iter().find(suits).unwrap_or(SHORTEST)
     }
 }
 
@@ -72,7 +104,15 @@ mod tests {
 
     #[test]
     fn verdicts_on_many_cases_get_short_trials() {
-        assert_eq!([trial_time(150, 100, true), trial_time(1, 5, false)], [SHORTEST, LONGEST]);
+        assert_eq!([trial_time(150, 100, true), trial_time(1, 100, true)], [SHORTEST, LONGEST]);
+    }
+
+    #[test]
+    fn a_description_gets_longer_trials_only_to_keep_its_file_small() {
+        assert_eq!(
+            [trial_time(1, 5, false), trial_time(170, 50, false)],
+            [USUAL, milliseconds(20)]
+        );
     }
 
     proptest! {

@@ -1,10 +1,10 @@
 //! What the user asked for, and the cases that it stands for.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
 use itertools::Itertools;
-use strum::VariantArray;
 
 use super::{UsableCpus, values};
 use crate::model::case::CaseId;
@@ -43,11 +43,24 @@ pub struct Selection {
     pub scenarios: Vec<&'static Scenario>,
     pub primitives: Vec<Primitive>,
     pub settings: Vec<Setting>,
+    /// The contents of the files that the settings name, by their values.
+    pub files: BTreeMap<String, String>,
 }
 
 impl Selection {
-    pub fn scenarios(&self) -> &[&'static Scenario] {
-        if self.scenarios.is_empty() { scenario::ALL } else { &self.scenarios }
+    pub fn scenarios(&self) -> Vec<&'static Scenario> {
+        match self.scenarios.is_empty() {
+            true => scenario::ALL
+                .iter()
+                .copied()
+                .filter(|scenario| !scenario.needs_postgres())
+                .collect(),
+            false => self.scenarios.clone(),
+        }
+    }
+
+    pub fn needs_postgres(&self) -> bool {
+        self.scenarios.iter().any(|scenario| scenario.needs_postgres())
     }
 
     /// Named semaphores are the default only where there are no others. Elsewhere
@@ -59,12 +72,12 @@ impl Selection {
         let adds_nothing = |primitive| {
             primitive == Primitive::PosixNamedSem && usable.host.has(Primitive::PosixSem)
         };
-        Primitive::VARIANTS.iter().copied().filter(|&primitive| !adds_nothing(primitive)).collect()
+        Primitive::WAIT_SETS.iter().copied().filter(|&primitive| !adds_nothing(primitive)).collect()
     }
 
     /// Finds the mistakes that show without a machine.
     pub fn check(&self) -> Result<(), String> {
-        let specs = || self.scenarios().iter().flat_map(|scenario| scenario.params);
+        let specs = || self.scenarios().into_iter().flat_map(|scenario| scenario.params);
         for Setting { key, values } in &self.settings {
             let spec = specs().find(|spec| spec.key == key).ok_or_else(|| {
                 let keys = specs().map(|spec| spec.key).unique().join(", ");
@@ -111,10 +124,13 @@ impl Selection {
         let fits: Vec<Fit> = machines.iter().map(|usable| usable.fit(Primitive::Poll)).collect();
         for scenario in self.scenarios() {
             for (usable, fit) in machines.iter().zip(&fits) {
-                for primitive in
-                    self.primitives(usable).into_iter().filter(|&p| (scenario.takes)(p))
-                {
-                    cases.extend(self.expand(scenario, &Fit { primitive, ..*fit })?);
+                let is_untouched = !scenario
+                    .params
+                    .iter()
+                    .any(|spec| self.settings.iter().any(|setting| setting.key == spec.key));
+                let primitives = self.primitives(usable).into_iter().chain([Primitive::Postgres]);
+                for primitive in primitives.filter(|&p| (scenario.takes)(p)) {
+                    cases.extend(self.expand(scenario, &Fit { primitive, is_untouched, ..*fit })?);
                     keys.extend(scenario.params_of(primitive).map(|spec| spec.key));
                 }
             }
@@ -125,7 +141,7 @@ impl Selection {
             let taken =
                 |primitive: &&Primitive| self.scenarios().iter().any(|s| (s.takes)(**primitive));
             let choices: Vec<&str> =
-                Primitive::VARIANTS.iter().filter(taken).map(Into::into).collect();
+                Primitive::WAIT_SETS.iter().filter(taken).map(Into::into).collect();
             return Err(format!(
                 "no selected scenario takes that primitive; choose from {}",
                 choices.join(", ")
@@ -178,6 +194,7 @@ mod tests {
             scenarios: scenario::named(scenario).into_iter().collect(),
             primitives: primitives.into(),
             settings: settings.iter().map(|setting| setting.parse().unwrap()).collect(),
+            ..Selection::default()
         };
         selection.cases(&[UsableCpus::new(host, None)?])
     }
@@ -192,7 +209,7 @@ mod tests {
 
     #[test]
     fn the_default_sweep_goes_past_512_cpus() {
-        let cases = plan(&host(2, 16, 8, 2), "lock", &[Primitive::Futex], &[]).unwrap();
+        let cases = plan(&host(2, 16, 8, 2), "lock", &[Primitive::Futex], &["think=0"]).unwrap();
         let clients: Vec<u32> = cases.iter().filter_map(|case| case.number("clients")).collect();
         assert_eq!(clients, [2, 64, 256, 512, 1024, 2048]);
     }
@@ -204,6 +221,7 @@ mod tests {
         mac.lacks.insert("posix-sem".into(), "no".into());
         let cases = plan(&mac, "all", &[], &[]).unwrap();
         assert!(cases.iter().all(|case| case.get("placement") == Some("unpinned")));
+        assert!(cases.iter().all(|case| case.scenario() != "pgbench"));
         assert!(cases.iter().any(|case| case.primitive() == "posix-named-sem"));
     }
 

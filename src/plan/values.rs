@@ -1,7 +1,9 @@
 //! The values of one parameter, as `--set` takes them: `1,2,4`, `1-8`,
-//! `0-1000:250` or `1-64:x2`.
+//! `0-1000:250` or `1-64:x2`. A time may have a unit: `500ns,1us-8us:x2`.
 
-use crate::model::param::{Spec, ValueSet};
+use std::time::Duration;
+
+use crate::model::param::{FILE_PREFIX, ParamUnit, Spec, ValueSet};
 
 const LONGEST_SWEEP: usize = 1000;
 
@@ -9,15 +11,26 @@ const LONGEST_SWEEP: usize = 1000;
 pub fn parse(spec: &Spec, list: &str) -> Result<Vec<String>, String> {
     let key = spec.key;
     let mut values: Vec<String> = Vec::new();
-    for item in list.split(',').map(str::trim) {
+    for (position, item) in list.split(',').map(str::trim).enumerate() {
+        let digits = item.bytes().take_while(u8::is_ascii_digit).count();
+        if position > 0 && digits == 3 && item.starts_with('0') {
+            return Err(format!(
+                "{key}={list} is a list, in which a comma separates values; write thousands without one, as in 10000"
+            ));
+        }
         let expanded = match spec.values {
-            ValueSet::Words(words) if words.contains(&item) => vec![item.to_owned()],
-            ValueSet::Words(words) => {
+            ValueSet::Words(words) | ValueSet::WordsOrFile(words) if words.contains(&item) => {
+                vec![item.to_owned()]
+            }
+            ValueSet::WordsOrFile(_) if item.starts_with(FILE_PREFIX) => vec![item.to_owned()],
+            ValueSet::Words(words) | ValueSet::WordsOrFile(words) => {
                 return Err(format!("{key} cannot be '{item}'; choose from {}", words.join(", ")));
             }
             ValueSet::Numbers { least, most } => {
-                let range = Range::parse(item).ok_or_else(|| {
-                    format!("{key} cannot be '{item}'; write numbers like 1,2,4 or 1-8 or 0-1000:250 or 1-64:x2")
+                let unit = spec.unit.and_then(ParamUnit::as_time);
+                let range = Range::parse(item, unit).ok_or_else(|| {
+                    let times = unit.map(|unit| format!(", or times like 20us in whole steps of {}", humantime::format_duration(unit)));
+                    format!("{key} cannot be '{item}'; write numbers like 1,2,4 or 1-8 or 0-1000:250 or 1-64:x2{}", times.unwrap_or_default())
                 })?;
                 if range.first < least || range.last > most {
                     return Err(format!("{key} cannot be {item}; choose from {least} to {most}"));
@@ -52,15 +65,22 @@ struct Range {
 }
 
 impl Range {
-    fn parse(item: &str) -> Option<Self> {
+    fn parse(item: &str, unit: Option<Duration>) -> Option<Self> {
+        let number = |text: &str| {
+            text.parse().ok().or_else(|| {
+                let (time, unit) =
+                    (humantime::parse_duration(text).ok()?.as_nanos(), unit?.as_nanos());
+                usize::try_from(time / unit).ok().filter(|_| time % unit == 0)
+            })
+        };
         let (bounds, step) = item.split_once(':').unwrap_or((item, "1"));
         let (first, last) =
             bounds.split_once("..").or(bounds.split_once('-')).unwrap_or((bounds, bounds));
         let step = match step.strip_prefix('x') {
             Some(factor) => Increment::Times(factor.parse().ok().filter(|&factor| factor > 1)?),
-            None => Increment::Plus(step.parse().ok().filter(|&step| step > 0)?),
+            None => Increment::Plus(number(step).filter(|&step| step > 0)?),
         };
-        Some(Self { first: first.parse().ok()?, last: last.parse().ok()?, step })
+        Some(Self { first: number(first)?, last: number(last)?, step })
             .filter(|range| range.first <= range.last)
     }
 
@@ -86,6 +106,23 @@ mod tests {
         assert_eq!(expand("8, 01-3,2"), "8 1 2 3");
         assert_eq!(expand("0-1000:400"), "0 400 800");
         assert_eq!(expand("0..10000:x10"), "0 1 10 100 1000 10000");
+    }
+
+    #[test]
+    fn a_time_takes_a_unit_and_keeps_its_id() {
+        let in_unit = |unit| IDLE.in_unit(unit).spec;
+        assert_eq!(
+            parse(&in_unit(ParamUnit::Nanoseconds), "3us,3000,1.5us,1us-2us:500ns").unwrap(),
+            ["3000", "1500", "1000", "2000"]
+        );
+        assert_eq!(parse(&in_unit(ParamUnit::Microseconds), "2ms").unwrap(), ["2000"]);
+        assert!(
+            parse(&in_unit(ParamUnit::Microseconds), "500ns").unwrap_err().contains("steps of 1us")
+        );
+        assert!(
+            parse(&IDLE.spec, "3us").is_err()
+                && parse(&IDLE.spec, "10,000").unwrap_err().contains("thousands")
+        );
     }
 
     #[test]

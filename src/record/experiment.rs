@@ -1,7 +1,6 @@
 //! A scenario as the file describes it, so that a report needs the file alone.
 
 use serde::{Deserialize, Serialize};
-use strum::VariantArray;
 
 use crate::model::case::CaseId;
 use crate::model::metric::Metric;
@@ -44,7 +43,8 @@ pub struct ParamRecord {
 
 impl From<&Spec> for ParamRecord {
     fn from(spec: &Spec) -> Self {
-        let concerned = Primitive::VARIANTS.iter().filter(|&&primitive| (spec.concerns)(primitive));
+        let concerned =
+            Primitive::WAIT_SETS.iter().filter(|&&primitive| (spec.concerns)(primitive));
         let concerned: Vec<String> = concerned.map(ToString::to_string).collect();
         Self {
             key: spec.key.into(),
@@ -53,7 +53,7 @@ impl From<&Spec> for ParamRecord {
             label: spec.label.map(String::from),
             at_most: spec.ceiling.map(String::from),
             lone_switches: spec.lone_switches,
-            primitives: (concerned.len() < Primitive::VARIANTS.len()).then_some(concerned),
+            primitives: (concerned.len() < Primitive::WAIT_SETS.len()).then_some(concerned),
         }
     }
 }

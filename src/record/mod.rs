@@ -14,5 +14,5 @@ pub use experiment::{Experiment, ParamRecord};
 pub use lines::{Header, Line, Omission, SOLE_VARIANT, TrialLine, Variant};
 pub use read::{load, looks_like_a_result, read};
 pub use run::{Run, Sample, Trials};
-pub use scrub::public_command;
+pub use scrub::{public_command, public_setting};
 pub use write::Writer;

@@ -9,6 +9,14 @@ pub fn public_command(words: &[String]) -> String {
     words.iter().map(|word| public_word(word)).collect::<Vec<_>>().join(" ")
 }
 
+/// `key=value`, without any path in the value.
+pub fn public_setting(setting: &str) -> String {
+    match setting.split_once('=') {
+        Some((key, value)) if value.contains('/') => format!("{key}={HIDDEN}"),
+        _ => setting.into(),
+    }
+}
+
 fn public_word(word: &str) -> String {
     let made_of = |text: &str, others: &str| {
         text.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c))

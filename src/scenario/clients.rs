@@ -13,17 +13,36 @@ use std::time::Duration;
 use platform::clock::Timestamp;
 use platform::shared::Shared;
 use platform::socket::{Socket, Switchboard};
-use platform::{Multiplexer, Result};
+use platform::{Multiplexer, NameCall, Result};
+use strum::{EnumString, VariantNames};
 
 use super::Scenario;
 use super::parts::wire;
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
-use crate::model::param::{CLIENTS, Param, STATEMENTS, TRANSPORT, UNPINNED, WORKERS};
+use crate::model::param::{
+    CLIENTS, Param, ParamUnit, STATEMENTS, THREADS, TRANSPORT, UNPINNED, WORKERS,
+};
 use crate::model::primitive::{Primitive, dispatch};
 use crate::trial::{Latencies, Log, Pace, Phase, Position, Role, Trial, Work, unknown_case};
 
-const THREADS: Param<usize> = Param::workers("threads", "workers that share out the clients");
+#[derive(Clone, Copy, PartialEq, Eq, EnumString, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+enum Watch {
+    Socket,
+    Backend,
+}
+
+const WATCH: Param<Watch> = Param::choice(
+    "watch",
+    "what a server waits on: its socket, or also its latch and the pipe that all share",
+)
+.added("socket");
+const WORK: Param<usize> =
+    Param::number("work", "nanoseconds that a server works on each statement", 10_000_000)
+        .in_unit(ParamUnit::Nanoseconds)
+        .allowing(Duration::from_micros(20))
+        .added("0");
 
 pub const SCENARIO: Scenario = Scenario {
     name: "clients",
@@ -36,7 +55,9 @@ pub const SCENARIO: Scenario = Scenario {
         TRANSPORT.spec,
         STATEMENTS.spec.preset("7").switching(2),
         CLIENTS.spec.fitted(|fit| fit.sweep(1)),
-        THREADS.spec.at_most("clients").fitted(|fit| fit.per_cpu(1).to_string()),
+        THREADS.spec,
+        WATCH.spec,
+        WORK.spec,
     ],
     run: |trial| dispatch!(trial.primitive, M => run::<M>(trial), S => Err(unknown_case())),
 };
@@ -123,7 +144,13 @@ fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
     let (statements, transport) = (trial.get(STATEMENTS)?, trial.get(TRANSPORT)?);
     // Enough for the 99th percentile, and in a long trial for the 99.9th.
     let least_ops: u64 = if trial.duration < Duration::from_millis(200) { 100 } else { 1000 };
-    trial.need_descriptors(3 * clients + threads, clients.div_ceil(threads))?;
+    let (watch, effort) =
+        (trial.get(WATCH)?, trial.need_to_time(Duration::from_nanos(trial.get(WORK)? as u64))?);
+    let parent_pipe = std::io::pipe().in_call("pipe")?;
+    trial.need_descriptors(
+        (if watch == Watch::Backend { 5 } else { 3 }) * clients + threads,
+        clients.div_ceil(threads),
+    )?;
     let switchboard = Switchboard::new()?;
     let positions = Position::crowd(threads, clients);
     let latencies = Latencies::new(trial, threads, &positions)?;
@@ -131,7 +158,15 @@ fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
 
     let totals = trial.run(positions, |worker| {
         if worker.position.role == Role::Follower {
-            return wire::serve::<M>(&switchboard.accept()?, worker);
+            let latch =
+                (watch == Watch::Backend).then(std::io::pipe).transpose().in_call("pipe")?;
+            let others = latch.iter().flat_map(|latch| [latch.0.as_fd(), parent_pipe.0.as_fd()]);
+            return wire::serve::<M>(
+                &switchboard.accept()?,
+                &others.collect::<Vec<_>>(),
+                effort,
+                worker,
+            );
         }
         let (index, own) = (worker.index, share(worker.index, threads, clients));
         let sockets =

@@ -22,6 +22,10 @@ pub struct Scenario {
 }
 
 impl Scenario {
+    pub fn needs_postgres(&self) -> bool {
+        (self.takes)(Primitive::Postgres)
+    }
+
     pub fn params_of(&self, primitive: Primitive) -> impl Iterator<Item = &'static Spec> {
         self.params.iter().filter(move |spec| (spec.concerns)(primitive))
     }

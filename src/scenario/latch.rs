@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use nix::unistd::Pid;
 use platform::latch::{self, ParentWatch, Sleep, Sleeper};
 use platform::shared::{Padded, Shared};
-use platform::{NameCall, Result};
+use platform::{Multiplexer, NameCall, Result};
 use strum::{EnumString, VariantNames};
 
 use super::Scenario;
@@ -20,8 +20,8 @@ use super::parts::round_trip::{self, Finish};
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{PAIRS, Param, UNPINNED};
-use crate::model::primitive::Primitive;
-use crate::trial::{Position, Trial, Worker};
+use crate::model::primitive::{Primitive, dispatch};
+use crate::trial::{Position, Trial, Worker, unknown_case};
 
 #[derive(Clone, Copy, PartialEq, Eq, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
@@ -32,6 +32,19 @@ enum Parent {
     Process,
 }
 
+/// How the signal reaches the sleeper. By default `poll` has a self-pipe and the others do not,
+/// as in PostgreSQL.
+#[derive(Clone, Copy, PartialEq, Eq, EnumString, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+enum Signal {
+    Default,
+    Native,
+    SelfPipe,
+}
+
+const SIGNAL: Param<Signal> =
+    Param::choice("signal", "a signalfd or kqueue's filter, or a handler that writes to a pipe")
+        .added("default");
 const PARENT: Param<Parent> =
     Param::choice("parent", "how a worker watches for its parent's death");
 
@@ -47,8 +60,9 @@ pub const SCENARIO: Scenario = Scenario {
             _ => "shared-pipe,own-pipe".into(),
         }),
         PAIRS.spec.fitted(|fit| format!("1,{}", fit.per_cpu(2))),
+        SIGNAL.spec,
     ],
-    run,
+    run: |trial| dispatch!(trial.primitive, M => run::<M>(trial), S => Err(unknown_case())),
 };
 
 #[derive(Default)]
@@ -79,8 +93,12 @@ impl Sleeper for Backend<'_, '_> {
     }
 }
 
-fn run(trial: &Trial<'_>) -> Result<Measurement> {
-    let (pairs, parent, primitive) = (trial.get(PAIRS)?, trial.get(PARENT)?, trial.primitive);
+fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
+    let (pairs, parent) = (trial.get(PAIRS)?, trial.get(PARENT)?);
+    let has_self_pipe = match trial.get(SIGNAL)? {
+        Signal::Default => trial.primitive == Primitive::Poll,
+        signal => signal == Signal::SelfPipe,
+    };
     let (latches, finish) = (Shared::new(2 * pairs)?, Finish::for_lanes(pairs)?);
     let shared_pipe = io::pipe().in_call("pipe")?;
     let totals = trial.run(Position::pairs(pairs), |worker| {
@@ -92,10 +110,9 @@ fn run(trial: &Trial<'_>) -> Result<Measurement> {
             Parent::Process => ParentWatch::Process,
         };
         let backend = Backend { latches: &latches, finish: &finish, worker };
-        match primitive {
-            Primitive::Poll => latch::with_self_pipe_sleep(watch, backend),
-            // A system has epoll or kqueue, and a case for the other never gets here.
-            _ => latch::with_native_sleep(watch, backend),
+        match has_self_pipe {
+            true => latch::with_self_pipe_sleep::<M>(watch, backend),
+            false => latch::with_native_sleep::<M>(watch, backend),
         }
     })?;
     Ok(totals.blocking(pairs))

@@ -15,9 +15,9 @@ use super::parts::lwlock::{LwLock, Mode};
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{
-    CHANNEL, CLIENTS, Param, ParamUnit, SCOPE, SETS, STRIDE, UNPINNED, WORKERS,
+    CHANNEL, CLIENTS, PLACEMENT, Param, ParamUnit, SCOPE, SETS, STRIDE, WORKERS,
 };
-use crate::model::primitive::dispatch;
+use crate::model::primitive::{Primitive, dispatch};
 use crate::trial::{Pace, Position, Trial, Work};
 
 const HOLD: Param<usize> = Param::number("hold", "nanoseconds that the lock is held", 10_000_000)
@@ -38,19 +38,24 @@ pub const SCENARIO: Scenario = Scenario {
     name: "lock",
     op: "acquire, hold, release",
     headline: Metric::OpsPerS,
-    takes: |_| true,
+    takes: Primitive::is_wait_set,
     params: &[
         WORKERS.spec.preset("processes"),
-        UNPINNED,
+        PLACEMENT.spec.fitted(|fit| {
+            if fit.is_untouched && fit.can_pin() { "spread" } else { "unpinned" }.into()
+        }),
         CHANNEL.spec,
         SETS.spec,
         SCOPE.spec,
         STRIDE.spec.preset("128"),
-        // After a much shorter hold, the holder takes the lock again and again while the others sleep on.
-        HOLD.spec.preset("20000"),
-        THINK.spec,
+        // The lock changes hands through the primitive only if each worker has a CPU, and thinks for
+        // as long as another takes to wake. Otherwise the holder takes it again while the rest sleep on.
+        HOLD.spec.fitted(|fit| if fit.is_untouched { "50000" } else { "20000" }.into()),
+        THINK.spec.fitted(|fit| if fit.is_untouched { "30000" } else { "0" }.into()),
         SHARED.spec,
-        CLIENTS.spec.fitted(|fit| fit.sweep(2)),
+        CLIENTS
+            .spec
+            .fitted(|fit| if fit.is_untouched { fit.sweep_to_cpus(2) } else { fit.sweep(2) }),
     ],
     run: |trial| dispatch!(trial.primitive, W => run::<W>(trial)),
 };

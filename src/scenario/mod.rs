@@ -1,4 +1,5 @@
-//! The experiments, one to a file, and in `parts` what several are built from.
+//! The experiments, one to a file, in `parts` what several are built from, and in `postgres` the
+//! means to run a real server.
 
 mod cacheline;
 mod clients;
@@ -8,8 +9,10 @@ mod idle;
 mod latch;
 mod lock;
 mod parts;
+mod pgbench;
 mod pingpong;
 mod pipeline;
+pub mod postgres;
 mod setup;
 mod uncontended;
 mod wakeup;
@@ -36,6 +39,7 @@ pub const ALL: &[&Scenario] = &[
     &pipeline::SCENARIO,
     &lock::SCENARIO,
     &herd::SCENARIO,
+    &pgbench::SCENARIO,
 ];
 
 pub fn named(name: &str) -> Option<&'static Scenario> {

@@ -9,14 +9,14 @@ use super::parts::round_trip::{self, Finish};
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{CHANNEL, NEAR_AND_APART, PAIRS, SCOPE, SETS, WORKERS};
-use crate::model::primitive::dispatch;
+use crate::model::primitive::{Primitive, dispatch};
 use crate::trial::{Position, Trial};
 
 pub const SCENARIO: Scenario = Scenario {
     name: "pingpong",
     op: "a round trip: two wakes, two waits",
     headline: Metric::NsPerOp,
-    takes: |_| true,
+    takes: Primitive::is_wait_set,
     params: &[
         WORKERS.spec.preset("threads,processes"),
         NEAR_AND_APART,

@@ -47,7 +47,7 @@ fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
     let [client, server] = Socket::pair(trial.get(TRANSPORT)?)?;
     let totals = trial.run(Position::pairs(1), |worker| {
         if worker.position.role == Role::Follower {
-            return wire::serve::<M>(&server, worker);
+            return wire::serve::<M>(&server, &[], std::time::Duration::ZERO, worker);
         }
         let mut set = M::watch(vec![client.as_fd()])?;
         let mut buffer = [0; wire::BUFFER];

@@ -14,14 +14,14 @@ use super::parts::descriptors::{Descriptors, Ready};
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{CHANNEL, IDLE, NEAR, WORKERS};
-use crate::model::primitive::dispatch;
+use crate::model::primitive::{Primitive, dispatch};
 use crate::trial::{Position, Trial};
 
 pub const SCENARIO: Scenario = Scenario {
     name: "setup",
     op: "create, register, destroy",
     headline: Metric::NsPerOp,
-    takes: |_| true,
+    takes: Primitive::is_wait_set,
     params: &[WORKERS.spec, NEAR, CHANNEL.spec, IDLE.spec.preset("0,100")],
     run: |trial| dispatch!(trial.primitive, M => multiplexer::<M>(trial), S => semaphore::<S>(trial)),
 };

@@ -8,14 +8,14 @@ use super::Scenario;
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{CHANNEL, NEAR, SCOPE, WORKERS};
-use crate::model::primitive::dispatch;
+use crate::model::primitive::{Primitive, dispatch};
 use crate::trial::{Position, Trial, Worker};
 
 pub const SCENARIO: Scenario = Scenario {
     name: "uncontended",
     op: "wake, then wait, in one thread",
     headline: Metric::NsPerOp,
-    takes: |_| true,
+    takes: Primitive::is_wait_set,
     params: &[WORKERS.spec, NEAR, CHANNEL.spec, SCOPE.spec],
     run: |trial| dispatch!(trial.primitive, W => run::<W>(trial)),
 };

@@ -21,7 +21,7 @@ use super::parts::round_trip::Finish;
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{CHANNEL, NEAR_AND_APART, Param, ParamUnit, SCOPE, WORKERS};
-use crate::model::primitive::dispatch;
+use crate::model::primitive::{Primitive, dispatch};
 use crate::trial::{Latencies, Pace, Phase, Position, Role, Totals, Trial, Work};
 
 const DELAY: Param<usize> =
@@ -34,7 +34,7 @@ pub const SCENARIO: Scenario = Scenario {
     op: "from just before the wake until a sleeping waiter runs (CPU time and switches are the \
          waiter's)",
     headline: Metric::LatencyP50Ns,
-    takes: |_| true,
+    takes: Primitive::is_wait_set,
     params: &[WORKERS.spec, NEAR_AND_APART, CHANNEL.spec, SCOPE.spec, DELAY.spec.preset("20")],
     run: |trial| dispatch!(trial.primitive, W => run::<W>(trial)),
 };
@@ -167,7 +167,7 @@ fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
         return Ok(measured);
     }
     // Enough for the 99.9th percentile, or in a short trial for the 99th.
-    let least = if trial.duration < Duration::from_millis(10) { 100 } else { 1000 };
+    let least = if trial.duration < Duration::from_millis(5) { 100 } else { 1000 };
     let totals = rig.run(trial, Pass::Latencies(least))?;
     let (latencies, Work { ops, waits: sleeps, .. }) = (rig.latencies.sorted()?, totals.work());
     if sleeps == 0 {

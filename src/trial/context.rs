@@ -1,5 +1,6 @@
 //! What a scenario sees of its trial.
 
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -15,7 +16,7 @@ use crate::model::outcome::{LEAST_CLOCK_STEPS, Outcome, coarse_clock};
 use crate::model::param::{CHANNEL, PLACEMENT, Param, SCOPE, SETS, STRIDE, WORKERS};
 use crate::model::placement::{Pinning, Placement};
 use crate::model::primitive::Primitive;
-use crate::model::request::Request;
+use crate::model::request::{Extras, Request};
 
 /// Workers that share a CPU get about this long each at the least. In less
 /// than a time slice, the one that started first would be all that is measured.
@@ -34,6 +35,8 @@ pub struct Orders {
     pub pinning: Pinning,
     pub cacheline_bytes: Option<usize>,
     pub clock: clock::Quality,
+    /// A private directory that lasts as long as the run, for a case that needs one.
+    pub scratch: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy)]
@@ -105,6 +108,14 @@ impl<'a> Trial<'a> {
         })
     }
 
+    pub fn extras(&self) -> &Extras {
+        &self.orders.request.extras
+    }
+
+    pub fn scratch(&self) -> Result<&Path> {
+        self.orders.scratch.as_deref().ok_or_else(unknown_case)
+    }
+
     pub fn seed(&self) -> u64 {
         self.orders.request.seed
     }
@@ -127,7 +138,7 @@ impl<'a> Trial<'a> {
         self.orders.cacheline_bytes.unwrap_or(64)
     }
 
-    fn cpus_of(&self, index: usize, position: Position) -> CpuSet {
+    pub fn cpus_of(&self, index: usize, position: Position) -> CpuSet {
         let cpu = match &self.orders.pinning {
             Pinning::Unpinned => return self.orders.cpus.clone(),
             Pinning::Lanes(lanes) => lanes[position.lane % lanes.len()][position.role as usize],
@@ -146,7 +157,7 @@ impl<'a> Trial<'a> {
     }
 
     /// The time that these workers are given.
-    pub(super) fn duration_for(&self, positions: &[Position]) -> Duration {
+    pub fn duration_for(&self, positions: &[Position]) -> Duration {
         let per_cpu = match positions.len() {
             ..=2 => 0,
             workers => workers.div_ceil(self.cpus_for(positions).len()),

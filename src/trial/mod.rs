@@ -3,6 +3,7 @@
 mod barrier;
 mod context;
 mod latencies;
+mod observer;
 mod pace;
 mod position;
 mod totals;
@@ -11,6 +12,7 @@ mod worker;
 
 pub use context::{LEAST_SHARE, Orders, Trial, reply, unknown_case};
 pub use latencies::{Latencies, Log};
+pub use observer::Observer;
 pub use pace::{Pace, Phase, Work};
 pub use position::{Position, Role};
 pub use totals::Totals;

@@ -68,6 +68,23 @@ impl Totals {
         }
     }
 
+    pub(super) fn of_others(
+        accounts: Vec<(Role, Account)>,
+        ops: u64,
+        elapsed: std::time::Duration,
+        workers: usize,
+        cpus: CpuSet,
+    ) -> Self {
+        Self {
+            accounts,
+            switches_are_pooled: false,
+            ops,
+            elapsed_ns: elapsed.as_nanos() as u64,
+            workers,
+            cpus,
+        }
+    }
+
     pub fn only(&self, role: Role) -> Self {
         let accounts = self.accounts.iter().filter(|(own, _)| *own == role).copied().collect();
         Self { accounts, cpus: self.cpus.clone(), ..*self }
@@ -190,7 +207,7 @@ impl Totals {
 
     /// For workers that wait for each other, in `lanes` ops at once.
     pub fn blocking(&self, lanes: usize) -> Measurement {
-        let mut measured = self.timed(lanes);
+        let mut measured = self.concurrent(lanes);
         match (self.sleeps(), self.work().waits) {
             (Err(reason), _) => measured.set_absent(Metric::SleptFraction, reason),
             (_, 0) => measured.set_absent(Metric::SleptFraction, "no worker had to wait"),
@@ -199,6 +216,12 @@ impl Totals {
                 measured.set(Metric::SleptFraction, sleeps.min(waits) as f64 / waits as f64)
             }
         }
+        measured
+    }
+
+    /// The same for workers whose waits are not known.
+    pub fn concurrent(&self, lanes: usize) -> Measurement {
+        let mut measured = self.timed(lanes);
         if self.workers > 1 {
             let switches = self.net(|accounts| {
                 let read = |when: usize| {

@@ -9,6 +9,7 @@ mod formats;
 mod kernels;
 mod limits;
 mod machines;
+mod pgbench;
 mod promises;
 mod remote;
 mod sandbox;

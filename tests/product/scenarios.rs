@@ -249,3 +249,42 @@ fn strace_sees_the_calls_of_the_op_and_no_others() {
     let saved = reads("eager") - reads("buffered");
     assert!((4.5..7.5).contains(&saved), "{saved}");
 }
+
+#[test]
+fn a_backend_that_works_and_watches_three_descriptors_keeps_its_id_apart() {
+    on(&["linux", "freebsd"], |sandbox| {
+        let report = sandbox.measure("clients -c 1 --primitive poll --set watch=socket,backend --set work=0,100us --set placement=same-cpu --rounds 3");
+        assert_eq!(
+            [
+                report.medians("", "ops_per_s").len(),
+                report.medians("watch=backend work=100000", "ops_per_s").len()
+            ],
+            [4, 1]
+        );
+        report.assert_within("", "switches_per_op", 13.3..=15.5);
+        report.assert_within("work=100000", "ns_per_op", 7e5..=f64::MAX);
+    });
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn the_latch_takes_its_signal_as_asked_with_either_primitive() {
+    let sandbox = Sandbox::new();
+    for (primitive, signal, has_handler) in [
+        ("poll", "default", true),
+        ("poll", "native", false),
+        ("epoll", "default", false),
+        ("epoll", "self-pipe", true),
+    ] {
+        let arguments = format!(
+            "latch --primitive {primitive} --set signal={signal} --set pairs=1 --set parent=none --rounds 1"
+        );
+        sandbox.measure_under(
+            "strace -f -e trace=rt_sigreturn,signalfd4,epoll_wait -o calls",
+            &arguments,
+        );
+        let calls = sandbox.read("calls");
+        let found = ["rt_sigreturn", "signalfd4", "epoll_wait"].map(|call| calls.contains(call));
+        assert_eq!(found, [has_handler, !has_handler, primitive == "epoll"], "{arguments}");
+    }
+}

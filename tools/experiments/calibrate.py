@@ -36,10 +36,10 @@ class Lab:
     def slowed(self, percent: int) -> list[str]:
         return ["env", f"LD_PRELOAD={self.library}", f"PERCENT={percent}"]
 
-    def variants(self, percent: int, *flags: str) -> Run:
+    def variants(self, percent: int, *flags: str, selection: list[str] = SELECTION) -> Run:
         sides = {"base": 0, "new": percent}
         words = (f"--variant={name}={shlex.join([*self.slowed(by), str(WAITBENCH)])}" for name, by in sides.items())
-        return Run.make(*SELECTION, *words, *flags)
+        return Run.make(*selection, *words, *flags)
 
     def alone(self, percent: int) -> Run:
         return Run.make(*SELECTION, f"--time={RUN_SECONDS}s", program=[*self.slowed(percent), WAITBENCH])
@@ -127,13 +127,25 @@ def bench(lab: Lab) -> Rows:
     yield "... 20% slower: found", share(found)
 
 
-PARTS: dict[str, Callable[[Lab], Rows]] = {part.__name__: part for part in (suite, disturbed, until_settled, one_run, bench)}
+def pgbench(lab: Lab) -> Rows:
+    # Root's servers run as another user.
+    lab.scratch.chmod(0o755)
+    slowed = Lab(lab.scratch, compile_c("slow_send.c", lab.scratch / "slow_send.so", "-shared", "-fPIC", "-ldl"))
+    selection = ["pgbench", "-c1", "--set=placement=same-cpu"]
+    runs = [slowed.variants(5, "--until-settled", "--time=60s", selection=selection) for _ in range(TRIES // 2)]
+    yield "`pgbench`, 5% slower: found in 60 s", share(headline(verdicts(run), "ops_per_s")["verdict"] == "worse" for run in runs)
+    yield "... in a median of", f"{statistics.median(run.lines('end')[0]['wall_ns'] / 1e9 for run in runs):.0f} s"
+    false = (has_verdict(verdicts(slowed.variants(0, "--time=10s", selection=selection))) for _ in range(TRIES))
+    yield "... no change, for 10 s: false reports", share(false)
+
+
+PARTS: dict[str, Callable[[Lab], Rows]] = {part.__name__: part for part in (suite, disturbed, until_settled, one_run, bench, pgbench)}
 
 
 def main() -> None:
     if not set(sys.argv[1:]) <= set(PARTS):
         sys.exit(f"error: no such part\n  try: {', '.join(PARTS)}")
-    print("All parts take about 20 minutes. Leave the machine alone.\n", flush=True)
+    print("All parts take about 30 minutes. Leave the machine alone.\n", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
         lab = Lab(Path(scratch), compile_c("slow_post.c", Path(scratch, "slow.so"), "-shared", "-fPIC", "-ldl"))
         for name in sys.argv[1:] or PARTS:

@@ -13,6 +13,7 @@
 #define HAS_TYPE(value, type) HOLDS(__builtin_types_compatible_p(__typeof__(value), type))
 
 HOLDS(SEM_UNDO == OUR_SEM_UNDO);
+HOLDS(GETPID == OUR_GETPID);
 /* semctl is given a bare pointer in place of the union. */
 #ifdef __APPLE__
 HOLDS(sizeof(union semun) == sizeof(void *));

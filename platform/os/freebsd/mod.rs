@@ -20,7 +20,7 @@ use nix::unistd::Pid;
 use super::{bsd, mask};
 use crate::Result;
 use crate::cpu::CpuSet;
-use crate::usage::CpuTimes;
+use crate::usage::{CpuTimes, Switches, Usage};
 
 pub const CLOCK: ClockId = ClockId::CLOCK_MONOTONIC;
 pub const THREAD_USAGE: Option<UsageWho> = Some(UsageWho::RUSAGE_THREAD);
@@ -30,7 +30,8 @@ pub const FILE_LIMIT: &str = "the sysctl kern.maxfiles";
 pub const NAMED_SEMAPHORE_REMEDY: &str = "a writable /tmp";
 pub const SEMAPHORE_LIMITS: &str = "kern.ipc.semmni, semmns and semmsl in /boot/loader.conf";
 
-/// From `<sys/sem.h>`; libc lacks it.
+/// From `<sys/sem.h>`; libc lacks them.
+pub const GETPID: c_int = 4;
 pub const SEM_UNDO: c_int = 0o10000;
 
 const THIS_THREAD: libc::id_t = -1;
@@ -45,11 +46,23 @@ pub fn affinity() -> Result<CpuSet> {
 
 /// Thread 0 is the caller.
 pub fn set_affinity(thread: libc::pid_t, cpus: &CpuSet) -> Result<()> {
-    let id = if thread == 0 { THIS_THREAD } else { thread.into() };
+    confine(CPU_WHICH_TID, if thread == 0 { THIS_THREAD } else { thread.into() }, cpus)
+}
+
+pub fn pin_process(process: Pid, cpus: &CpuSet) -> Result<()> {
+    confine(libc::CPU_WHICH_PID, process.as_raw().into(), cpus)
+}
+
+fn confine(which: libc::cpuwhich_t, id: libc::id_t, cpus: &CpuSet) -> Result<()> {
     // SAFETY: the size is that of the mask.
     mask::write(cpus, |mask| unsafe {
-        let (size, mask) = (size_of_val(mask), mask.as_ptr().cast());
-        libc::cpuset_setaffinity(CPU_LEVEL_WHICH, CPU_WHICH_TID, id, size, mask)
+        libc::cpuset_setaffinity(
+            CPU_LEVEL_WHICH,
+            which,
+            id,
+            size_of_val(mask),
+            mask.as_ptr().cast(),
+        )
     })
 }
 
@@ -75,6 +88,13 @@ fn process_info(process: Pid) -> Option<libc::kinfo_proc> {
         let status = libc::sysctl(name.as_ptr(), 4, buffer, &mut size, null_mut(), 0);
         (status == 0).then(|| info.assume_init())
     }
+}
+
+pub fn process_usage(process: Pid) -> Option<Usage> {
+    let info = process_info(process)?;
+    let (sleeps, preemptions) = (info.ki_rusage.ru_nvcsw as u64, info.ki_rusage.ru_nivcsw as u64);
+    let switches = Switches { total: sleeps + preemptions, voluntary: Some(sleeps) };
+    Some(Usage { cpu: Duration::from_micros(info.ki_runtime), switches })
 }
 
 pub fn thread_count() -> Option<usize> {

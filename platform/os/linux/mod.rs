@@ -7,6 +7,7 @@ mod init;
 mod machine;
 mod settings;
 mod stat;
+mod task;
 mod text;
 
 use std::ffi::{OsStr, OsString};
@@ -18,7 +19,7 @@ use std::os::unix::fs::MetadataExt;
 pub use counters::{Counters, prepare_counters};
 pub use futex::Futex;
 pub use init::become_init;
-pub use libc::SEM_UNDO;
+pub use libc::{GETPID, SEM_UNDO};
 pub use machine::fill_record;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -28,6 +29,7 @@ use nix::sys::signal::Signal;
 use nix::time::ClockId;
 use nix::unistd::Pid;
 pub use stat::{cpu_times, system_switches};
+pub use task::{process_usage, threads_of};
 
 use super::mask;
 use crate::cpu::CpuSet;
@@ -53,6 +55,11 @@ pub fn set_affinity(thread: libc::pid_t, cpus: &CpuSet) -> Result<()> {
     mask::write(cpus, |mask| unsafe {
         libc::sched_setaffinity(thread, size_of_val(mask), mask.as_ptr().cast())
     })
+}
+
+/// It reaches the first thread alone.
+pub fn pin_process(process: Pid, cpus: &CpuSet) -> Result<()> {
+    set_affinity(process.as_raw(), cpus)
 }
 
 /// The hard limit is the only one.

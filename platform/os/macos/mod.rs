@@ -7,7 +7,7 @@ mod machine;
 use std::os::fd::OwnedFd;
 
 pub use futex::Futex;
-pub use libc::SEM_UNDO;
+pub use libc::{GETPID, SEM_UNDO};
 pub use load::cpu_times;
 pub use machine::fill_record;
 use nix::sys::signal::Signal;
@@ -16,6 +16,7 @@ use nix::unistd::Pid;
 
 use super::bsd;
 use crate::cpu::{CpuId, CpuSet};
+use crate::usage::{Switches, Usage};
 use crate::{Error, Result};
 
 /// CLOCK_MONOTONIC is rounded to microseconds.
@@ -37,6 +38,10 @@ pub fn affinity() -> Result<CpuSet> {
 
 pub fn set_affinity(_thread: libc::pid_t, _cpus: &CpuSet) -> Result<()> {
     Err(Error::Unavailable("macOS cannot pin a thread to a CPU".into()))
+}
+
+pub fn pin_process(process: Pid, cpus: &CpuSet) -> Result<()> {
+    set_affinity(process.as_raw(), cpus)
 }
 
 pub fn eventfd() -> Result<OwnedFd> {
@@ -61,6 +66,19 @@ fn task_info(process: Pid) -> Option<libc::proc_taskinfo> {
         let filled = libc::proc_pidinfo(process.as_raw(), libc::PROC_PIDTASKINFO, 0, buffer, size);
         (filled == size).then(|| info.assume_init())
     }
+}
+
+/// Its times are in ticks of the timebase.
+pub fn process_usage(process: Pid) -> Option<Usage> {
+    let info = task_info(process)?;
+    let ticks = (info.pti_total_user + info.pti_total_system) as f64;
+    let cpu =
+        std::time::Duration::try_from_secs_f64(ticks / bsd::number(c"hw.tbfrequency")? as f64)
+            .ok()?;
+    Some(Usage {
+        cpu,
+        switches: Switches { total: info.pti_csw.try_into().ok()?, voluntary: None },
+    })
 }
 
 pub fn thread_count() -> Option<usize> {

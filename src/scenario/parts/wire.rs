@@ -1,15 +1,16 @@
-//! The protocol of `clients` and `pipeline`: a server that does no work, and
+//! The protocol of `clients` and `pipeline`: a server that
 //! talks as a PostgreSQL backend does. It reads first, waits only if there was
 //! nothing, and answers all that it has read in one write.
 
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::time::Duration;
 
 use platform::socket::Socket;
 use platform::{Multiplexer, Result};
 
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
-use crate::trial::{Role, Totals, Work, Worker};
+use crate::trial::{Pace, Role, Totals, Work, Worker};
 
 /// The length of a statement and of its result.
 pub const MESSAGE: usize = 8;
@@ -55,16 +56,23 @@ pub fn read_or_wait<M: Multiplexer>(
     }
 }
 
-pub fn serve<M: Multiplexer>(socket: &Socket, worker: &mut Worker<'_>) -> Result<()> {
-    let mut set = M::watch(vec![socket.as_fd()])?;
+/// It also watches `others`, which must stay silent, and spins for `effort` before each answer.
+pub fn serve<M: Multiplexer>(
+    socket: &Socket,
+    others: &[BorrowedFd<'_>],
+    effort: Duration,
+    worker: &mut Worker<'_>,
+) -> Result<()> {
+    let mut set = M::watch([&[socket.as_fd()], others].concat())?;
     let mut buffer = [0; BUFFER];
-    worker.measure(|_| {
+    worker.measure(|pace| {
         let mut work = Work::default();
         loop {
             let length = read_or_wait::<M>(socket, &mut set, &mut buffer, &mut work)?;
             if buffer[0] == GOODBYE {
                 return Ok(work);
             }
+            Pace::spin(effort, &mut pace.clock_reads);
             socket.send(&buffer[..length])?;
         }
     })

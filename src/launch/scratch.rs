@@ -1,0 +1,75 @@
+//! The directory in which a run keeps its PostgreSQL clusters.
+//!
+//! Its maker holds a lock in it, so that one without a living owner can be told and removed.
+
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{env, io, thread};
+
+use nix::unistd::geteuid;
+
+use crate::scenario::postgres;
+
+const PREFIX: &str = "waitbench-pg.";
+const LOCK: &str = "lock";
+/// The path of a Unix socket within it must fit in 104 bytes.
+const LONGEST_PARENT: usize = 55;
+
+pub struct Scratch {
+    pub path: PathBuf,
+    _lock: File,
+}
+
+/// TMPDIR, unless a server could not have its socket there.
+fn parent() -> PathBuf {
+    let usual = fs::canonicalize(env::temp_dir()).unwrap_or_else(|_| env::temp_dir());
+    let is_open = |path: &Path| path.metadata().is_ok_and(|found| found.mode() & 0o001 != 0);
+    let suits = usual.as_os_str().len() <= LONGEST_PARENT
+        && (!geteuid().is_root() || usual.ancestors().all(is_open));
+    if suits { usual } else { "/tmp".into() }
+}
+
+impl Scratch {
+    /// `announce` is told of the path before it exists.
+    pub fn create(announce: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<Self> {
+        let path = parent().join(format!("{PREFIX}{:012x}", fastrand::u64(..1 << 48)));
+        announce(&path)?;
+        fs::create_dir(&path)?;
+        // Root's servers run as another user, who must be able to pass through.
+        fs::set_permissions(
+            &path,
+            Permissions::from_mode(if geteuid().is_root() { 0o711 } else { 0o700 }),
+        )?;
+        // It gets its name only when it is held.
+        let lock = tempfile::NamedTempFile::new_in(&path)?;
+        lock.as_file().lock()?;
+        Ok(Self { _lock: lock.persist(path.join(LOCK))?, path })
+    }
+}
+
+pub fn remove(path: &Path) {
+    // A program that is just ending may still add a file.
+    for _ in 0..100 {
+        postgres::end_servers(path);
+        if fs::remove_dir_all(path).is_ok() || !path.exists() {
+            return;
+        }
+        thread::sleep(Duration::from_millis(50));
+    }
+}
+
+/// Removes those of this user whose run and janitor were both killed.
+pub fn remove_abandoned() {
+    for entry in fs::read_dir(parent()).into_iter().flatten().flatten() {
+        let is_ours = entry.file_name().to_string_lossy().starts_with(PREFIX)
+            && entry
+                .metadata()
+                .is_ok_and(|found| found.is_dir() && found.uid() == geteuid().as_raw());
+        if is_ours && File::open(entry.path().join(LOCK)).is_ok_and(|lock| lock.try_lock().is_ok())
+        {
+            remove(&entry.path());
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! The files of a run's clusters. Its first trial makes them, and the others find them.
+
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+
+use platform::{Error, NameCall, Result};
+
+use super::Programs;
+
+/// The directory within the scratch one that the server's user owns. It holds the socket and each
+/// data directory, and nobody else can enter it.
+pub(super) const HOME: &str = "pg";
+pub(super) const ROLE: &str = "waitbench";
+const LOG_LINES: usize = 15;
+
+pub struct Cluster<'a> {
+    pub(super) programs: Programs,
+    scratch: &'a Path,
+    pub(super) home: PathBuf,
+    pub(super) password: String,
+}
+
+/// A program at work, whose output goes to a log.
+pub(super) struct Task {
+    pub child: Child,
+    pub log: PathBuf,
+}
+
+impl Task {
+    /// Shows the end of the log, which may name paths and so is not stored.
+    pub fn failure(&self, what: &str) -> Error {
+        let log = String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned();
+        let lines: Vec<&str> =
+            log.lines().filter(|line| !line.contains("LOG:  connection ")).collect();
+        eprintln!("{}", lines[lines.len().saturating_sub(LOG_LINES)..].join("\n"));
+        Error::Failed(format!("{what}; the end of its log says why"))
+    }
+
+    pub fn finish(&mut self, what_failed: &str) -> Result<()> {
+        if self.child.wait().in_call("waitpid")?.success() {
+            Ok(())
+        } else {
+            Err(self.failure(what_failed))
+        }
+    }
+
+    pub fn has_ended(&mut self) -> bool {
+        !matches!(self.child.try_wait(), Ok(None))
+    }
+
+    pub fn pid(&self) -> nix::unistd::Pid {
+        nix::unistd::Pid::from_raw(self.child.id() as i32)
+    }
+}
+
+impl<'a> Cluster<'a> {
+    pub fn open(programs: Programs, scratch: &'a Path) -> Result<Self> {
+        let mut cluster =
+            Self { programs, scratch, home: scratch.join(HOME), password: String::new() };
+        if !cluster.home.exists() {
+            let mut random = [0; 16];
+            File::open("/dev/urandom")
+                .and_then(|mut source| source.read_exact(&mut random))
+                .in_call("read /dev/urandom")?;
+            cluster.write("password", &format!("{:x}", u128::from_ne_bytes(random)))?;
+            fs::DirBuilder::new().mode(0o700).create(&cluster.home).in_call("mkdir")?;
+            cluster.give_to_user(&cluster.home)?;
+        }
+        cluster.password = fs::read_to_string(scratch.join("password")).in_call("read")?;
+        Ok(cluster)
+    }
+
+    fn give_to_user(&self, path: &Path) -> Result<()> {
+        let Some(user) = &self.programs.user else { return Ok(()) };
+        std::os::unix::fs::chown(path, Some(user.uid.as_raw()), Some(user.gid.as_raw()))
+            .in_call("chown")
+    }
+
+    /// Makes a file that only the server's user can read. It lies where that user cannot replace it.
+    pub(super) fn write(&self, name: &str, contents: &str) -> Result<PathBuf> {
+        let path = self.scratch.join(name);
+        let _ = fs::remove_file(&path);
+        let file = File::options().write(true).create_new(true).mode(0o600).open(&path);
+        file.and_then(|mut file| file.write_all(contents.as_bytes())).in_call("write")?;
+        self.give_to_user(&path).map(|()| path)
+    }
+
+    pub(super) fn start(&self, name: &str, command: &mut Command) -> Result<Task> {
+        let log = self.scratch.join(format!("{name}.log"));
+        let file = File::create(&log).in_call("open")?;
+        let child = command.stdout(file.try_clone().in_call("dup")?).stderr(file).spawn();
+        Ok(Task {
+            child: child.map_err(|error| Error::Failed(format!("cannot start {name}: {error}")))?,
+            log,
+        })
+    }
+
+    pub(super) fn command(&self, name: &str) -> Command {
+        self.programs.command(name, &self.home)
+    }
+
+    /// The data directory with the tables at this scale. `fill` makes them, the first time.
+    pub fn template(
+        &self,
+        scale: usize,
+        fill: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<PathBuf> {
+        let (template, unfinished) =
+            (self.home.join(format!("scale-{scale}")), self.home.join("unfinished"));
+        if !template.exists() {
+            let _ = fs::remove_dir_all(&unfinished);
+            let mut initdb = self.command("initdb");
+            // A socket needs no password, since only its owner can reach it.
+            initdb.args([
+                "--no-sync",
+                "--auth-local=trust",
+                "--auth-host=scram-sha-256",
+                "--username",
+                ROLE,
+            ]);
+            initdb.arg("--pwfile").arg(self.scratch.join("password")).arg(&unfinished);
+            self.start("initdb", &mut initdb)?.finish("initdb failed")?;
+            fill(&unfinished)?;
+            fs::rename(&unfinished, &template).in_call("rename")?;
+        }
+        Ok(template)
+    }
+
+    /// For a script that writes, so that every trial meets the same tables.
+    pub fn copy_of(&self, template: &Path) -> Result<PathBuf> {
+        let copy = self.home.join("copy");
+        let _ = fs::remove_dir_all(&copy);
+        let mut cp = self.programs.as_user(Command::new("cp"), &self.home);
+        self.start("cp", cp.arg("-Rp").arg(template).arg(&copy))?
+            .finish("copying the tables failed")
+            .map(|()| copy)
+    }
+}
