@@ -5,7 +5,7 @@ use std::fmt;
 
 use strum::{EnumCount, VariantArray};
 
-pub use crate::os::{Counters, prepare_counters as prepare};
+pub use crate::os::{Counters, call_name, prepare_counters as prepare};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumCount, VariantArray)]
 pub enum Event {
@@ -17,11 +17,37 @@ pub enum Event {
     Syscalls,
 }
 
-/// The tracepoint adds hundreds of instructions to each call, so the two never run together.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, VariantArray)]
+/// No two run together. The tracepoint alone adds hundreds of instructions to each call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Instrument {
     Hardware,
     Tracepoint,
+    /// The CPUs' own accounts of interrupts and idling.
+    CpuActivity,
+    /// A profiler outside the trial.
+    Profiler,
+}
+
+/// One thread's system calls by number. Those of any further kinds are left out.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Calls {
+    numbers: [u32; 32],
+    counts: [f64; 32],
+}
+
+crate::plain!(Calls { numbers, counts });
+
+impl Calls {
+    pub fn add(&mut self, number: u32, count: f64) {
+        let mut places = self.numbers.iter_mut().zip(&mut self.counts);
+        if let Some((own, sum)) = places.find(|(own, sum)| **own == number || **sum == 0.0) {
+            (*own, *sum) = (number, *sum + count);
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (u32, f64)> + '_ {
+        self.numbers.into_iter().zip(self.counts).filter(|&(_, count)| count > 0.0)
+    }
 }
 
 impl Event {

@@ -45,6 +45,8 @@ pub mod plain;
 #[doc(hidden)]
 pub mod process;
 #[doc(hidden)]
+pub mod scheduling;
+#[doc(hidden)]
 pub mod settings;
 #[doc(hidden)]
 pub mod shared;

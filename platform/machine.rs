@@ -32,6 +32,9 @@ pub struct Machine {
     pub hypervisor: Option<String>,
     /// The CPU is simulated in software, so times mean nothing.
     pub emulated: bool,
+    /// Its clock counts instructions, and not time.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub counts_instructions: bool,
     pub governor: Option<String>,
     pub idle_driver: Option<String>,
     pub clock_source: Option<String>,

@@ -7,7 +7,7 @@ use nix::sys::event::{EvFlags, EventFilter, FilterFlag, KEvent, Kqueue};
 use nix::unistd::Pid;
 use strum::EnumCount;
 
-use crate::counters::{Counts, Event, Instrument, Uncounted};
+use crate::counters::{Calls, Counts, Event, Instrument, Uncounted};
 use crate::cpu::CpuSet;
 use crate::{Error, NameCall, Result, retry_eintr};
 
@@ -71,6 +71,10 @@ pub(super) fn number(name: &CStr) -> Option<u64> {
 
 pub fn prepare_counters() {}
 
+pub fn call_name(number: u32) -> String {
+    number.to_string()
+}
+
 pub struct Counters(());
 
 impl Counters {
@@ -79,6 +83,10 @@ impl Counters {
     }
 
     pub fn start(&mut self) {}
+
+    pub fn calls(&self) -> Option<Calls> {
+        None
+    }
 
     pub fn stop(&mut self, _clock_reads: u64) -> Counts {
         [Err(Uncounted::NotLinux); Event::COUNT]

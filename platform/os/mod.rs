@@ -13,7 +13,8 @@ mod mask;
 
 #[cfg(not(target_os = "linux"))]
 pub use bsd::{
-    Counters, ExitWatch, become_init, exec_arguments, isolated_cpus, prepare_counters, threads_of,
+    Counters, ExitWatch, become_init, call_name, exec_arguments, isolated_cpus, prepare_counters,
+    threads_of,
 };
 #[cfg(target_os = "freebsd")]
 pub use freebsd::*;

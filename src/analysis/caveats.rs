@@ -119,8 +119,12 @@ impl<'a> Caveats<'a> {
 
     fn inspect_conditions(&mut self, sources: &[Source<'a>]) {
         type Sign = fn(&Source<'_>) -> bool;
-        let signs: [(Sign, Warning<'_>); 7] = [
-            (|source| source.machine().emulated, Warning::Emulated),
+        let signs: [(Sign, Warning<'_>); 8] = [
+            (
+                |source| source.machine().emulated && !source.machine().counts_instructions,
+                Warning::Emulated,
+            ),
+            (|source| source.machine().counts_instructions, Warning::InstructionsOnly),
             (|source| source.variant.build.debug, Warning::DebugBuild),
             (|source| source.machine().cpu_quota.is_some(), Warning::Quota),
             (|source| source.trials.load_is_unknown, Warning::LoadUnknown),

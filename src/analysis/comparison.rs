@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use anyhow::{Result, bail};
 use itertools::Itertools;
 
+use super::causes::Side;
 use super::contrast::Question;
 use super::{Caveats, Change, Contrast, Importance, Verdict, Warning, judge};
 use crate::model::case::CaseId;
@@ -102,6 +103,13 @@ impl<'a> Comparison<'a> {
 
     pub fn changes(&self) -> impl Iterator<Item = &Change<'a>> {
         self.contrasts.iter().flat_map(|contrast| &contrast.changes)
+    }
+
+    /// Every pair of matched cases.
+    pub fn sides(&self) -> impl Iterator<Item = (&Contrast<'a>, [Side<'_, 'a>; 2])> {
+        self.contrasts.iter().flat_map(|contrast| {
+            contrast.matches.iter().map(move |&cases| (contrast, contrast.sides(cases)))
+        })
     }
 
     pub fn gate(&self) -> GateResult {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use strum::VariantArray;
 
+use super::causes::Side;
 use super::judge::{self, Design, Evidence, FLOOR, Finding};
 use super::{Grid, Group, Sampling, Verdict, Warning};
 use crate::model::case::CaseId;
@@ -60,6 +61,17 @@ pub struct Change<'a> {
     pub shortfall: Option<Shortfall>,
 }
 
+impl Change<'_> {
+    pub fn has_changed(&self) -> bool {
+        matches!(self.verdict, Verdict::Better | Verdict::Worse)
+    }
+
+    /// In such a way that half and double are equally large.
+    pub fn size(&self) -> f64 {
+        self.percent.map_or(f64::MAX, |percent| (percent.value / 100.0).ln_1p().abs())
+    }
+}
+
 pub(super) struct Question<'a> {
     cases: [&'a CaseId; 2],
     metric: Metric,
@@ -102,7 +114,9 @@ impl<'a> Contrast<'a> {
                     _ if emulated && !metric.survives_emulation() => continue,
                     _ if chosen.contains(&metric) => Importance::Headline,
                     _ if !chosen.is_empty() => continue,
-                    Metric::SwitchesPerOp | Metric::SyscallsPerOp if emulated => {
+                    Metric::SwitchesPerOp | Metric::SyscallsPerOp
+                        if emulated && !headline.survives_emulation() =>
+                    {
                         Importance::Headline
                     }
                     _ if metric == headline => Importance::Headline,
@@ -142,6 +156,20 @@ impl<'a> Contrast<'a> {
             _ if judge::takes_the_best(metric) => LENGTH_BIAS_PINNED,
             _ => 0.0,
         }
+    }
+
+    pub fn sides(&self, [base, new]: [&'a CaseId; 2]) -> [Side<'_, 'a>; 2] {
+        [Side { group: &self.base, case: base }, Side { group: &self.new, case: new }]
+    }
+
+    /// A change that is no row of the report, and shares no risk with those.
+    pub(super) fn lone_change(
+        &self,
+        cases: [&'a CaseId; 2],
+        metric: Metric,
+        risk: f64,
+    ) -> Option<Change<'a>> {
+        self.answer(&Question { cases, metric, importance: Importance::Other }, risk, 0.0)
     }
 
     pub(super) fn answer(

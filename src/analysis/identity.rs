@@ -51,6 +51,7 @@ struct MachineIdentity<'a> {
     topology: &'a Topology,
     allowed_cpus: &'a CpuSet,
     quota_bits: Option<u64>,
+    counts_instructions: bool,
     mitigations: Option<&'a BTreeMap<String, String>>,
 }
 
@@ -71,6 +72,7 @@ impl<'a> MachineIdentity<'a> {
             topology: &machine.topology,
             allowed_cpus: &machine.allowed_cpus,
             quota_bits: machine.cpu_quota.map(f64::to_bits),
+            counts_instructions: machine.counts_instructions,
             mitigations: machine.mitigations.as_ref(),
         }
     }

@@ -1,6 +1,7 @@
 //! From runs to medians, verdicts and warnings. It knows nothing of formats.
 
 mod axis;
+pub mod causes;
 mod caveats;
 mod comparison;
 mod contrast;
@@ -9,6 +10,7 @@ mod group;
 mod identity;
 mod judge;
 pub mod noise;
+pub mod profile;
 pub mod properties;
 mod sampling;
 mod settled;

@@ -101,6 +101,7 @@ pub fn of_host(machine: &Machine, build: &Build) -> Vec<Property> {
         Property::if_known("libc", Bare, &machine.libc),
         Property::if_known("compiler", LeftOut, &build.compiler),
         Property::new("commit", Named, [commit]),
+        Property::new("knobs", Named, build.knobs.clone()),
         Property::new("PostgreSQL", Named, build.postgres.clone()),
         Property::new("pg settings", Named, build.postgres_settings.clone()),
     ]);

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use strum::VariantArray;
 
+use super::causes::Side;
 use super::{Caveats, Group};
 use crate::model::case::CaseId;
 use crate::model::metric::Metric;
@@ -38,6 +39,9 @@ pub struct Summary<'a> {
 }
 
 impl<'a> Summary<'a> {
+    pub fn sides(&self) -> impl Iterator<Item = Side<'_, 'a>> {
+        self.entries.iter().map(|entry| Side { group: &self.groups[entry.group], case: entry.case })
+    }
     pub fn of(runs: impl IntoIterator<Item = &'a Run>) -> Self {
         let mut caveats = Caveats::default();
         let groups = Group::alike(&caveats.admit(runs));

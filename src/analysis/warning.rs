@@ -11,6 +11,7 @@ type Cases<'a> = Vec<&'a CaseId>;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Warning<'a> {
     Emulated,
+    InstructionsOnly,
     DebugBuild,
     DebugKernel(&'a str),
     Quota,
@@ -91,7 +92,8 @@ impl Warning<'_> {
     pub fn text(&self, in_full: bool) -> String {
         let name = |cases: &Cases<'_>| name_cases(cases, in_full);
         match self {
-            Self::Emulated => "Emulated CPU (QEMU TCG): counts hold, but times are the emulator's and get no verdict. For real timings use --accel kvm.".into(),
+            Self::Emulated => "Emulated CPU (QEMU TCG): counts hold, but times are the emulator's and get no verdict. For real timings use --accel kvm, and for instructions --accel icount.".into(),
+            Self::InstructionsOnly => "Instructions were counted under emulation. They show the length of a path, and not what its cache misses, barriers and mitigations cost. For times use --accel kvm.".into(),
             Self::DebugBuild => "A debug build was measured. Build with --release.".into(),
             Self::DebugKernel(options) => format!("A debug kernel was measured ({options}), whose checks outweigh most changes. Build it without them."),
             Self::Quota => "A CPU quota may have paused the workers at any moment. Lift the container's limit, or use a cpuset instead.".into(),

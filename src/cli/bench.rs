@@ -151,6 +151,7 @@ pub fn serve(arguments: &Arguments) -> Result<()> {
         cases: plan.cases.len(),
         variants: 1,
         counters: false,
+        profile: false,
         variants_take_turns: false,
         seed,
     };

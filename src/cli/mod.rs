@@ -4,6 +4,7 @@ mod bench;
 mod compare;
 mod doctor;
 mod exit;
+mod knobs;
 mod list;
 mod manual;
 mod output;

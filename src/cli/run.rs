@@ -24,11 +24,14 @@ Examples:
   waitbench run clients -c 1-64:x2 -j 4 --set transport=unix,tcp --time 2m
   waitbench run pingpong --variant old=./old/waitbench --variant new=waitbench
   waitbench run --kernel old=vmlinuz-6.1 --kernel new=bzImage
+  waitbench run latch --primitive epoll,poll --set pairs=1 --profile --counters
+  waitbench run pingpong --knob /sys/kernel/debug/sched/features=TTWU_QUEUE,NO_TTWU_QUEUE
   waitbench run pgbench --postgres base=old/bin --postgres patched=new/bin -c 1-64:x2 -j 4";
 
 const TIME_PER_CASE: Duration = Duration::from_millis(400);
 const TIME_PER_PGBENCH_CASE: Duration = Duration::from_secs(15);
 const TIME_FOR_KERNELS: Duration = Duration::from_secs(165);
+const TIME_TO_COUNT_INSTRUCTIONS: Duration = Duration::from_secs(270);
 /// Emulation is slow, and verdicts need many boots.
 const EMULATED_SCENARIOS: [&str; 2] = ["uncontended", "pingpong"];
 const EMULATED_SETTINGS: [&str; 2] = ["workers=threads", "placement=same-cpu"];
@@ -66,6 +69,10 @@ pub struct Arguments {
     /// Also count system calls, cycles, instructions and cache misses, in trials of their own
     #[arg(long)]
     counters: bool,
+    /// Also sample each case with perf, in six trials of its own. That takes about 4s per case and variant
+    #[arg(long)]
+    profile: bool,
+
     /// The result file, which must not exist [default: a new one under results/]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -89,7 +96,11 @@ fn time<const MOST_SECONDS: u64>(text: &str) -> Result<Duration, String> {
 impl Arguments {
     /// Under emulation, counts are all there is to judge.
     fn counts(&self) -> bool {
-        self.counters || self.variants.is_emulated()
+        self.counters || (self.variants.is_emulated() && !self.variants.counts_instructions())
+    }
+
+    fn time_to_profile(&self, round: &Round<'_>, variants: usize) -> Duration {
+        round.time_to_profile() * variants as u32 * u32::from(self.profile)
     }
 
     fn budget(&self, round: &Round<'_>, variants: usize) -> Budget {
@@ -97,23 +108,33 @@ impl Arguments {
             .clamp(Duration::from_secs(5), Duration::from_secs(50))
             .max(TIME_PER_PGBENCH_CASE * round.real_servers() as u32);
         let usual = match self.variants.has_kernels() {
+            true if self.variants.counts_instructions() => TIME_TO_COUNT_INSTRUCTIONS,
             true => TIME_FOR_KERNELS,
             false => per_variant * variants as u32 * if self.counters { 3 } else { 1 },
         };
-        let usual = usual.max(2 * round.time(self.trial_time.unwrap_or(length::LONGEST)));
+        let usual = usual.max(2 * round.time(self.trial_time.unwrap_or(length::LONGEST)))
+            + self.time_to_profile(round, variants);
         self.rounds.map_or(Budget::Time(self.time.unwrap_or(usual)), Budget::Rounds)
     }
 
     /// Refuses a budget that has no room for one round.
-    fn trial_time(&self, round: &Round<'_>, budget: Budget) -> Result<Duration> {
+    fn trial_time(
+        &self,
+        round: &Round<'_>,
+        budget: Budget,
+        profiling: Duration,
+    ) -> Result<Duration> {
+        let chosen =
+            self.trial_time.or(self.variants.counts_instructions().then_some(length::USUAL));
         let Budget::Time(time) = budget else {
-            return Ok(self.trial_time.unwrap_or(round.longest()));
+            return Ok(chosen.unwrap_or(round.longest()));
         };
-        // A boot is the sample, and takes far longer than its trials.
-        let planned =
-            || if self.variants.has_kernels() { length::LONGEST } else { round.trial_time(time) };
-        let trial_time = self.trial_time.unwrap_or_else(planned);
-        let least = round.time(trial_time);
+        let trial_time = chosen.unwrap_or_else(|| match self.variants.has_kernels() {
+            // A boot is the sample, and takes far longer than its trials.
+            true => length::LONGEST,
+            false => round.trial_time(time.saturating_sub(profiling)),
+        });
+        let least = round.time(trial_time) + profiling / length::PROFILED_ROUNDS;
         ensure!(
             least <= time,
             "one round of these {} cases does not fit in {}\n  try: --time {}s at the least, or fewer cases",
@@ -143,6 +164,7 @@ impl Arguments {
         .concat();
         words.extend(self.until_settled.then(|| "--until-settled".into()));
         words.extend(self.counters.then(|| "--counters".into()));
+        words.extend(self.profile.then(|| "--profile".into()));
         words.extend(
             flags.into_iter().filter_map(|(flag, value)| Some([flag.into(), value?])).flatten(),
         );
@@ -183,11 +205,13 @@ pub fn main(arguments: &Arguments) -> Result<()> {
         is_judged: variants > 1 || arguments.until_settled,
     };
     let budget = arguments.budget(&round, variants);
-    let trial_time = arguments.trial_time(&round, budget)?;
+    let trial_time =
+        arguments.trial_time(&round, budget, arguments.time_to_profile(&round, variants))?;
     let schedule = Schedule {
         cases: cases.len(),
         variants,
         counters: arguments.counts(),
+        profile: arguments.profile,
         variants_take_turns: arguments.variants.has_kernels(),
         seed,
     };

@@ -1,13 +1,14 @@
-//! The arguments that say what is compared within a run: commands, kernels and builds of PostgreSQL.
+//! The arguments that say what is compared within a run: commands, kernels, knobs and builds of PostgreSQL.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Error, Result, ensure};
+use anyhow::{Context, Error, Result, bail, ensure};
 use itertools::Itertools;
 use platform::cpu::CpuSet;
 use platform::machine::Machine;
 
+use super::knobs::{Combination, Dial};
 use super::postgres;
 use crate::launch::{Accel, Agent, Guest, Hardware, Local, Target};
 use crate::plan::UsableCpus;
@@ -26,6 +27,14 @@ pub struct Variants {
     /// Measure in an x86-64 Linux kernel under QEMU, booted anew for each round
     #[arg(long, value_name = "NAME=IMAGE", value_parser = image)]
     kernel: Vec<(String, PathBuf)>,
+    /// Boot options for the kernel of that name
+    #[arg(long, value_name = "NAME=OPTIONS", value_parser = options, requires = "kernel")]
+    append: Vec<(String, Vec<String>)>,
+
+    /// Write each value to this file, pattern of files or sysctl for its trials, and restore the old one
+    #[arg(long, value_name = "PATH=V1,V2", value_parser = Dial::parse)]
+    knob: Vec<Dial>,
+
     /// How QEMU runs the kernels [default: tcg]
     #[arg(long, requires = "kernel")]
     accel: Option<Accel>,
@@ -60,7 +69,19 @@ fn image(text: &str) -> Result<(String, PathBuf), String> {
     named(text).map(|(name, path)| (name, path.into()))
 }
 
+fn options(text: &str) -> Result<(String, Vec<String>), String> {
+    let (name, options) = named(text)?;
+    let words = options.split_whitespace().map(String::from).collect_vec();
+    match words.iter().find(|word| *word == "--" || word.starts_with("rdinit=")) {
+        Some(word) => Err(format!("{word} would keep the guest from starting waitbench")),
+        None => Ok((name, words)),
+    }
+}
+
 impl Variants {
+    pub fn counts_instructions(&self) -> bool {
+        self.accel == Some(Accel::Icount)
+    }
     pub fn has_kernels(&self) -> bool {
         !self.kernel.is_empty()
     }
@@ -95,6 +116,25 @@ impl Variants {
             "two variants have the same name\n  try: a name of its own for each"
         );
         self.kernel.iter().try_for_each(|(_, image)| Guest::check_image(image))?;
+        if let Some((name, _)) =
+            self.append.iter().find(|(name, _)| self.kernel.iter().all(|(own, _)| own != name))
+        {
+            bail!("--append names {name}, which is no --kernel\n  try: the name of one");
+        }
+        ensure!(
+            !self.counts_instructions() || self.variant.is_empty(),
+            "instructions cannot be compared with the times of a --variant\n  try: --kernel for each side"
+        );
+        let (combinations, mut targets) = (Combination::all(&self.knob)?, Vec::new());
+        let mut add = |start: &dyn Fn() -> Result<Target>| {
+            combinations.iter().try_for_each(|knobs| {
+                let mut target = start()?;
+                knobs.apply(&mut target, timeout)?;
+                target.launcher.rest();
+                targets.push(target);
+                anyhow::Ok(())
+            })
+        };
         let here = |name: &str, programs: Option<&PathBuf>| -> Result<Target> {
             let mut target = Target::new(name, Local::new()?, cpus);
             if needs_postgres {
@@ -107,33 +147,49 @@ impl Variants {
             Ok(target)
         };
         if names.is_empty() {
-            return Ok(vec![here(SOLE_VARIANT, None)?]);
+            add(&|| here(SOLE_VARIANT, None))?;
         }
-        let builds = self.postgres.iter().map(|(name, programs)| {
-            here(name, Some(programs))
-                .with_context(|| format!("--postgres {name}={}", programs.display()))
-        });
-        let mut targets = builds.collect::<Result<Vec<_>>>()?;
+        for (name, programs) in &self.postgres {
+            add(&|| {
+                here(name, Some(programs))
+                    .with_context(|| format!("--postgres {name}={}", programs.display()))
+            })?;
+        }
         for (name, words) in &self.variant {
-            let agent = Agent::start(words, timeout).with_context(|| format!("variant {name}"))?;
-            let mut target = Target::new(name, agent, cpus);
-            needs_postgres.then(|| postgres::equip(&mut target, None, &self.pg_setting));
-            targets.push(target);
+            add(&|| {
+                let agent =
+                    Agent::start(words, timeout).with_context(|| format!("variant {name}"))?;
+                let mut target = Target::new(name, agent, cpus);
+                needs_postgres.then(|| postgres::equip(&mut target, None, &self.pg_setting));
+                Ok(target)
+            })?;
         }
         for (name, image) in &self.kernel {
-            let guest = Guest::start(image, self.hardware(cpus)?, timeout)
-                .with_context(|| format!("kernel {name}"))?;
-            targets.push(Target::new(name, guest, None));
+            add(&|| {
+                let guest = Guest::start(image, self.hardware(name, cpus)?, timeout)
+                    .with_context(|| format!("kernel {name}"))?;
+                Ok(Target::new(name, guest, None))
+            })?;
         }
         Ok(targets)
     }
 
-    fn hardware(&self, chosen: Option<&CpuSet>) -> Result<Hardware> {
+    fn hardware(&self, kernel: &str, chosen: Option<&CpuSet>) -> Result<Hardware> {
         let host = crate::launch::this_host()?;
         let usable = UsableCpus::new(&host, chosen).map_err(Error::msg)?;
-        let allowed_cpus = if chosen.is_some() { usable.cpus } else { usable.best(GUEST_CPUS) };
+        let allowed_cpus = match chosen {
+            _ if self.counts_instructions() => usable.best(1),
+            Some(_) => usable.cpus,
+            None => usable.best(GUEST_CPUS),
+        };
         Ok(Hardware {
             accel: self.accel.unwrap_or(Accel::Tcg),
+            options: self
+                .append
+                .iter()
+                .filter(|(name, _)| name == kernel)
+                .flat_map(|(_, words)| words.clone())
+                .collect(),
             host: Machine { allowed_cpus, ..host.machine },
         })
     }
@@ -155,6 +211,16 @@ impl Variants {
             .chain(settings)
             .chain(commands)
             .chain(kernels)
+            .chain(self.append.iter().map(|(name, words)| {
+                [
+                    "--append".into(),
+                    format!(
+                        "{name}={}",
+                        words.iter().map(|word| record::public_setting(word)).join(" ")
+                    ),
+                ]
+            }))
+            .chain(self.knob.iter().map(|dial| ["--knob".into(), dial.public_word()]))
             .chain(self.accel.map(|accel| ["--accel".into(), accel.to_string()]))
             .flatten()
             .collect()

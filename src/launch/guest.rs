@@ -12,17 +12,19 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
+use itertools::Itertools;
 use platform::machine::Machine;
 use platform::process;
 
 use super::agent::Trouble;
 use super::signals::Interrupted;
-use super::{Accel, Agent, Hardware, Launcher, initramfs};
+use super::{Accel, Agent, Hardware, Launcher, icount, initramfs};
 use crate::model::host::Host;
 use crate::model::outcome::Outcome;
 use crate::model::request::Request;
+use crate::record::public_setting;
 
-const BOOT_TIME: Duration = Duration::from_secs(30);
+const BOOT_TIME: Duration = Duration::from_secs(60);
 
 pub struct Guest {
     image: PathBuf,
@@ -48,7 +50,7 @@ impl Guest {
         Ok(())
     }
 
-    /// Boots it once, to learn what it is.
+    /// Boots it, to learn what it is. It stays up until its first `rest`.
     pub fn start(image: &Path, hardware: Hardware, timeout: Duration) -> Result<Self> {
         let version = Command::new(qemu()).arg("--version").output();
         version.map_err(|error| {
@@ -59,7 +61,9 @@ impl Guest {
         })?;
         let (image, initramfs, host) = (image.to_owned(), initramfs::build()?, Host::default());
         let mut guest = Self { image, hardware, initramfs, timeout, host, running: None };
-        guest.host = guest.boot()??.host.clone();
+        let agent = guest.boot()??;
+        guest.host = agent.host.clone();
+        guest.running = Some(agent);
         Ok(guest)
     }
 
@@ -73,17 +77,28 @@ impl Guest {
                 Err(error) => return Ok(Err(trouble(format!("cannot start QEMU: {error}")))),
             };
         agent.ends_by_itself = false;
-        if let Err(Trouble { reason, output }) =
-            agent.greet(BOOT_TIME.min(3 * self.timeout).max(self.timeout))?
-        {
+        if let Err(Trouble { reason, output }) = agent.greet(
+            BOOT_TIME
+                .min(if self.hardware.accel == Accel::Icount { 6 } else { 3 } * self.timeout)
+                .max(self.timeout),
+        )? {
             return Ok(Err(Trouble {
                 reason: format!("the guest did not boot: {reason}"),
                 output,
             }));
         }
+        // The guest's own record has only the options that are known to matter.
+        let known = agent.host.machine.kernel_options.take().unwrap_or_default();
+        let options = known
+            .split_whitespace()
+            .map(String::from)
+            .chain(self.hardware.options.iter().map(|option| public_setting(option)));
+        agent.host.machine.kernel_options =
+            Some(options.unique().join(" ")).filter(|options| !options.is_empty());
+        agent.host.machine.counts_instructions = self.hardware.accel == Accel::Icount;
         match self.hardware.accel {
             // No time is judged, so it may run anywhere.
-            Accel::Tcg => agent.host.machine.emulated = true,
+            Accel::Tcg | Accel::Icount => agent.host.machine.emulated = true,
             Accel::Kvm => {
                 agent.host.machine.host = Some(self.hardware.host.clone().into());
                 if let Err(error) = self.hardware.pin(agent.pid()) {
@@ -112,6 +127,9 @@ impl Launcher for Guest {
         Ok(match agent.launch(request)? {
             Outcome::Failed { reason, output } => {
                 Outcome::Failed { reason: format!("in the guest: {reason}"), output }
+            }
+            Outcome::Measured(measured) if self.hardware.accel == Accel::Icount => {
+                icount::in_instructions(measured, request.kind)
             }
             outcome => outcome,
         })

@@ -15,6 +15,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 #[derive(Serialize, Deserialize)]
 pub enum Chore {
     RemoveScratch(PathBuf),
+    RestoreKnob(super::knobs::Saved),
 }
 
 #[derive(Default)]
@@ -54,6 +55,7 @@ pub fn main() -> anyhow::Result<()> {
     for chore in lines.iter().rev().flat_map(|line| serde_json::from_str::<Chore>(line)) {
         match chore {
             Chore::RemoveScratch(path) => super::scratch::remove(&path),
+            Chore::RestoreKnob(saved) => _ = saved.restore(),
         }
     }
     Ok(())

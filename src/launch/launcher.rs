@@ -29,6 +29,8 @@ pub struct Target {
     pub extras: Extras,
     /// The versions of the PostgreSQL that it uses, where they are known beforehand.
     pub postgres_version: Option<String>,
+    /// As the record names them.
+    pub knobs: Vec<String>,
 }
 
 impl Target {
@@ -39,6 +41,7 @@ impl Target {
             cpus: cpus.cloned(),
             extras: Extras::default(),
             postgres_version: None,
+            knobs: Vec::new(),
         }
     }
 }

@@ -18,14 +18,16 @@ use platform::process::Program;
 use platform::usage::{self, CpuTimes};
 
 use super::janitor::{Chore, Janitor};
+use super::knobs::Knobs;
 use super::link::{Heard, Link};
+use super::profiler::Profiler;
 use super::scratch::Scratch;
 use super::signals::Interrupted;
 use super::{Launcher, this_host};
 use crate::model::host::Host;
 use crate::model::outcome::{Load, Outcome};
 use crate::model::placement::{Pinning, Placement};
-use crate::model::request::Request;
+use crate::model::request::{Request, TrialKind};
 use crate::plan::UsableCpus;
 use crate::scenario::{self, postgres};
 use crate::trial::Orders;
@@ -37,6 +39,9 @@ pub struct Local {
     stamp: Option<(u64, i64, i64)>,
     /// Pairing 512 CPUs takes too long to repeat. A launcher serves one set of CPUs.
     pinnings: HashMap<Option<Placement>, Result<Pinning, String>>,
+    knobs: Knobs,
+    /// From the first trial that needs one.
+    profiler: Option<Result<Profiler, String>>,
     janitor: Janitor,
     /// After the janitor, so that it stays locked until it has been removed.
     scratch: Option<Scratch>,
@@ -57,6 +62,8 @@ impl Local {
             program,
             clock: clock::quality()?,
             pinnings: HashMap::new(),
+            knobs: Knobs::default(),
+            profiler: None,
             janitor: Janitor::default(),
             scratch: None,
             ends_with_stdin: false,
@@ -87,7 +94,7 @@ impl Local {
             .or_insert_with(|| usable.admit(&request.case));
         Ok(Orders {
             request: request.clone(),
-            parent: Pid::this().as_raw(),
+            parent: (request.kind != TrialKind::Profiling).then(|| Pid::this().as_raw()),
             pinning: pinning.clone()?,
             inherited: self.host.machine.allowed_cpus.clone(),
             clock: self.clock,
@@ -97,9 +104,31 @@ impl Local {
         })
     }
 
-    fn supervise(&self, orders: &Orders) -> Result<Outcome, Interrupted> {
+    fn perform(&mut self, orders: &Orders) -> Result<Outcome, Interrupted> {
+        if orders.request.kind != TrialKind::Profiling {
+            return self.supervise(orders, None);
+        }
+        self.profiler.get_or_insert_with(Profiler::new);
+        let profiler = match self.profiler.as_ref().expect("it was just made") {
+            Ok(profiler) => profiler,
+            Err(reason) => return Ok(Outcome::Skipped(reason.clone())),
+        };
+        Ok(match self.supervise(orders, Some(profiler))? {
+            Outcome::Measured(mut measured) => profiler
+                .complete(&mut measured)
+                .map_or_else(Outcome::Skipped, |()| Outcome::Measured(measured)),
+            other => other,
+        })
+    }
+
+    fn supervise(
+        &self,
+        orders: &Orders,
+        profiler: Option<&Profiler>,
+    ) -> Result<Outcome, Interrupted> {
         let mut command = self.program.command();
         command.arg("trial").arg(serde_json::to_string(orders).expect("orders are plain data"));
+        let mut command = profiler.map(|profiler| profiler.wrap(&command)).unwrap_or(command);
         // In a group of its own, all its workers can be ended at once.
         let mut link = match Link::start(command.stdin(Stdio::null()).process_group(0)) {
             Ok(link) => link,
@@ -114,7 +143,8 @@ impl Local {
         let heard = link.listen(patience);
         if let Ok(Heard::Text(_)) = heard {
             // An interruption now must not cost a finished trial.
-            let _ = link.await_end(Duration::from_secs(1));
+            let _ =
+                link.await_end(if profiler.is_some() { patience } else { Duration::from_secs(1) });
         }
         let ending = reap(&mut link);
         let reason = match heard? {
@@ -163,18 +193,22 @@ impl Launcher for Local {
                 )));
             }
         };
+        let knobs = self.knobs.set(&request.extras.knobs, &mut self.janitor);
         let before = Reading::take(&orders.cpus);
-        let mut outcome = self.supervise(&orders);
+        let mut outcome = knobs
+            .as_ref()
+            .map_or_else(|reason| Ok(Outcome::failed(reason)), |_| self.perform(&orders));
         match &mut outcome {
             Ok(Outcome::Measured(measured)) => {
-                measured.load = Reading::take(&orders.cpus).since(&before)
+                measured.load = Reading::take(&orders.cpus).since(&before);
+                measured.knobs = knobs.unwrap_or_default();
             }
             _ => {
                 platform::waitset::reclaim();
                 orders.scratch.iter().for_each(|scratch| postgres::end_servers(scratch));
             }
         }
-        outcome
+        self.knobs.restore().map_or_else(|reason| Ok(Outcome::failed(reason)), |()| outcome)
     }
 }
 

@@ -3,12 +3,15 @@
 
 mod agent;
 mod guest;
+mod icount;
 mod initramfs;
 pub mod janitor;
+mod knobs;
 mod launcher;
 mod link;
 mod local;
 mod probe;
+mod profiler;
 mod progress;
 mod qemu;
 mod runner;

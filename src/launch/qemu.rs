@@ -21,6 +21,8 @@ pub enum Accel {
     Tcg,
     /// Hardware virtualisation, for real timings
     Kvm,
+    /// Emulation of one CPU whose clock counts instructions
+    Icount,
 }
 
 #[derive(Clone, Debug)]
@@ -28,6 +30,8 @@ pub struct Hardware {
     pub accel: Accel,
     /// The guest has a CPU for each allowed one. Under KVM, each is pinned to its own.
     pub host: Machine,
+    /// For the kernel's command line.
+    pub options: Vec<String>,
 }
 
 /// Host CPUs by last-level cache, and then by core. QEMU gives each socket one such cache.
@@ -107,6 +111,10 @@ impl Hardware {
                 "tcg,thread=single",
                 format!("-cpu qemu64 -smp {cpus},sockets=1,cores={cpus} -m {megabytes}M"),
             ),
+            Accel::Icount => (
+                "tcg,thread=single",
+                format!("-icount shift=0,sleep=off -cpu qemu64 -m {megabytes}M"),
+            ),
         };
         let words = format!(
             "-accel {accel} -nic none {machine} -nodefaults \
@@ -114,7 +122,10 @@ impl Hardware {
              -serial file:/dev/stderr -serial stdio -initrd {initramfs} -kernel"
         );
         // A panic is a reboot, which ends QEMU. The crypto self-tests are a third of a boot.
-        let options = "console=ttyS0 quiet panic=-1 oops=panic cryptomgr.notests -- guest";
+        let options = format!(
+            "console=ttyS0 quiet panic=-1 oops=panic cryptomgr.notests {} -- guest",
+            self.options.join(" ")
+        );
         let words = words.split(' ').map(OsString::from);
         words.chain([image.into(), "-append".into(), options.into()]).collect()
     }
@@ -144,7 +155,11 @@ mod tests {
     /// Two nodes of two caches, each with four cores. CPUs n and n + 16 share a core.
     fn hardware(accel: Accel, cpus: &str) -> Hardware {
         let machine = crate::plan::synthetic_host(2, 2, 4, 2).machine;
-        Hardware { accel, host: Machine { allowed_cpus: cpus.parse().unwrap(), ..machine } }
+        Hardware {
+            accel,
+            options: Vec::new(),
+            host: Machine { allowed_cpus: cpus.parse().unwrap(), ..machine },
+        }
     }
 
     fn command_line(accel: Accel, cpus: &str) -> String {

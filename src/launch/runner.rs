@@ -12,6 +12,7 @@ use super::{Target, agent, signals};
 use crate::model::host::Host;
 
 use crate::model::case::CaseId;
+use crate::model::metric::Metric;
 use crate::model::outcome::{Measurement, Outcome};
 use crate::model::request::TrialKind;
 use crate::plan::{Budget, Plan, PlannedTrial, Schedule, Shares};
@@ -59,8 +60,10 @@ impl<'a> Runner<'a> {
     pub fn new(plan: &'a Plan, targets: &'a mut [Target], writer: &'a mut Writer) -> Result<Self> {
         for cases in plan.cases.chunk_by(|a, b| a.scenario() == b.scenario()) {
             let (scenario, _) = scenario::of(&cases[0])?;
+            let is_counted = targets[0].launcher.host().machine.counts_instructions;
+            let headline = if is_counted { Metric::InstructionsPerOp } else { scenario.headline };
             let (name, op, headline) =
-                (scenario.name.into(), scenario.op.into(), scenario.headline.to_string());
+                (scenario.name.into(), scenario.op.into(), headline.to_string());
             writer.append(&Line::Scenario(Experiment {
                 name,
                 op,
@@ -160,17 +163,8 @@ impl<'a> Runner<'a> {
             let (case, variant) =
                 (self.plan.cases[step.case].clone(), self.targets[step.variant].name.clone());
             let reason = "the time was up before its first trial; try: more --time".into();
-            self.writer.append(&match step.kind {
-                TrialKind::Timing => {
-                    Line::Skipped(Omission { case, variant, metric: None, reason })
-                }
-                TrialKind::Counting => Line::Absent(Omission {
-                    case,
-                    variant,
-                    metric: Some("counters".into()),
-                    reason,
-                }),
-            })?;
+            self.writer
+                .append(&lack(step.kind, Omission { case, variant, metric: None, reason }))?;
         }
         Ok(())
     }
@@ -209,6 +203,12 @@ impl<'a> Runner<'a> {
                 outcome = Outcome::Spoiled("the run was suspended during the trial".into());
             }
         }
+        if matches!(&outcome, Outcome::Measured(measured) if step.kind == TrialKind::Profiling && measured.details.stacks.is_empty())
+        {
+            outcome = Outcome::Skipped(
+                "that release cannot profile; try: a newer waitbench there".into(),
+            );
+        }
         self.spoiled_in_a_row =
             if let Outcome::Spoiled(_) = outcome { self.spoiled_in_a_row + 1 } else { 0 };
         let omission = |metric, reason| Omission {
@@ -228,11 +228,15 @@ impl<'a> Runner<'a> {
                     metrics,
                     absent,
                     load,
+                    details,
+                    note,
+                    ..
                 } = *measured;
+                note.map(|note| self.say_once(&Line::Note(note))).transpose()?;
                 for (metric, reason) in absent {
                     self.say_once(&Line::Absent(omission(Some(metric), reason)))?;
                 }
-                if metrics.is_empty() {
+                if metrics.is_empty() && details.stacks.is_empty() {
                     self.dropped.insert(step);
                     return Ok(());
                 }
@@ -249,16 +253,19 @@ impl<'a> Runner<'a> {
                     elapsed_ns,
                     metrics,
                     load,
+                    details,
                 };
                 return self.writer.append(&Line::Trial(trial.into()));
             }
-            Outcome::Skipped(reason) if step.kind == TrialKind::Counting => {
-                self.dropped.insert(step);
-                return self.say_once(&Line::Absent(omission(Some("counters".into()), reason)));
-            }
             Outcome::Skipped(reason) => {
-                self.dropped.extend([step, PlannedTrial { kind: TrialKind::Counting, ..step }]);
-                return self.say_once(&Line::Skipped(omission(None, reason)));
+                self.dropped.insert(step);
+                if step.kind == TrialKind::Timing {
+                    self.dropped.extend(
+                        [TrialKind::Counting, TrialKind::Profiling]
+                            .map(|kind| PlannedTrial { kind, ..step }),
+                    );
+                }
+                return self.say_once(&lack(step.kind, omission(None, reason)));
             }
             Outcome::Spoiled(reason) if self.spoiled_in_a_row < MOST_SPOILED => {
                 return self.writer.append(&Line::Spoiled(omission(None, reason)));
@@ -278,11 +285,23 @@ impl<'a> Runner<'a> {
     }
 }
 
+/// Without its timing a case is skipped. Any other kind of trial is only absent.
+fn lack(kind: TrialKind, omission: Omission) -> Line {
+    let absent =
+        |what: &str| Line::Absent(Omission { metric: Some(what.into()), ..omission.clone() });
+    match kind {
+        TrialKind::Timing => Line::Skipped(omission),
+        TrialKind::Counting => absent("counters"),
+        TrialKind::Profiling => absent("profile"),
+    }
+}
+
 /// The header of a new run, as far as its plan and its targets know it.
 pub fn header(plan: &Plan, targets: &[Target]) -> Header {
-    let variant = |Target { name, launcher, extras, postgres_version, .. }: &Target| {
+    let variant = |Target { name, launcher, extras, postgres_version, knobs, .. }: &Target| {
         let Host { mut build, machine, .. } = launcher.host().clone();
         build.postgres.clone_from(postgres_version);
+        build.knobs.clone_from(knobs);
         build.postgres_settings.extend(
             extras
                 .postgres
@@ -306,7 +325,6 @@ mod tests {
     use super::*;
     use crate::launch::Launcher;
     use crate::launch::signals::Interrupted;
-    use crate::model::metric::Metric;
     use crate::model::request::Request;
 
     /// Answers each request with what a function makes of it and of its number.
@@ -364,8 +382,14 @@ mod tests {
             seed: 1,
             files: Default::default(),
         };
-        let schedule =
-            Schedule { cases: 2, variants: 1, counters: true, variants_take_turns: false, seed: 1 };
+        let schedule = Schedule {
+            cases: 2,
+            variants: 1,
+            counters: true,
+            profile: false,
+            variants_take_turns: false,
+            seed: 1,
+        };
         let mut targets = [Target::new("mock", Mock(Host::default(), 0, answer), None)];
         let directory = tempfile::tempdir().unwrap();
         let mut writer = Writer::create_in(directory.path(), header(&plan, &targets)).unwrap();

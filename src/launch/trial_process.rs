@@ -18,25 +18,49 @@ pub fn main(orders: &str) -> anyhow::Result<()> {
 }
 
 fn perform(orders: &Orders) -> Result<Measurement> {
-    process::die_with_parent(Pid::from_raw(orders.parent))?;
+    process::die_with_parent(orders.parent.map_or_else(Pid::parent, Pid::from_raw))?;
     let allowed = affinity::allowed()?;
     if orders.cpus.iter().any(|cpu| orders.inherited.contains(cpu) && !allowed.contains(cpu)) {
         let reason = format!("the allowed CPUs shrank from {} to {allowed}", orders.inherited);
         return Err(Error::Disturbed(reason));
     }
     let (scenario, primitive) = scenario::of(&orders.request.case)?;
-    let trial = Trial::new(orders, primitive);
+    let mut trial = Trial::new(orders, primitive);
     match orders.request.kind {
         TrialKind::Timing => (scenario.run)(&trial),
         TrialKind::Counting => count(scenario, trial),
+        TrialKind::Profiling => {
+            trial.instrument = Some(Instrument::Profiler);
+            (scenario.run)(&trial).map(bare)
+        }
     }
 }
 
-/// Runs the case once for each instrument. Counting slows it, so only the counts are kept.
+/// An instrument slows the op, so nothing that was measured beside it is kept.
+fn bare(pass: Measurement) -> Measurement {
+    Measurement {
+        metrics: Default::default(),
+        absent: Default::default(),
+        details: Default::default(),
+        ..pass
+    }
+}
+
+/// Runs the case once for each instrument.
 fn count(scenario: &Scenario, mut trial: Trial<'_>) -> Result<Measurement> {
     counters::prepare();
-    let mut counted = Measurement::default();
-    for &instrument in Instrument::VARIANTS {
+    let mut pass = |instrument| {
+        trial.instrument = Some(instrument);
+        (scenario.run)(&trial)
+    };
+    let mut counted = pass(Instrument::CpuActivity)?;
+    let is_activity = |metric| {
+        matches!(metric, Metric::ReschedulingInterruptsPerOp | Metric::CallInterruptsPerOp)
+    };
+    counted.metrics.retain(is_activity);
+    counted.absent.retain(|name, _| name.parse().map_or(true, is_activity));
+    counted.details.histogram = None;
+    for instrument in [Instrument::Hardware, Instrument::Tracepoint] {
         let events =
             || Event::VARIANTS.iter().filter(move |event| event.instrument() == instrument);
         // It stays open, because the kernel is slow to let go of a tracepoint's last user.
@@ -44,20 +68,21 @@ fn count(scenario: &Scenario, mut trial: Trial<'_>) -> Result<Measurement> {
         let refusals = probe.stop(0);
         if events().all(|&event| refusals[event as usize].is_err()) {
             for &event in events() {
-                refusals[event as usize]
-                    .inspect_err(|why| counted.set_absent(event.into(), why))
-                    .ok();
+                let _ = refusals[event as usize]
+                    .inspect_err(|why| counted.set_absent(event.into(), why));
             }
             continue;
         }
-        trial.instrument = Some(instrument);
-        let pass = (scenario.run)(&trial)?;
+        let mut pass = pass(instrument)?;
         events().for_each(|&event| counted.adopt(event.into(), &pass));
         // A model's client counts its own calls, in the timing trials.
         if scenario.needs_postgres() {
             counted.adopt(Metric::ClientSyscallsPerOp, &pass);
         }
-        counted = Measurement { metrics: counted.metrics, absent: counted.absent, ..pass };
+        counted
+            .absent
+            .extend(pass.absent.into_iter().filter(|(name, _)| name.parse::<Metric>().is_err()));
+        counted.details.calls.append(&mut pass.details.calls);
     }
     Ok(counted)
 }

@@ -21,6 +21,9 @@ pub struct Build {
     pub postgres: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub postgres_settings: Vec<String>,
+    /// Each as `name=value`, with the value that was read back.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub knobs: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

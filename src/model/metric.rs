@@ -35,9 +35,11 @@ const HIGHER: Option<Better> = Some(Better::Higher);
 metrics! {
     NsPerOp: "time", Nanoseconds, LOWER, Speed;
     OpsPerS: "rate", PerSecond, HIGHER, Speed;
+    InstructionsPerOp: "instructions", Count, LOWER, Speed, "what the emulated CPU executed, in user and kernel mode";
     LatencyP50Ns: "p50", Nanoseconds, LOWER, Percentile;
     LatencyP99Ns: "p99", Nanoseconds, LOWER, Percentile;
     LatencyP999Ns: "p99.9", Nanoseconds, LOWER, Percentile;
+    LatencyMaxNs: "max", Nanoseconds, None, Detail, "the longest latency of a typical trial";
     CpuNsPerOp: "cpu", Nanoseconds, LOWER, Cost;
     SwitchesPerOp: "switches", Count, LOWER, Cost;
     VoluntarySwitchesPerOp: "vol", Count, None, Cost;
@@ -52,6 +54,10 @@ metrics! {
     PreemptedFraction: "preempted", Fraction, None, Detail, "the share of wakes that took the waker's CPU at once, which alone are timed";
     ClockCostNs: "clock", Nanoseconds, None, Detail, "the cost of one clock reading, which each latency includes";
     ClockResolutionNs: "step", Nanoseconds, None, Detail, "the clock's resolution";
+    MigrationsPerOp: "migrations", Count, None, Scheduling;
+    RunnableNsPerOp: "runnable", Nanoseconds, None, Scheduling;
+    ReschedulingInterruptsPerOp: "resched-IPIs", Count, None, Scheduling;
+    CallInterruptsPerOp: "call-IPIs", Count, None, Scheduling;
     SyscallsPerOp: "syscalls", Count, LOWER, Tracepoint;
     CyclesUserPerOp: "cycles:u", Count, LOWER, Hardware;
     CyclesKernelPerOp: "cycles:k", Count, LOWER, Hardware;
@@ -77,6 +83,8 @@ pub enum Kind {
     Cost,
     /// What some do.
     Detail,
+    /// What the scheduler did, which may explain a change.
+    Scheduling,
     Tracepoint,
     Hardware,
 }
@@ -162,28 +170,29 @@ impl Serialize for Metric {
     }
 }
 
-/// The values of one trial. An absent one is NaN here, which halves the memory
-/// that a large file needs, and is `None` or left out everywhere else.
-#[derive(Clone, Copy)]
-pub struct Metrics([f64; Metric::COUNT]);
-
-impl Default for Metrics {
-    fn default() -> Self {
-        Self([f64::NAN; Metric::COUNT])
-    }
-}
+/// The values of one trial, in the order of the table.
+#[derive(Clone, Default)]
+pub struct Metrics(Vec<(Metric, f64)>);
 
 impl Metrics {
     pub fn get(&self, metric: Metric) -> Option<f64> {
-        Some(self.0[metric as usize]).filter(|value| value.is_finite())
+        self.iter().find(|&(own, _)| own == metric).map(|(_, value)| value)
     }
 
+    /// One that is not finite is absent.
     pub fn set(&mut self, metric: Metric, value: f64) {
-        self.0[metric as usize] = value;
+        self.retain(|own| own != metric);
+        if value.is_finite() {
+            self.0.insert(self.0.partition_point(|&(own, _)| own < metric), (metric, value));
+        }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Metric, f64)> + '_ {
-        Metric::VARIANTS.iter().filter_map(|&metric| Some((metric, self.get(metric)?)))
+        self.0.iter().copied()
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(Metric) -> bool) {
+        self.0.retain(|&(metric, _)| keep(metric));
     }
 
     pub fn is_empty(&self) -> bool {
@@ -236,6 +245,7 @@ impl<'de> Visitor<'de> for Metrics {
                 None => {}
             }
         }
+        self.0.shrink_to_fit();
         Ok(self)
     }
 }

@@ -9,6 +9,7 @@ use platform::Error;
 use platform::cpu::CpuSet;
 use serde::{Deserialize, Serialize};
 
+use crate::model::details::{Buckets, Details};
 use crate::model::metric::{Metric, Metrics};
 
 /// A time shorter than this many steps of the clock is mostly rounding.
@@ -60,6 +61,13 @@ pub struct Load {
     pub foreign_ns: Option<i64>,
 }
 
+/// Where a profiler's samples count: in these threads, between two readings of the monotonic clock.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct TimedPart {
+    pub span_ns: [u64; 2],
+    pub threads: Vec<u32>,
+}
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Measurement {
     pub ops: u64,
@@ -73,6 +81,17 @@ pub struct Measurement {
     /// The reason for each metric that should be here and is not.
     pub absent: BTreeMap<String, String>,
     pub load: Load,
+    #[serde(default)]
+    pub details: Details,
+    /// From a profiled trial to its launcher, and no further.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timed_part: Option<TimedPart>,
+    /// What each knob of the request read back as. A release without knobs gives none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub knobs: Vec<String>,
+    /// What a reader of the run should know, if anything.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
 }
 
 impl Measurement {
@@ -97,7 +116,7 @@ impl Measurement {
     }
 
     /// Sets those percentiles that the latencies and the clock suffice for.
-    pub fn set_percentiles(&mut self, sorted: &[f64], clock_step: Duration) {
+    fn set_percentiles(&mut self, sorted: &[f64], clock_step: Duration) {
         let percentiles =
             [(Metric::LatencyP50Ns, 2), (Metric::LatencyP99Ns, 100), (Metric::LatencyP999Ns, 1000)];
         for (metric, one_in) in percentiles {
@@ -112,6 +131,16 @@ impl Measurement {
                 );
             }
         }
+    }
+
+    /// The percentiles, the maximum and the histogram.
+    pub fn set_distribution(&mut self, sorted: &[f64], clock_step: Duration) {
+        self.set_percentiles(sorted, clock_step);
+        sorted
+            .last()
+            .inspect(|&&longest| self.set_latency(Metric::LatencyMaxNs, longest, clock_step));
+        self.details.histogram =
+            self.metrics.get(Metric::LatencyP50Ns).and_then(|_| Buckets::of(sorted));
     }
 
     pub fn set_latency(&mut self, metric: Metric, nanoseconds: f64, clock_step: Duration) {

@@ -14,23 +14,31 @@ use super::case::CaseId;
 pub enum TrialKind {
     Timing,
     Counting,
+    Profiling,
 }
 
 /// How the protocol and the file spell a kind.
 #[derive(Serialize, Deserialize)]
 struct KindFields {
+    /// True of all that give no time.
     counting: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    profiling: bool,
 }
 
 impl From<KindFields> for TrialKind {
     fn from(fields: KindFields) -> Self {
-        if fields.counting { Self::Counting } else { Self::Timing }
+        match fields {
+            KindFields { profiling: true, .. } => Self::Profiling,
+            KindFields { counting: true, .. } => Self::Counting,
+            KindFields { .. } => Self::Timing,
+        }
     }
 }
 
 impl From<TrialKind> for KindFields {
     fn from(kind: TrialKind) -> Self {
-        Self { counting: kind != TrialKind::Timing }
+        Self { counting: kind != TrialKind::Timing, profiling: kind == TrialKind::Profiling }
     }
 }
 
@@ -58,6 +66,16 @@ pub struct Extras {
     /// The contents of the user's file that the case names.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub knobs: Vec<Knob>,
+}
+
+/// A setting of the machine, and the value that it has during the trial.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Knob {
+    /// A file, a pattern of files, or a sysctl.
+    pub path: String,
+    pub value: String,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -33,6 +33,11 @@ const START_OF_A_WORKER: Duration = Duration::from_micros(200);
 const WITH_A_SERVER: Duration = milliseconds(100);
 const START_OF_A_SERVER: Duration = milliseconds(100);
 
+/// A profile needs thousands of samples, and enough trials to show how they scatter.
+pub const PROFILED_TRIAL: Duration = milliseconds(250);
+pub const PROFILED_ROUNDS: u32 = 6;
+const START_OF_A_PROFILER: Duration = milliseconds(350);
+
 /// What each round has to do.
 pub struct Round<'a> {
     pub cases: &'a [&'a CaseId],
@@ -52,6 +57,11 @@ impl Round<'_> {
         };
         self.cases.iter().map(one).sum::<Duration>() * self.trials
             + START_OF_A_SERVER * self.real_servers() as u32 * self.trials
+    }
+
+    /// What all the profiles of one variant take.
+    pub fn time_to_profile(&self) -> Duration {
+        Self { trials: PROFILED_ROUNDS, ..*self }.time(PROFILED_TRIAL + START_OF_A_PROFILER)
     }
 
     /// How many cases start one.

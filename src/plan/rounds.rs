@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::length;
 use crate::model::request::TrialKind;
 
 /// One trial: positions in the run's lists of cases and variants.
@@ -17,6 +18,8 @@ pub struct Schedule {
     pub cases: usize,
     pub variants: usize,
     pub counters: bool,
+    /// Whether the first rounds also profile each case.
+    pub profile: bool,
     /// Only one variant can be up at a time, as with kernels.
     pub variants_take_turns: bool,
     pub seed: u64,
@@ -36,9 +39,12 @@ impl Schedule {
             order
         };
         let mut steps = Vec::new();
-        for kind in
-            [TrialKind::Timing].into_iter().chain(self.counters.then_some(TrialKind::Counting))
-        {
+        let kinds = [
+            Some(TrialKind::Timing),
+            self.counters.then_some(TrialKind::Counting),
+            (self.profile && round < length::PROFILED_ROUNDS).then_some(TrialKind::Profiling),
+        ];
+        for kind in kinds.into_iter().flatten() {
             for case in shuffled(self.cases) {
                 steps.extend(shuffled(self.variants).into_iter().map(|variant| PlannedTrial {
                     case,
@@ -114,6 +120,7 @@ mod tests {
             cases: 1,
             variants: 2,
             counters: false,
+            profile: false,
             variants_take_turns: false,
             seed: 7,
         };
@@ -135,6 +142,7 @@ mod tests {
             cases: 3,
             variants: 1,
             counters: false,
+            profile: false,
             variants_take_turns: false,
             seed: 1,
         };
@@ -157,7 +165,7 @@ mod tests {
         fn a_round_holds_every_trial_once(
             cases in 1..20_usize, variants in 1..4_usize, counters: bool, turns: bool, seed: u64, round: u32,
         ) {
-            let schedule = Schedule { cases, variants, counters, variants_take_turns: turns, seed };
+            let schedule = Schedule { cases, variants, counters, profile: false, variants_take_turns: turns, seed };
             let mut steps = schedule.round(round);
             prop_assert_eq!(&steps, &schedule.round(round));
             if turns {

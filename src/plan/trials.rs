@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use platform::cpu::CpuSet;
 
-use super::PlannedTrial;
+use super::{PlannedTrial, length};
 use crate::model::case::CaseId;
-use crate::model::request::{Extras, Request};
+use crate::model::request::{Extras, Request, TrialKind};
 
 pub struct Plan {
     pub cases: Vec<CaseId>,
@@ -33,7 +33,10 @@ impl Plan {
         Request {
             case: self.cases[trial.case].clone(),
             cpus,
-            duration: self.trial_time,
+            duration: match trial.kind {
+                TrialKind::Profiling => self.trial_time.max(length::PROFILED_TRIAL),
+                _ => self.trial_time,
+            },
             timeout: self.timeout,
             kind: trial.kind,
             extras: Extras { file, ..extras.clone() },

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Experiment;
 use crate::model::case::CaseId;
+use crate::model::details::Details;
 use crate::model::host::Build;
 use crate::model::metric::Metrics;
 use crate::model::outcome::Load;
@@ -104,4 +105,6 @@ pub struct TrialLine {
     pub elapsed_ns: u64,
     pub metrics: Metrics,
     pub load: Load,
+    #[serde(flatten)]
+    pub details: Details,
 }

@@ -13,6 +13,6 @@ mod write;
 pub use experiment::{Experiment, ParamRecord};
 pub use lines::{Header, Line, Omission, SOLE_VARIANT, TrialLine, Variant};
 pub use read::{load, looks_like_a_result, read};
-pub use run::{Run, Sample, Trials};
-pub use scrub::{public_command, public_setting};
+pub use run::{CaseDetails, Run, Sample, Trials};
+pub use scrub::{public_command, public_knob, public_setting};
 pub use write::Writer;

@@ -7,10 +7,31 @@ use platform::cpu::CpuSet;
 
 use super::{Experiment, Header, Line, Omission, TrialLine, first_release};
 use crate::model::case::CaseId;
+use crate::model::details::{Amounts, Details, Histogram};
 use crate::model::metric::Metrics;
 use crate::model::request::TrialKind;
 
-#[derive(Clone, Copy, Debug)]
+/// The details of all the trials of one case.
+#[derive(Debug, Default)]
+pub struct CaseDetails {
+    pub latencies: Option<Histogram>,
+    pub calls: Vec<Amounts>,
+    pub idle: Vec<Amounts>,
+    pub stacks: Vec<Amounts>,
+}
+
+impl CaseDetails {
+    fn add(&mut self, Details { histogram, calls, idle, stacks }: Details) {
+        histogram.inspect(|buckets| self.latencies.get_or_insert_default().add(buckets));
+        for (all, one) in
+            [(&mut self.calls, calls), (&mut self.idle, idle), (&mut self.stacks, stacks)]
+        {
+            all.extend((!one.is_empty()).then_some(one));
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
 pub struct Sample {
     pub round: u32,
     pub kind: TrialKind,
@@ -22,6 +43,7 @@ pub struct Sample {
 #[derive(Debug, Default)]
 pub struct Trials {
     pub by_case: HashMap<CaseId, Vec<Sample>>,
+    pub details: HashMap<CaseId, CaseDetails>,
     /// The CPUs of each case, and how many workers they had, if the file tells.
     pub seating: HashMap<CaseId, (CpuSet, Option<usize>)>,
     /// Whether some trial could not tell what else ran.
@@ -96,7 +118,23 @@ impl Run {
     }
 
     fn add_trial(&mut self, trial: TrialLine) -> Result<(), String> {
-        let TrialLine { case, variant, round, kind, ops, metrics, load, cpus, workers, .. } = trial;
+        let TrialLine {
+            case,
+            variant,
+            round,
+            kind,
+            ops,
+            metrics,
+            load,
+            cpus,
+            workers,
+            details,
+            ..
+        } = trial;
+        let lists = [&details.calls, &details.idle, &details.stacks];
+        if lists.into_iter().flat_map(Amounts::values).any(|amount| !(0.0..1e18).contains(amount)) {
+            return Err("an amount is negative or too large".into());
+        }
         let position = self.header.variants.iter().position(|known| known.name == variant);
         let trials = &mut self.trials
             [position.ok_or_else(|| format!("the header has no variant '{variant:.40}'"))?];
@@ -114,6 +152,9 @@ impl Run {
             return Err(format!("round {round} of {case} is repeated or out of order"));
         }
         samples.push(Sample { round, kind, ops, metrics });
+        if kind != TrialKind::Timing || details.histogram.is_some() {
+            trials.details.entry(case.clone()).or_default().add(details);
+        }
         if samples.len() == 1 {
             trials.seating.insert(case, (cpus, workers));
         }

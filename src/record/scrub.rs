@@ -17,6 +17,16 @@ pub fn public_setting(setting: &str) -> String {
     }
 }
 
+/// The kernel's own paths are kept, and of any other only the last part.
+pub fn public_knob(path: &str) -> String {
+    match path.rsplit_once('/') {
+        Some((_, file)) if !path.starts_with("/sys/") && !path.starts_with("/proc/sys/") => {
+            format!("{HIDDEN}/{file}")
+        }
+        _ => path.into(),
+    }
+}
+
 fn public_word(word: &str) -> String {
     let made_of = |text: &str, others: &str| {
         text.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c))

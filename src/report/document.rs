@@ -1,5 +1,7 @@
 //! What a reader is told, apart from how it is written down.
 
+use std::collections::BTreeMap;
+
 use super::chart::Chart;
 use crate::analysis::Verdict;
 
@@ -10,6 +12,7 @@ pub struct Document {
 
 pub enum Block {
     Heading(String),
+    Subheading(String),
     Paragraph(String),
     /// A paragraph that must not be missed.
     Alert(String),
@@ -21,6 +24,53 @@ pub enum Block {
     /// The words of shell commands.
     Commands(Vec<Vec<String>>),
     Chart(Chart),
+    Flame(Flame),
+}
+
+/// One function of a flame graph, or the whole.
+#[derive(Default)]
+pub struct Flame {
+    /// Nanoseconds per op with all that it calls: in the base, if there is one, and in the new side.
+    pub costs: [Option<f64>; 2],
+    /// Each stack counts with the larger of its sides, so that what has vanished shows too.
+    pub width: f64,
+    pub callees: BTreeMap<String, Flame>,
+}
+
+impl Flame {
+    /// perf's own limit.
+    const DEEPEST: usize = 127;
+
+    pub fn of<'a>(stacks: impl Iterator<Item = (&'a str, [Option<f64>; 2])>) -> Self {
+        let mut whole = Self::default();
+        for (stack, costs) in stacks {
+            let charge = |flame: &mut Self| {
+                flame.costs =
+                    [0, 1].map(|side| Some(costs[side]? + flame.costs[side].unwrap_or(0.0)));
+                flame.width += costs.into_iter().flatten().fold(0.0, f64::max);
+            };
+            charge(stack.split(';').take(Self::DEEPEST).fold(&mut whole, |caller, name| {
+                charge(caller);
+                caller.callees.entry(name.into()).or_default()
+            }));
+        }
+        whole
+    }
+}
+
+impl Table {
+    /// With one column of labels, and no captions.
+    pub fn plain<'a>(
+        titles: impl IntoIterator<Item = &'a str>,
+        rows: impl IntoIterator<Item = Vec<String>>,
+    ) -> Self {
+        let rows = rows.into_iter().map(|cells| Row { cells, verdict: None }).collect();
+        Self {
+            titles: titles.into_iter().map(String::from).collect(),
+            labels: 1,
+            sections: vec![Section { caption: String::new(), rows }],
+        }
+    }
 }
 
 pub struct Table {

@@ -31,3 +31,12 @@ pub fn quote(word: &str) -> String {
 pub fn command_line(words: &[String]) -> String {
     words.iter().map(|word| quote(&printable(word))).collect::<Vec<_>>().join(" ")
 }
+
+/// For HTML and SVG.
+pub fn markup(text: &str) -> String {
+    printable(text)
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+        .replace('"', "&quot;")
+}

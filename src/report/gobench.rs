@@ -60,7 +60,7 @@ fn sides<'a>(comparison: &Comparison<'a>) -> Vec<Group<'a>> {
 fn write_trials(text: &mut String, source: Source<'_>, variant: Option<&String>) {
     for case in source.cases().unique() {
         let name = name(case, variant);
-        for sample in source.samples(case) {
+        for sample in source.samples(case).iter().filter(|sample| !sample.metrics.is_empty()) {
             let _ = write!(text, "{name} {}", sample.ops);
             for (metric, value) in sample.metrics.iter() {
                 let _ = write!(text, " {value} {}", unit(metric));

@@ -4,7 +4,8 @@ use anyhow::Result;
 
 use super::chart::{self, Poster};
 use super::document::{Block, Document, Table};
-use super::escape::{command_line, printable};
+use super::escape::{command_line, markup as escape};
+use super::flame;
 
 const STYLE: &str = include_str!("style.css");
 
@@ -26,6 +27,12 @@ fn element(name: &str, text: &str) -> String {
 fn render_block(block: &Block) -> Result<String> {
     Ok(match block {
         Block::Heading(text) => element("h2", text),
+        Block::Subheading(text) => element("h3", text),
+        Block::Flame(graph) => format!(
+            "<figure>\n{}{}</figure>\n",
+            flame::svg(graph),
+            element("figcaption", flame::legend(graph))
+        ),
         Block::Paragraph(text) => element("p", text),
         Block::Alert(text) => element("aside", text),
         Block::List(items) => format!(
@@ -78,12 +85,4 @@ fn render_table(table: &Table) -> String {
         }
     }
     html + "</tbody>\n</table></figure>\n"
-}
-
-fn escape(text: &str) -> String {
-    printable(text)
-        .replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;")
-        .replace('"', "&quot;")
 }

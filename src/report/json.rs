@@ -1,8 +1,9 @@
-//! `{"rows": [...], "skipped": [...], "warnings": [...]}`
+//! `{"rows": [...], "skipped": [...], "warnings": [...], "profile": [...], "calls": [...]}`
 
 use anyhow::Result;
 use serde::Serialize;
 
+use super::cause_rows::{self, CallRow, ProfileRow};
 use super::{Subject, printable, rows};
 use crate::model::case::CaseId;
 
@@ -11,6 +12,8 @@ struct Output<'a, Row> {
     rows: Vec<Row>,
     skipped: Vec<Skipped<'a>>,
     warnings: Vec<String>,
+    profile: Vec<ProfileRow<'a>>,
+    calls: Vec<CallRow<'a>>,
 }
 
 #[derive(Serialize)]
@@ -27,15 +30,18 @@ pub fn render(subject: Subject<'_, '_>) -> Result<String> {
         .map(|(case, reason)| Skipped { case, reason })
         .collect();
     let warnings = caveats.distinct_warnings().iter().map(|warning| warning.text(true)).collect();
+    let (profile, calls) = cause_rows::of(subject);
     let json = match subject {
         Subject::Summary(summary) => {
             let rows = rows::of_summary(summary, |params| params).collect();
-            serde_json::to_string_pretty(&Output { rows, skipped, warnings })
+            serde_json::to_string_pretty(&Output { rows, skipped, warnings, profile, calls })
         }
         Subject::Comparison(comparison) => serde_json::to_string_pretty(&Output {
             rows: rows::of_comparison(comparison),
             skipped,
             warnings,
+            profile,
+            calls,
         }),
     }?;
     // JSON lets some characters through that a terminal obeys.

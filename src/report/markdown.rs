@@ -14,6 +14,7 @@ pub fn render(document: &Document) -> String {
 fn render_block(block: &Block) -> Option<String> {
     Some(match block {
         Block::Heading(text) => format!("## {}\n", escape(text)),
+        Block::Subheading(text) => format!("### {}\n", escape(text)),
         Block::Paragraph(text) => format!("{}\n", leading(text)),
         Block::Alert(text) => format!("> **{}**\n", escape(text)),
         Block::List(items) => items.iter().map(|item| format!("- {}\n", leading(item))).collect(),
@@ -27,7 +28,7 @@ fn render_block(block: &Block) -> Option<String> {
             // A line that starts with a backtick is quoted, so none can close the fence.
             format!("```sh\n{lines}```\n")
         }
-        Block::Chart(_) | Block::Folded(..) => return None,
+        Block::Chart(_) | Block::Flame(_) | Block::Folded(..) => return None,
     })
 }
 

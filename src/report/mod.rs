@@ -1,11 +1,14 @@
 //! Turns a summary or a comparison into bytes. `content` says what a reader is
 //! told, as a [`Document`]; each other file is one format.
 
+mod cause_rows;
 mod chart;
 mod content;
 mod csv;
 mod document;
 mod escape;
+mod flame;
+mod folded;
 mod gobench;
 mod html;
 mod json;
@@ -33,10 +36,12 @@ pub enum Format {
     Svg,
     Png,
     Html,
+    Folded,
 }
 
 impl Format {
-    pub const EXTENSIONS: [(&str, Self); 11] = [
+    pub const EXTENSIONS: [(&str, Self); 12] = [
+        ("folded", Self::Folded),
         ("txt", Self::Text),
         ("json", Self::Json),
         ("md", Self::Markdown),
@@ -73,6 +78,7 @@ impl Subject<'_, '_> {
             Format::Svg => chart::svg(&content::poster(self)?)?.into(),
             Format::Png => chart::png(&content::poster(self)?)?,
             Format::Json => json::render(self)?.into(),
+            Format::Folded => folded::render(self)?.into(),
             Format::Csv => csv::render(self)?,
             Format::Gobench => gobench::render(self).into(),
         })

@@ -123,6 +123,6 @@ pub fn of_comparison<'a>(comparison: &'a Comparison<'a>) -> Vec<ComparisonRow<'a
 }
 
 /// Keeps the seven digits that a file has, and none that depend on the maths library.
-fn tidy(value: f64) -> f64 {
+pub fn tidy(value: f64) -> f64 {
     format!("{value:.6e}").parse().unwrap_or(value)
 }

@@ -6,7 +6,7 @@ use super::document::{Block, Document, Table};
 use super::escape::{printable, quote};
 
 const WIDTH: usize = 72;
-const LONGEST_CELL: usize = 30;
+const LONGEST_CELL: usize = 36;
 
 /// git takes a line that starts so for a patch, a new mail or a comment.
 const SPECIAL_STARTS: [&str; 6] = ["---", "diff -", "Index: ", "From ", "#", "-- "];
@@ -20,7 +20,7 @@ pub fn render(document: &Document) -> String {
             lines.push(String::new());
         }
         lines.extend(body);
-        after_heading = matches!(block, Block::Heading(_));
+        after_heading = matches!(block, Block::Heading(_) | Block::Subheading(_));
     }
     lines.iter().map(|line| format!("{}\n", line.trim_end())).collect()
 }
@@ -28,6 +28,7 @@ pub fn render(document: &Document) -> String {
 fn render_block(block: &Block) -> Vec<String> {
     match block {
         Block::Heading(text) => wrap(&format!("== {text}"), "", "   "),
+        Block::Subheading(text) => wrap(&format!("=== {text}"), "", "    "),
         Block::Paragraph(text) => wrap(text, "", ""),
         Block::Alert(text) => wrap(text, "!! ", "!! "),
         Block::List(items) => items.iter().flat_map(|item| wrap(item, "  * ", "    ")).collect(),
@@ -42,7 +43,7 @@ fn render_block(block: &Block) -> Vec<String> {
         Block::Commands(commands) => {
             commands.iter().flat_map(|words| render_command(words)).collect()
         }
-        Block::Chart(_) | Block::Folded(..) => Vec::new(),
+        Block::Chart(_) | Block::Flame(_) | Block::Folded(..) => Vec::new(),
     }
 }
 

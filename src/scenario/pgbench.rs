@@ -92,8 +92,8 @@ fn run(trial: &Trial<'_>) -> Result<Measurement> {
     let cpus = trial.cpus_for(&positions);
     sleep(WARM_UP + WARM_UP_PER_CLIENT * load.clients.div_ceil(cpus.len()) as u32);
     let backends = client.backends.iter().map(|&backend| (Role::Follower, backend));
-    let processes = backends.chain([(Role::Leader, client.pid())]).collect();
-    let observed = Observer::begin(processes, trial.instrument).and_then(|observer| {
+    let processes = backends.chain([(Role::Leader, client.pid())]).collect::<Vec<_>>();
+    let observed = Observer::begin(&processes, trial.instrument, cpus).and_then(|observer| {
         sleep(trial.duration_for(&positions));
         observer.end()
     });
@@ -103,13 +103,14 @@ fn run(trial: &Trial<'_>) -> Result<Measurement> {
     (!load.script.may_write).then(|| server.stop()).transpose()?;
 
     let all = transactions.len();
-    transactions
-        .retain(|transaction| (observed.span[0]..observed.span[1]).contains(&transaction.ended));
+    transactions.retain(|transaction| {
+        (observed.wall_span[0]..observed.wall_span[1]).contains(&transaction.ended)
+    });
     if transactions.len() < load.clients.max(10) {
         let reason = "too few transactions ended within the trial; try: a longer --trial-time";
         return Err(Error::Disturbed(reason.into()));
     }
-    let totals = observed.totals(transactions.len() as u64, positions.len(), cpus);
+    let totals = observed.totals(transactions.len() as u64, positions.len());
     let mut measured = totals.concurrent(load.clients);
     measured.warm_up_ops = (all - transactions.len()) as u64;
     if let Some(calls) = totals.only(Role::Leader).costs().metrics.get(Metric::SyscallsPerOp) {
@@ -127,7 +128,7 @@ fn describe_latencies(measured: &mut Measurement, transactions: &[Transaction], 
     let mut latencies: Vec<f64> =
         transactions.iter().map(|transaction| transaction.latency.as_nanos() as f64).collect();
     latencies.sort_unstable_by(f64::total_cmp);
-    measured.set_percentiles(&latencies, LOG_STEP);
+    measured.set_distribution(&latencies, LOG_STEP);
     let mut each = vec![0; clients];
     transactions.iter().for_each(|transaction| each[transaction.client % clients] += 1);
     measured.set_fairness(each.into_iter());

@@ -163,6 +163,7 @@ fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
     };
     let costs = rig.run(&trial.lasting(trial.duration / COST_PASS_DIVISOR), Pass::Costs)?;
     let mut measured = costs.only(Role::Follower).costs();
+    costs.add_cpu_activity(&mut measured);
     if trial.instrument.is_some() {
         return Ok(measured);
     }
@@ -185,7 +186,7 @@ fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
     } else {
         let mean = latencies.iter().sum::<f64>() / latencies.len() as f64;
         measured.set_latency(Metric::NsPerOp, mean, clock.resolution);
-        measured.set_percentiles(&latencies, clock.resolution);
+        measured.set_distribution(&latencies, clock.resolution);
     }
     measured.set_per_op(Metric::SleptFraction, sleeps);
     if rig.shares_cpu {

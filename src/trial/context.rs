@@ -28,7 +28,8 @@ const CLOCK_STEPS: u32 = 100;
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Orders {
     pub request: Request,
-    pub parent: i32,
+    /// Absent if a profiler stands between the launcher and the trial.
+    pub parent: Option<i32>,
     /// The launcher's own mask when the run began.
     pub inherited: CpuSet,
     pub cpus: CpuSet,
@@ -189,7 +190,7 @@ impl<'a> Trial<'a> {
         let (kind, count) = (self.workers()?, positions.len());
         let cpus = self.cpus_for(&positions);
         let crew =
-            Crew::new(&positions, cpus.len(), self.duration_for(&positions), self.instrument)?;
+            Crew::new(&positions, cpus.clone(), self.duration_for(&positions), self.instrument)?;
         let body = |index: usize| {
             crew.work(index, positions[index], &self.cpus_of(index, positions[index]), work)
         };

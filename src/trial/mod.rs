@@ -1,6 +1,8 @@
 //! What a scenario is built from: its parameters, its workers, and their accounts.
 
+mod accounts;
 mod barrier;
+mod causes;
 mod context;
 mod latencies;
 mod observer;

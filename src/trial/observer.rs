@@ -3,92 +3,106 @@
 use std::time::SystemTime;
 
 use nix::unistd::Pid;
+use platform::clock::{self, Timestamp};
 use platform::counters::{Counters, Instrument};
 use platform::cpu::CpuSet;
-use platform::usage::{self, Usage};
+use platform::scheduling::Queueing;
+use platform::usage::{Switches, Usage};
 use platform::{Error, Result, limits, process};
 
-use super::totals::{Account, PhaseAccount};
+use super::accounts::{Account, MachineAccount, PhaseAccount};
 use super::{Role, Totals};
 
-/// One reading of every process.
-struct Reading {
-    usage: Vec<Usage>,
-    system_switches: Option<u64>,
-    /// Halfway through it.
-    at: SystemTime,
+/// One thread. The first of a process also has the usage of them all.
+struct Subject {
+    role: Role,
+    thread: Pid,
+    process: Option<Pid>,
+    counters: Option<Counters>,
+    account: PhaseAccount,
 }
 
 pub struct Observer {
-    processes: Vec<(Role, Pid)>,
-    /// For each process, those of its threads.
-    counters: Vec<Vec<Counters>>,
-    first: Reading,
-}
-
-/// What was used between two moments.
-pub struct Observation {
-    pub span: [SystemTime; 2],
-    accounts: Vec<(Role, Account)>,
-}
-
-fn read(processes: &[(Role, Pid)], mut also: impl FnMut(usize)) -> Result<Reading> {
-    let began = SystemTime::now();
-    let one = |(index, &(_, process))| {
-        also(index);
-        Usage::of(process).ok_or_else(|| {
-            Error::Failed("a process has ended, or its accounts cannot be read".into())
-        })
-    };
-    let usage = processes.iter().enumerate().map(one).collect::<Result<_>>()?;
-    let at = began + began.elapsed().unwrap_or_default() / 2;
-    Ok(Reading { usage, system_switches: usage::system_switches(), at })
+    subjects: Vec<Subject>,
+    instrument: Option<Instrument>,
+    cpus: CpuSet,
+    /// Halfway through each reading.
+    span: [Timestamp; 2],
+    /// The same by the clock that other programs log.
+    pub wall_span: [SystemTime; 2],
 }
 
 impl Observer {
-    pub fn begin(processes: Vec<(Role, Pid)>, instrument: Option<Instrument>) -> Result<Self> {
+    pub fn begin(
+        processes: &[(Role, Pid)],
+        instrument: Option<Instrument>,
+        cpus: CpuSet,
+    ) -> Result<Self> {
         limits::need_descriptors(0)?;
-        let open = |&(_, process): &(Role, Pid)| {
-            let threads = instrument.map(|_| process::threads_of(process)).unwrap_or_default();
-            threads
-                .into_iter()
-                .filter_map(|thread| Some(Counters::open(instrument?, Some(thread))))
-                .collect()
-        };
-        let mut counters: Vec<Vec<Counters>> = processes.iter().map(open).collect();
-        let first = read(&processes, |index| counters[index].iter_mut().for_each(Counters::start))?;
-        Ok(Self { processes, counters, first })
+        let mut subjects = Vec::new();
+        for &(role, process) in processes {
+            let others =
+                process::threads_of(process).into_iter().filter(|&thread| thread != process);
+            subjects.extend(std::iter::once(process).chain(others).map(|thread| Subject {
+                role,
+                thread,
+                process: (thread == process).then_some(process),
+                counters: instrument.map(|instrument| Counters::open(instrument, Some(thread))),
+                account: PhaseAccount::default(),
+            }));
+        }
+        let (span, wall_span) = (Default::default(), [SystemTime::UNIX_EPOCH; 2]);
+        let mut observer = Self { subjects, instrument, cpus, span, wall_span };
+        observer.read_queueing(0);
+        observer.read(0, |counters, _| counters.start())?;
+        Ok(observer)
     }
 
-    pub fn end(mut self) -> Result<Observation> {
-        let mut counts = Vec::new();
-        let last =
-            read(&self.processes, |index| {
-                let each = self.counters[index].iter_mut().map(|counters| counters.stop(0));
-                counts.push(each.reduce(|sum, more| {
-                    std::array::from_fn(|event| Ok(sum[event]? + more[event]?))
-                }));
+    pub fn end(mut self) -> Result<Self> {
+        self.read(1, |counters, account| {
+            (account.counts, account.calls) = (Some(counters.stop(0)), counters.calls())
+        })?;
+        self.read_queueing(1);
+        Ok(self)
+    }
+
+    fn read_queueing(&mut self, edge: usize) {
+        for Subject { thread, account, .. } in &mut self.subjects {
+            account.queueing[edge] = Queueing::of(*thread);
+        }
+    }
+
+    fn read(&mut self, edge: usize, count: fn(&mut Counters, &mut PhaseAccount)) -> Result<()> {
+        let (began, wall) = (clock::now(), SystemTime::now());
+        for Subject { process, counters, account, .. } in &mut self.subjects {
+            counters.iter_mut().for_each(|counters| count(counters, account));
+            let nothing =
+                Usage { switches: Switches { total: 0, voluntary: Some(0) }, ..Usage::default() };
+            let usage = process.map_or(Some(nothing), Usage::of);
+            account.usage[edge] = usage.ok_or_else(|| {
+                Error::Failed("a process has ended, or its accounts cannot be read".into())
             })?;
-        let account = |(index, &(role, _))| {
-            let timed = PhaseAccount {
-                usage: [self.first.usage[index], last.usage[index]],
-                system_switches: [self.first.system_switches, last.system_switches],
-                counts: counts[index],
-                ..PhaseAccount::default()
-            };
-            (role, Account { warm_up_ops: 0, empty: None, timed })
-        };
-        Ok(Observation {
-            span: [self.first.at, last.at],
-            accounts: self.processes.iter().enumerate().map(account).collect(),
-        })
+        }
+        let half = (clock::now() - began) / 2;
+        (self.span[edge], self.wall_span[edge]) = (began + half, wall + half);
+        self.subjects[0].account.machine[edge] =
+            MachineAccount::now(self.subjects.len(), self.instrument, &self.cpus);
+        Ok(())
     }
-}
 
-impl Observation {
     /// `ops` is how many ended within the span.
-    pub fn totals(self, ops: u64, workers: usize, cpus: CpuSet) -> Totals {
-        let elapsed = self.span[1].duration_since(self.span[0]).unwrap_or_default();
-        Totals::of_others(self.accounts, ops, elapsed, workers, cpus)
+    pub fn totals(self, ops: u64, workers: usize) -> Totals {
+        let account = |subject: &Subject| {
+            let thread = (self.instrument == Some(Instrument::Profiler))
+                .then_some(subject.thread.as_raw() as u32);
+            (subject.role, Account { thread, warm_up_ops: 0, empty: None, timed: subject.account })
+        };
+        Totals::of_others(
+            self.subjects.iter().map(account).collect(),
+            ops,
+            self.span,
+            workers,
+            self.cpus,
+        )
     }
 }

@@ -1,39 +1,18 @@
 //! Adds up the workers' accounts, and turns them into metrics.
 
 use platform::clock::Timestamp;
-use platform::counters::{Counts, Event, Uncounted};
+use platform::counters::{Event, Uncounted};
 use platform::cpu::CpuSet;
-use platform::usage::{self, Usage};
+use platform::usage;
 use platform::workers::Workers;
 use strum::VariantArray;
 
+use super::accounts::{Account, MachineAccount, PhaseAccount};
 use super::{Position, Role, Work};
 use crate::model::metric::Metric;
-use crate::model::outcome::Measurement;
+use crate::model::outcome::{Measurement, TimedPart};
 
 const NO_SLEEP_COUNT: &str = "macOS does not tell a sleep from a preemption";
-
-/// One worker in one phase. Arrays hold a value before it and one after.
-#[derive(Clone, Copy, Default)]
-pub(super) struct PhaseAccount {
-    pub work: Work,
-    pub span: [Timestamp; 2],
-    pub usage: [Usage; 2],
-    /// Each is read by one worker only.
-    pub system_switches: [Option<u64>; 2],
-    pub counts: Option<Counts>,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Account {
-    pub warm_up_ops: u64,
-    /// A steady trial has no start or dismissal to take off.
-    pub empty: Option<PhaseAccount>,
-    pub timed: PhaseAccount,
-}
-
-platform::plain!(PhaseAccount { work, span, usage, system_switches, counts });
-platform::plain!(Account { warm_up_ops, empty, timed });
 
 pub struct Totals {
     accounts: Vec<(Role, Account)>,
@@ -41,7 +20,7 @@ pub struct Totals {
     switches_are_pooled: bool,
     /// The rest is of all workers, even where the accounts are of some.
     ops: u64,
-    elapsed_ns: u64,
+    span: [Timestamp; 2],
     workers: usize,
     cpus: CpuSet,
 }
@@ -61,7 +40,7 @@ impl Totals {
         Self {
             switches_are_pooled: kind == Workers::Threads && !usage::switches_are_per_thread(),
             ops: busy().map(|timed| timed.work.ops).sum(),
-            elapsed_ns: (ended - began).as_nanos() as u64,
+            span: [began, ended],
             workers: accounts.len(),
             accounts: positions.iter().map(|position| position.role).zip(accounts).collect(),
             cpus,
@@ -71,18 +50,11 @@ impl Totals {
     pub(super) fn of_others(
         accounts: Vec<(Role, Account)>,
         ops: u64,
-        elapsed: std::time::Duration,
+        span: [Timestamp; 2],
         workers: usize,
         cpus: CpuSet,
     ) -> Self {
-        Self {
-            accounts,
-            switches_are_pooled: false,
-            ops,
-            elapsed_ns: elapsed.as_nanos() as u64,
-            workers,
-            cpus,
-        }
+        Self { accounts, switches_are_pooled: false, ops, span, workers, cpus }
     }
 
     pub fn only(&self, role: Role) -> Self {
@@ -91,7 +63,7 @@ impl Totals {
     }
 
     /// The accounts of the timed phase, and those of the empty one.
-    fn phases(&self) -> [Vec<(Role, &PhaseAccount)>; 2] {
+    pub(super) fn phases(&self) -> [Vec<(Role, &PhaseAccount)>; 2] {
         let timed = self.accounts.iter().map(|(role, account)| (*role, &account.timed));
         let empty = self
             .accounts
@@ -106,7 +78,19 @@ impl Totals {
         Some(total(&timed)?.saturating_sub(if empty.is_empty() { 0 } else { total(&empty)? }))
     }
 
-    fn net_sum(&self, of: impl Fn(&PhaseAccount) -> Option<u64>) -> Option<u64> {
+    fn elapsed_ns(&self) -> u64 {
+        (self.span[1] - self.span[0]).as_nanos() as u64
+    }
+
+    pub(super) fn machine_growth(&self, of: impl Fn(MachineAccount) -> Option<u64>) -> Option<u64> {
+        self.net(|accounts| {
+            let read =
+                |when: usize| accounts.iter().find_map(|(_, account)| of(account.machine[when]));
+            read(1)?.checked_sub(read(0)?)
+        })
+    }
+
+    pub(super) fn net_sum(&self, of: impl Fn(&PhaseAccount) -> Option<u64>) -> Option<u64> {
         self.net(|accounts| accounts.iter().map(|(_, account)| of(account)).sum())
     }
 
@@ -166,7 +150,13 @@ impl Totals {
         let mut measured = Measurement {
             ops: self.ops,
             warm_up_ops: self.accounts.iter().map(|(_, account)| account.warm_up_ops).sum(),
-            elapsed_ns: self.elapsed_ns,
+            elapsed_ns: self.elapsed_ns(),
+            timed_part: self
+                .accounts
+                .iter()
+                .map(|(_, account)| account.thread)
+                .collect::<Option<_>>()
+                .map(|threads| TimedPart { span_ns: self.span.map(|time| time.0), threads }),
             cpus: self.cpus.clone(),
             workers: Some(self.workers),
             ..Measurement::default()
@@ -189,14 +179,15 @@ impl Totals {
                 None => {}
             }
         }
+        self.add_causes(&mut measured);
         measured
     }
 
     /// With `lanes` ops under way at once, the time of one is not the inverse of their rate.
     fn timed(&self, lanes: usize) -> Measurement {
         let mut measured = self.costs();
-        measured.set_per_op(Metric::NsPerOp, self.elapsed_ns * lanes as u64);
-        measured.set(Metric::OpsPerS, 1e9 * self.ops as f64 / self.elapsed_ns as f64);
+        measured.set_per_op(Metric::NsPerOp, self.elapsed_ns() * lanes as u64);
+        measured.set(Metric::OpsPerS, 1e9 * self.ops as f64 / self.elapsed_ns() as f64);
         measured
     }
 
@@ -223,12 +214,7 @@ impl Totals {
     pub fn concurrent(&self, lanes: usize) -> Measurement {
         let mut measured = self.timed(lanes);
         if self.workers > 1 {
-            let switches = self.net(|accounts| {
-                let read = |when: usize| {
-                    accounts.iter().find_map(|(_, account)| account.system_switches[when])
-                };
-                read(1)?.checked_sub(read(0)?)
-            });
+            let switches = self.machine_growth(|machine| machine.switches);
             let reason = "this system does not tell its total of switches";
             measured.set_per_op_or_absent(Metric::SystemSwitchesPerOp, switches.ok_or(reason));
         }
@@ -240,7 +226,8 @@ impl Totals {
 mod tests {
     use std::time::Duration;
 
-    use platform::usage::Switches;
+    use platform::counters::Counts;
+    use platform::usage::{Switches, Usage};
 
     use super::*;
 
@@ -261,7 +248,7 @@ mod tests {
     }
 
     fn totals(timed: [PhaseAccount; 2], empty: Option<PhaseAccount>) -> Totals {
-        let accounts = timed.map(|timed| Account { warm_up_ops: 0, empty, timed });
+        let accounts = timed.map(|timed| Account { thread: None, warm_up_ops: 0, empty, timed });
         Totals::new(&Position::pairs(1), accounts.into(), Workers::Processes, CpuSet::default())
     }
 

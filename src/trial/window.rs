@@ -10,7 +10,7 @@ use platform::usage::Usage;
 pub struct Window {
     span: [Timestamp; 2],
     pub(super) usage: Vec<Usage>,
-    counters: Option<Counters>,
+    pub(super) counters: Option<Counters>,
     pub(super) counts: Option<Counts>,
     /// With some clock sources each is a system call, which is not the op's.
     pub clock_reads: u64,

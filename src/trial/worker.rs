@@ -14,13 +14,14 @@ use std::time::Duration;
 use platform::clock::{self, Timestamp};
 use platform::counters::{Counters, Instrument};
 use platform::cpu::CpuSet;
+use platform::scheduling::{Queueing, this_thread};
 use platform::shared::Shared;
-use platform::usage::{self, Usage};
+use platform::usage::Usage;
 use platform::{Error, NameCall, Result, affinity};
 use signal_hook::consts::SIGCONT;
 
+use super::accounts::{Account, MachineAccount, PhaseAccount};
 use super::barrier::Barrier;
-use super::totals::{Account, PhaseAccount};
 use super::{Pace, Phase, Position, Role, Window, Work};
 
 /// The warm-up takes this part of the trial's duration, and no less than a short trial needs.
@@ -45,7 +46,7 @@ platform::plain!(Start { ready, time });
 /// What the workers of one trial have in common.
 pub(super) struct Crew {
     size: usize,
-
+    cpus: CpuSet,
     duration: Duration,
     instrument: Option<Instrument>,
     /// One before each phase, and one after the last.
@@ -60,7 +61,7 @@ pub(super) struct Crew {
 impl Crew {
     pub(super) fn new(
         positions: &[Position],
-        cpus: usize,
+        cpus: CpuSet,
         duration: Duration,
         instrument: Option<Instrument>,
     ) -> Result<Self> {
@@ -68,9 +69,10 @@ impl Crew {
         signal_hook::flag::register(SIGCONT, Arc::clone(&resumed)).in_call("sigaction")?;
         let barriers = |count, size| (0..count).map(|_| Barrier::new(size)).collect::<Result<_>>();
         let leaders = positions.iter().filter(|position| position.role == Role::Leader).count();
-        let start_barriers = barriers(if leaders > cpus { PHASES.len() } else { 0 }, leaders)?;
+        let start_barriers =
+            barriers(if leaders > cpus.len() { PHASES.len() } else { 0 }, leaders)?;
         let barriers = barriers(PHASES.len() + 1, size)?;
-        Ok(Self { size, duration, instrument, barriers, starts, start_barriers, resumed })
+        Ok(Self { size, cpus, duration, instrument, barriers, starts, start_barriers, resumed })
     }
 
     pub(super) fn work(
@@ -88,7 +90,10 @@ impl Crew {
         work(&mut worker)?;
         affinity::verify(cpus)?;
         self.check_unbroken()?;
-        worker.account.ok_or_else(|| Error::Failed("a worker measured nothing".into()))
+        let thread = (self.instrument == Some(Instrument::Profiler)).then(this_thread).flatten();
+        let account =
+            worker.account.ok_or_else(|| Error::Failed("a worker measured nothing".into()))?;
+        Ok(Account { thread, ..account })
     }
 
     pub(super) fn check_unbroken(&self) -> Result<()> {
@@ -106,9 +111,11 @@ impl Crew {
         }
     }
 
-    /// The machine's switch count, which says nothing about a lone worker.
-    fn system_switches(&self, phase: Phase) -> Option<u64> {
-        (self.size > 1 && phase != Phase::WarmUp).then(usage::system_switches).flatten()
+    fn machine_account(&self, phase: Phase) -> MachineAccount {
+        match phase {
+            Phase::WarmUp => MachineAccount::default(),
+            _ => MachineAccount::now(self.size, self.instrument, &self.cpus),
+        }
     }
 }
 
@@ -145,9 +152,10 @@ impl Worker<'_> {
     fn run_phases(&mut self, role: Role, work: PhaseWork<'_>) -> Result<()> {
         let crew = self.crew;
         let mut accounts = [PhaseAccount::default(); PHASES.len()];
+        let mut queueing = Queueing::default();
         crew.barriers[0].pass(|| ())?;
         for (number, phase) in PHASES.into_iter().enumerate() {
-            let (start, mut system_before) = (&crew.starts[number], None);
+            let (start, mut machine_before) = (&crew.starts[number], MachineAccount::default());
             let ready = || _ = start.ready.fetch_add(1, SeqCst);
             let account = &mut accounts[number];
             if role == Role::Follower {
@@ -156,7 +164,7 @@ impl Worker<'_> {
                 ready();
                 if self.index == 0 {
                     yield_until(|| start.ready.load(SeqCst) == crew.size);
-                    system_before = crew.system_switches(phase);
+                    machine_before = crew.machine_account(phase);
                     start.time.store(clock::now().0, SeqCst);
                 }
                 crew.start_barriers.get(number).map(|barrier| barrier.pass(|| ())).transpose()?;
@@ -164,12 +172,18 @@ impl Worker<'_> {
                 let deadline = Timestamp(start.time.load(SeqCst)) + crew.length(phase);
                 *account = self.account_for(Pace::new(phase, deadline), || (), work)?;
             }
-            account.system_switches[0] = system_before;
-            crew.barriers[number + 1]
-                .pass(|| account.system_switches[1] = crew.system_switches(phase))?;
+            account.machine[0] = machine_before;
+            crew.barriers[number + 1].pass(|| account.machine[1] = crew.machine_account(phase))?;
+            account.queueing = [queueing, Queueing::now()];
+            queueing = account.queueing[1];
         }
         let [warm_up, empty, timed] = accounts;
-        self.account = Some(Account { warm_up_ops: warm_up.work.ops, empty: Some(empty), timed });
+        self.account = Some(Account {
+            thread: None,
+            warm_up_ops: warm_up.work.ops,
+            empty: Some(empty),
+            timed,
+        });
         Ok(())
     }
 
@@ -179,6 +193,7 @@ impl Worker<'_> {
     ) -> Result<()> {
         let crew = self.crew;
         let warm_up = LEAST_WARM_UP.max(crew.duration / STEADY_WARM_UP_DIVISOR);
+        let queueing = Queueing::now();
         let begin = crew.barriers[0].pass(|| ())? + warm_up;
         let span = [begin, begin + crew.duration];
         let mut window = Window::new(span, self.counters.take());
@@ -189,14 +204,25 @@ impl Worker<'_> {
             window.clock_reads += pace.clock_reads;
             window.look()?;
             let is_first = crew.starts[edge].ready.fetch_add(1, SeqCst) == 0;
-            Ok((done, is_first.then(|| crew.system_switches(Phase::Timed)).flatten()))
+            Ok((
+                done,
+                if is_first {
+                    crew.machine_account(Phase::Timed)
+                } else {
+                    MachineAccount::default()
+                },
+            ))
         };
         let ((warm_up, before), (work, after)) =
             (work_until(0, Phase::WarmUp)?, work_until(1, Phase::Timed)?);
         let (usage, counts) = ([window.usage[0], window.usage[1]], window.counts);
-        let timed = PhaseAccount { work, span, usage, system_switches: [before, after], counts };
-        self.account = Some(Account { warm_up_ops: warm_up.ops, empty: None, timed });
-        crew.barriers[1].pass(|| ()).map(drop)
+        crew.barriers[1].pass(|| ())?;
+        let (queueing, calls) =
+            ([queueing, Queueing::now()], window.counters.as_ref().and_then(Counters::calls));
+        let timed =
+            PhaseAccount { work, span, usage, queueing, machine: [before, after], counts, calls };
+        self.account = Some(Account { thread: None, warm_up_ops: warm_up.ops, empty: None, timed });
+        Ok(())
     }
 
     fn account_for(
@@ -213,7 +239,8 @@ impl Worker<'_> {
         let counts = self.counters.as_mut().map(|counters| counters.stop(pace.clock_reads));
         let usage = [before, Usage::now()?];
         let span = [began + pace.stalled(), pace.latest];
-        Ok(PhaseAccount { work, span, usage, system_switches: [None; 2], counts })
+        let calls = self.counters.as_ref().and_then(Counters::calls);
+        Ok(PhaseAccount { work, span, usage, counts, calls, ..PhaseAccount::default() })
     }
 }
 

@@ -22,12 +22,17 @@ mkdir -p sources lists/partial
 for list in /etc/apt/sources.list /etc/apt/sources.list.d/debian*; do
     [ ! -f "$list" ] || sed -e 's/^Types: deb$/Types: deb-src/' -e 's/^deb /deb-src /' "$list" >"sources/${list##*/}"
 done
-apt() {
-    apt-get -qq -o Dir::Etc::SourceList=/dev/null -o Dir::Etc::SourceParts="$work/sources" \
+apt_with() {
+    program=$1
+    shift
+    "$program" -o Dir::Etc::SourceList=/dev/null -o Dir::Etc::SourceParts="$work/sources" \
         -o Dir::State::Lists="$work/lists" -o Dir::Cache="$work" -o APT::Sandbox::User="$(id -un)" "$@"
 }
-apt update
-apt source postgresql-15 >/dev/null
+apt_with apt-get -qq update
+# The newest that the mirror really has.
+for version in $(apt_with apt-cache showsrc postgresql-15 | sed -n 's/^Version: //p' | sort -Vr); do
+    ! apt_with apt-get -qq source "postgresql-15=$version" >/dev/null || break
+done
 cd postgresql-15-*/
 
 # PostgreSQL's makefiles must not take this for a recursive call.

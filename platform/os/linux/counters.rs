@@ -12,14 +12,22 @@ use perf_event::events::Hardware;
 use perf_event::{Builder, Counter};
 use strum::{EnumCount, VariantArray};
 
+use super::call_log::CallLog;
 use crate::clock;
-use crate::counters::{Counts, Event, Instrument, Share, Uncounted, estimate};
+use crate::counters::{Calls, Counts, Event, Instrument, Share, Uncounted, estimate};
 
 const PERF_TYPE_HARDWARE: u32 = 0;
 const PERF_TYPE_TRACEPOINT: u32 = 2;
+const PERF_SAMPLE_RAW: u64 = 1 << 10;
 const TRACEFS: &str = "/sys/kernel/tracing";
 
-static SYSCALL_TRACEPOINT: OnceLock<u64> = OnceLock::new();
+struct Tracepoint {
+    id: u64,
+    /// Where its data has the call's number.
+    offset: usize,
+}
+
+static SYSCALL_TRACEPOINT: OnceLock<Tracepoint> = OnceLock::new();
 static CORE_PMUS: OnceLock<Vec<u64>> = OnceLock::new();
 
 /// Where each type of core has a PMU of its own, a plain hardware event counts on one
@@ -32,9 +40,11 @@ fn core_pmus(devices: &Path) -> Vec<u64> {
     if types.len() > 1 { types.iter().map(|number| number << 32).collect() } else { vec![0] }
 }
 
-fn read_tracepoint(tracefs: &str) -> Option<u64> {
-    let id = fs::read_to_string(format!("{tracefs}/events/raw_syscalls/sys_enter/id"));
-    id.ok()?.trim().parse().ok()
+fn read_tracepoint(tracefs: &str) -> Option<Tracepoint> {
+    let format =
+        fs::read_to_string(format!("{tracefs}/events/raw_syscalls/sys_enter/format")).ok()?;
+    let offset = format.split_once("long id;\toffset:")?.1.split(';').next()?.parse().ok()?;
+    Some(Tracepoint { id: super::text::field(&format, "ID")?.parse().ok()?, offset })
 }
 
 /// Mounts tracefs where only this process sees it.
@@ -78,6 +88,10 @@ fn open(event: Event, thread: Option<Pid>) -> Result<Vec<Counter>, Uncounted> {
         let mut builder = Builder::new().observe_pid(thread.map_or(0, Pid::as_raw));
         (builder.attrs_mut().type_, builder.attrs_mut().config) = (kind, config);
         builder.exclude_user(!user).exclude_kernel(!kernel);
+        if kind == PERF_TYPE_TRACEPOINT {
+            builder.attrs_mut().sample_type = PERF_SAMPLE_RAW;
+            builder.attrs_mut().__bindgen_anon_1.sample_period = 1;
+        }
         builder.build().map_err(explain)
     };
     match hardware {
@@ -87,7 +101,7 @@ fn open(event: Event, thread: Option<Pid>) -> Result<Vec<Counter>, Uncounted> {
         }
         None => {
             let tracepoint = SYSCALL_TRACEPOINT.get().ok_or(Uncounted::NoTracepoint)?;
-            Ok(vec![build(PERF_TYPE_TRACEPOINT, *tracepoint)?])
+            Ok(vec![build(PERF_TYPE_TRACEPOINT, tracepoint.id)?])
         }
     }
 }
@@ -126,13 +140,15 @@ fn read(counter: &mut Counter) -> io::Result<Share> {
 pub struct Counters {
     events: [Result<Counting, Uncounted>; Event::COUNT],
     overhead: Overhead,
+    log: Option<CallLog>,
+    calls: Option<Calls>,
 }
 
 impl Counters {
     /// Opens the instrument's events, for the calling thread or for another.
     pub fn open(instrument: Instrument, thread: Option<Pid>) -> Self {
         let mut overhead = Overhead::default();
-        let events = std::array::from_fn(|index| {
+        let events: [_; Event::COUNT] = std::array::from_fn(|index| {
             let event = Event::VARIANTS[index];
             if event.instrument() != instrument {
                 return Err(Uncounted::OtherInstrument);
@@ -147,7 +163,26 @@ impl Counters {
             }
             Ok(Counting(counters.into_iter().map(|counter| (counter, Share::default())).collect()))
         });
-        Self { events, overhead }
+        let syscalls = events[Event::Syscalls as usize].as_ref().ok().zip(SYSCALL_TRACEPOINT.get());
+        let log = syscalls
+            .and_then(|(counting, tracepoint)| CallLog::of(&counting.0[0].0, tracepoint.offset));
+        Self { events, overhead, log, calls: None }
+    }
+
+    /// The system calls up to the last `stop`: their count, in the proportions of the log.
+    pub fn calls(&self) -> Option<Calls> {
+        self.calls
+    }
+
+    fn share_out(&mut self, total: f64) -> Option<Calls> {
+        let (mut numbers, mut calls) = (self.log.as_mut()?.drain(), Calls::default());
+        if self.overhead.stopping > 0 {
+            numbers.retain(|&number| {
+                ![libc::SYS_ioctl, libc::SYS_clock_gettime].contains(&number.into())
+            });
+        }
+        numbers.iter().for_each(|&number| calls.add(number, total / numbers.len() as f64));
+        Some(calls)
     }
 
     fn for_each(&mut self, act: fn(&mut (Counter, Share)) -> io::Result<()>) {
@@ -175,6 +210,7 @@ impl Counters {
         if let Ok(syscalls) = &mut counts[Event::Syscalls as usize] {
             let own = self.overhead.stopping + self.overhead.per_clock_read * clock_reads;
             *syscalls = (*syscalls - own as f64).max(0.0);
+            self.calls = self.share_out(*syscalls);
         }
         counts
     }

@@ -20,10 +20,15 @@ pub fn become_init() -> Result<()> {
     if getpid().as_raw() != 1 {
         return Err(Error::Failed("only a guest's init process may do this".into()));
     }
-    let mounts =
-        [("proc", "/proc"), ("sysfs", "/sys"), ("devtmpfs", "/dev"), ("tmpfs", "/dev/shm")];
+    let mounts = [
+        ("proc", "/proc"),
+        ("sysfs", "/sys"),
+        ("devtmpfs", "/dev"),
+        ("tmpfs", "/dev/shm"),
+        ("debugfs", "/sys/kernel/debug"),
+    ];
     for (kind, path) in mounts {
-        fs::create_dir_all(path).in_call("mkdir")?;
+        let _ = fs::create_dir_all(path);
         // Whatever needs a missing one says so when its turn comes.
         if let Err(errno) = mount(Some(kind), path, Some(kind), MsFlags::empty(), None::<&str>) {
             eprintln!("cannot mount {kind}: {errno}");

@@ -1,5 +1,6 @@
 //! Linux.
 
+mod call_log;
 mod counters;
 mod futex;
 mod hypervisor;
@@ -16,6 +17,7 @@ use std::os::fd::{AsFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 
+pub use call_log::call_name;
 pub use counters::{Counters, prepare_counters};
 pub use futex::Futex;
 pub use init::become_init;

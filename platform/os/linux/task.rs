@@ -22,7 +22,8 @@ pub fn process_usage(process: Pid) -> Option<Usage> {
         preemptions += count("nonvoluntary_ctxt_switches")?;
     }
     let cpu = clock_getcpuclockid(process).and_then(|clock| clock.now()).ok()?.into();
-    (sleeps > 0).then_some(Usage {
+    // Sandboxes that imitate /proc give 0.
+    (sleeps + preemptions > 0).then_some(Usage {
         cpu,
         switches: Switches { total: sleeps + preemptions, voluntary: Some(sleeps) },
     })

@@ -1,6 +1,7 @@
 //! Plots as data.
 
 use crate::analysis::Verdict;
+use crate::model::metric::Unit;
 use crate::stats::Estimate;
 
 /// Charts one below the other, under some lines of text.
@@ -13,8 +14,9 @@ pub struct Poster {
 pub struct Chart {
     pub title: String,
     pub subtitle: String,
-    /// Of the measured values, with their unit.
+    /// These two are of the measured values.
     pub value_label: String,
+    pub unit: Unit,
     pub body: Body,
 }
 

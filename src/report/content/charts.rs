@@ -2,26 +2,25 @@
 
 use itertools::Itertools;
 
-use super::labels;
 use super::table::{self, Axes};
+use super::{distribution, explanation, labels};
 use crate::analysis::{Comparison, Contrast, Entry, Figure, Grid, Importance, Summary};
 use crate::model::case::CaseId;
 use crate::model::group_by;
-use crate::model::metric::{Metric, Unit};
+use crate::model::metric::{Kind, Metric, Unit};
 use crate::report::chart::{Body, Chart, Dot, MOST_LINES, Series};
 use crate::stats::Estimate;
 
 const PERCENTILES: [Metric; 3] =
     [Metric::LatencyP50Ns, Metric::LatencyP99Ns, Metric::LatencyP999Ns];
 
-fn value_label(metric: Metric) -> String {
-    match metric.unit() {
-        Unit::PerSecond => "throughput (ops/s)".into(),
-        Unit::Nanoseconds if PERCENTILES.contains(&metric) => {
-            format!("{} latency (ns)", metric.short_name())
-        }
-        unit => format!("{} per op ({})", metric.short_name(), unit.name()),
-    }
+fn value_label(metric: Metric) -> (String, Unit) {
+    let label = match metric.unit() {
+        Unit::PerSecond => "ops per second".into(),
+        _ if metric.kind() == Kind::Percentile => format!("{} latency", metric.short_name()),
+        _ => format!("{} per op", metric.short_name()),
+    };
+    (label, metric.unit())
 }
 
 /// Numbers need their key, and words do not.
@@ -42,14 +41,21 @@ struct Frame {
 }
 
 impl Frame {
-    fn chart(&self, value_label: String, body: Body) -> Chart {
-        Chart { title: self.title.clone(), subtitle: self.subtitle.clone(), value_label, body }
+    fn chart(&self, (value_label, unit): (String, Unit), body: Body) -> Chart {
+        Chart {
+            title: self.title.clone(),
+            subtitle: self.subtitle.clone(),
+            value_label,
+            unit,
+            body,
+        }
     }
 
     /// Lines that differ in their last axis alone stay in one chart if they can.
     fn lines(
         &self,
-        labels: [String; 2],
+        x_label: String,
+        value_label: (String, Unit),
         tick: fn(f64) -> String,
         points: Vec<(Axes<'_>, f64, Estimate)>,
     ) -> Vec<Chart> {
@@ -72,7 +78,7 @@ impl Frame {
             line.points.sort_by(|a, b| a.0.total_cmp(&b.0));
             line
         };
-        let [x_label, value_label] = labels;
+
         let body = |lines: &[Vec<_>]| Body::Lines {
             x_label: x_label.clone(),
             x_names: x_names.clone(),
@@ -98,7 +104,7 @@ impl Frame {
         let points = points.into_iter().filter_map(|(axes, case, value)| {
             Some((axes, f64::from(grid.experiment.number(case, axis)?), value))
         });
-        self.lines([x_label, value_label(metric)], |x| x.to_string(), points.collect())
+        self.lines(x_label, value_label(metric), |x| x.to_string(), points.collect())
     }
 }
 
@@ -138,7 +144,12 @@ pub fn of_entries(summary: &Summary<'_>, entries: &[&Entry<'_>]) -> Vec<Chart> {
             (labels::with_variant(summary, entry, line_axes(&grid, entry.case)), x, value)
         });
         let tick = |x: f64| PERCENTILES[x as usize].short_name().into();
-        charts = frame.lines(["percentile".into(), "latency (ns)".into()], tick, points.collect());
+        charts = frame.lines(
+            "percentile".into(),
+            ("latency".into(), Unit::Nanoseconds),
+            tick,
+            points.collect(),
+        );
     } else {
         let families = group_by(with(headline), |(entry, _)| {
             entry
@@ -166,7 +177,14 @@ pub fn of_entries(summary: &Summary<'_>, entries: &[&Entry<'_>]) -> Vec<Chart> {
 pub fn of_contrast(contrast: &Contrast<'_>, comparison: &Comparison<'_>) -> Vec<Chart> {
     let scenarios =
         contrast.changes.iter().map(|change| change.case.scenario()).unique().collect_vec();
-    scenarios.into_iter().flat_map(|scenario| of_changes(contrast, comparison, scenario)).collect()
+    let notable = explanation::notable(contrast).into_iter().filter(|_| !contrast.is_emulated());
+    let tails = notable
+        .filter_map(|sides| distribution::tail(&sides, &[&contrast.base.name, &contrast.new.name]));
+    scenarios
+        .into_iter()
+        .flat_map(|scenario| of_changes(contrast, comparison, scenario))
+        .chain(tails)
+        .collect()
 }
 
 pub fn of_changes(
@@ -203,7 +221,9 @@ pub fn of_changes(
         });
         let (dots, label): (Vec<Dot>, _) =
             (dots.collect(), format!("change in {} (%)", metric.short_name()));
-        charts.extend((!dots.is_empty()).then(|| frame.chart(label, Body::Changes(dots))));
+        charts.extend(
+            (!dots.is_empty()).then(|| frame.chart((label, Unit::Count), Body::Changes(dots))),
+        );
     }
     charts
 }

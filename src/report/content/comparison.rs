@@ -6,6 +6,7 @@ use itertools::Itertools;
 use strum::VariantArray;
 
 use super::charts;
+use super::explanation::{self, FEW_CASES};
 use super::labels::{Detail, machine_block, machine_line, place, title};
 use super::number::{self, ABSENT, count, percent};
 use super::table::{self, Item};
@@ -16,9 +17,6 @@ use crate::analysis::{
 };
 use crate::model::group_by;
 use crate::report::document::{Block, Document, Table};
-
-/// Up to this many cases, each has its headline shown even if nothing changed.
-const FEW_CASES: usize = 4;
 
 pub(super) fn document(comparison: &Comparison<'_>, detail: Detail) -> Document {
     let questions = group_by(&comparison.contrasts, |contrast| title(contrast));
@@ -38,6 +36,15 @@ pub(super) fn document(comparison: &Comparison<'_>, detail: Detail) -> Document 
             if questions.len() > 1 { format!("{}: ", title(contrasts[0])) } else { String::new() };
         blocks.extend(question(comparison, contrasts, &prefix, detail));
     }
+    let is_alone = comparison.contrasts.len() == 1;
+    let closer = comparison
+        .contrasts
+        .iter()
+        .flat_map(|contrast| explanation::of_contrast(contrast, is_alone, detail))
+        .collect_vec();
+    blocks.extend((!closer.is_empty()).then(|| Block::Heading("A closer look".into())));
+    blocks.extend(closer);
+    blocks.push(Block::Heading("Method".into()));
     blocks.push(Block::Paragraph(method(comparison)));
     for contrasts in group_by(&comparison.contrasts, |contrast| &contrast.machine) {
         let sides: Vec<_> =
@@ -199,10 +206,6 @@ fn advice(comparison: &Comparison<'_>) -> Option<String> {
     Some(format!(" To be settled, the inconclusive rows need about {all}{half}{how}."))
 }
 
-fn has_changed(change: &Change<'_>) -> bool {
-    matches!(change.verdict, Verdict::Better | Verdict::Worse)
-}
-
 /// One base against one new, on each machine. Scenarios in which something changed come first.
 fn question(
     comparison: &Comparison<'_>,
@@ -215,7 +218,7 @@ fn question(
         .enumerate()
         .flat_map(|(column, contrast)| judged(contrast).map(move |change| (column, change)));
     let mut scenarios = group_by(changes, |(_, change)| change.case.scenario());
-    scenarios.sort_by_key(|changes| !changes.iter().any(|(_, change)| has_changed(change)));
+    scenarios.sort_by_key(|changes| !changes.iter().any(|(_, change)| change.has_changed()));
     let is_small =
         scenarios.iter().flatten().map(|(_, change)| change.case).unique().count() <= FEW_CASES;
     let turns: Vec<_> = contrasts
@@ -230,9 +233,9 @@ fn question(
         let in_full = is_small
             || detail == Detail::Full
             || contrast.is_emulated()
-            || (grid.sweep.is_some() && changes.iter().any(|(_, change)| has_changed(change)));
+            || (grid.sweep.is_some() && changes.iter().any(|(_, change)| change.has_changed()));
         let is_news = |&(_, change): &(usize, &Change<'_>)| {
-            has_changed(change)
+            change.has_changed()
                 || change.metric.is_counter()
                 || (change.importance == Importance::Headline
                     && (in_full || change.verdict != Verdict::Same))

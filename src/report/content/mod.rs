@@ -1,8 +1,11 @@
 //! Decides what a reader is told, and in what order.
 
+mod causes;
 mod charts;
 mod comparison;
 mod counters;
+mod distribution;
+mod explanation;
 mod labels;
 mod number;
 mod summary;
@@ -89,6 +92,7 @@ pub fn poster(subject: Subject<'_, '_>) -> Result<Poster> {
         matches!(
             warning,
             Warning::Emulated
+                | Warning::InstructionsOnly
                 | Warning::DebugBuild
                 | Warning::Disturbed { .. }
                 | Warning::OneRun

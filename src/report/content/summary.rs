@@ -6,7 +6,7 @@ use strum::VariantArray;
 use super::labels::{Detail, grid, machine_block, scenarios, with_variant};
 use super::number::{self, ABSENT, Notation, count};
 use super::table::{self, Item};
-use super::{charts, counters};
+use super::{charts, counters, explanation};
 
 use crate::analysis::properties::Records;
 use crate::analysis::{Entry, Summary};
@@ -66,7 +66,7 @@ fn columns(entries: &[&Entry<'_>], headline: Metric) -> Vec<Metric> {
         Metric::NsPerOp => headline != Metric::OpsPerS,
         // Only users of sockets are used to vmstat's figure.
         Metric::SystemSwitchesPerOp => has(Metric::ReadsPerOp),
-        _ => !metric.is_counter(),
+        _ => !metric.is_counter() && metric.kind() != Kind::Scheduling,
     };
     let is_common = |metric: &Metric| metric.kind() == Kind::Cost;
     let mut others: Vec<Metric> = Metric::VARIANTS
@@ -139,5 +139,6 @@ fn scenario(summary: &Summary<'_>, entries: &[&Entry<'_>], detail: Detail) -> Ve
     }
     blocks.push(Block::Table(table::tabulate(&labels, titles, items.collect())));
     blocks.extend(counters::blocks(summary, entries, &grid));
+    blocks.extend(explanation::of_entries(summary, entries, detail));
     blocks
 }

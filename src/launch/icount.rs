@@ -1,0 +1,48 @@
+//! Under QEMU's `-icount`, a guest's nanosecond is one instruction.
+
+use crate::model::details::Details;
+use crate::model::metric::{Metric, Unit};
+use crate::model::outcome::{Measurement, Outcome};
+use crate::model::request::TrialKind;
+
+/// The clock also runs while the CPU idles, or works for others.
+const LEAST_BUSY_SHARE: f64 = 0.95;
+
+/// Leaves nothing that could be taken for a time.
+pub fn in_instructions(mut measured: Box<Measurement>, kind: TrialKind) -> Outcome {
+    let per_op = measured.elapsed_ns as f64 / measured.ops as f64;
+    if kind == TrialKind::Timing {
+        if measured
+            .metrics
+            .get(Metric::CpuNsPerOp)
+            .is_none_or(|cpu| cpu < LEAST_BUSY_SHARE * per_op)
+        {
+            return Outcome::Skipped(
+                "instructions can be counted only if the measured workers keep the CPU busy".into(),
+            );
+        }
+        measured.set(Metric::InstructionsPerOp, per_op);
+    }
+    let is_timeless = |metric: Metric| matches!(metric.unit(), Unit::Count | Unit::Fraction);
+    measured.metrics.retain(is_timeless);
+    measured.absent.retain(|name, _| name.parse().is_ok_and(is_timeless));
+    measured.details = Details { calls: measured.details.calls, ..Details::default() };
+    Outcome::Measured(measured)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_busy_cpu_gives_instructions_and_no_time_and_an_idle_one_nothing() {
+        let convert = |cpu| {
+            let mut measured = Measurement { ops: 10, elapsed_ns: 1000, ..Measurement::default() };
+            measured.set(Metric::CpuNsPerOp, cpu);
+            in_instructions(measured.into(), TrialKind::Timing)
+        };
+        let Outcome::Measured(busy) = convert(99.0) else { panic!("it was skipped") };
+        assert!(busy.metrics.iter().eq([(Metric::InstructionsPerOp, 100.0)]));
+        assert!(matches!(convert(60.0), Outcome::Skipped(_)));
+    }
+}

@@ -1,0 +1,180 @@
+//! Samples a trial with the system's `perf`, which also unwinds its stacks and names them.
+//!
+//! The events are per CPU. One per task would be stopped and restarted at each context switch,
+//! which in a guest costs more than the switch.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::os::fd::AsFd;
+use std::process::{Command, Stdio};
+
+use itertools::Itertools;
+use nix::sys::signal::Signal;
+use platform::counters::{Counters, Event, Instrument};
+use platform::process;
+
+use crate::model::details::{Amounts, IN_KERNEL};
+use crate::model::outcome::{Measurement, TimedPart};
+
+/// A prime, so that it keeps step with no timer.
+const SAMPLES_PER_SECOND: &str = "9973";
+/// Rarer stacks are cut to their last function, so that a line of the file stays short.
+const MOST_STACKS: usize = 2000;
+const BY_TIMER: &str = "Without hardware counters the profile is sampled by a timer, so time with interrupts off \
+                        is charged to where they come back on, such as finish_task_switch";
+
+pub struct Profiler {
+    has_cycles: bool,
+    /// It has no name, so nothing is left of it however we end.
+    data: File,
+}
+
+fn perf() -> Command {
+    let mut perf = Command::new("perf");
+    process::end_with_us(&mut perf, Signal::SIGKILL);
+    perf.env("DEBUGINFOD_URLS", "").env("PERF_CONFIG", "/dev/null").stdin(Stdio::null());
+    perf
+}
+
+impl Profiler {
+    /// Fails with what is missing, and how to get it.
+    pub fn new() -> Result<Self, String> {
+        let has_cycles = Counters::open(Instrument::Hardware, None).stop(0)
+            [Event::CyclesKernel as usize]
+            .is_ok();
+        let data = tempfile::tempfile()
+            .map_err(|error| format!("perf needs a file under TMPDIR: {error}"))?;
+        let profiler = Self { has_cycles, data };
+        match profiler.wrap(&Command::new("true")).output() {
+            Ok(output) if output.status.success() => Ok(profiler),
+            Ok(_) => Err("perf could not sample all CPUs; try: root, or the sysctl kernel.perf_event_paranoid=0".into()),
+            Err(_) => Err("it needs Linux's perf; try: installing linux-perf or linux-tools".into()),
+        }
+    }
+
+    pub fn wrap(&self, trial: &Command) -> Command {
+        // perf would try to rename a file that is not empty.
+        let _ = self.data.set_len(0);
+        let mut perf = perf();
+        let data = process::lend(&mut perf, self.data.as_fd());
+        perf.args([
+            "record",
+            "--quiet",
+            "--all-cpus",
+            "-g",
+            "--no-buildid",
+            "--no-buildid-cache",
+            "--no-bpf-event",
+        ]);
+        perf.args(["--clockid=mono", "--freq", SAMPLES_PER_SECOND, "--output", &data]);
+        perf.args(["--event", if self.has_cycles { "cycles" } else { "cpu-clock:I" }]);
+        perf.arg("--").arg(trial.get_program()).args(trial.get_args());
+        perf
+    }
+
+    /// Adds the stacks of the last trial that was wrapped.
+    pub fn complete(&self, measured: &mut Measurement) -> Result<(), String> {
+        let TimedPart { span_ns, threads } =
+            measured.timed_part.take().ok_or("the workers' ids cannot be read from /proc")?;
+        let span =
+            span_ns.map(|ns| format!("{}.{:09}", ns / 1_000_000_000, ns % 1_000_000_000)).join(",");
+        let mut perf = perf();
+        let data = process::lend(&mut perf, self.data.as_fd());
+        perf.args([
+            "script",
+            "--no-inline",
+            "--fields=tid,period,ip,sym,dso",
+            "--time",
+            &span,
+            "--input",
+            &data,
+        ]);
+        let mut script = perf
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .map_err(|error| format!("cannot start perf: {error}"))?;
+        let lines = BufReader::new(script.stdout.take().expect("it is piped"))
+            .split(b'\n')
+            .map_while(Result::ok);
+        let stacks = fold(
+            lines.map(|line| String::from_utf8_lossy(&line).into_owned()),
+            &threads.into_iter().collect(),
+        );
+        if !script.wait().is_ok_and(|status| status.success()) || stacks.is_empty() {
+            return Err(
+                "perf gave no sample of the workers; try: a longer --trial-time, or a newer perf"
+                    .into(),
+            );
+        }
+        let mut kernel = stacks
+            .keys()
+            .flat_map(|stack| stack.split(';'))
+            .filter(|name| name.ends_with(IN_KERNEL))
+            .peekable();
+        if kernel.peek().is_some() && kernel.all(|name| name.starts_with('[')) {
+            return Err(
+                "the kernel hides its functions; try: root, or the sysctl kernel.kptr_restrict=0"
+                    .into(),
+            );
+        }
+        measured.details.stacks = stacks;
+        measured.note = (!self.has_cycles).then(|| BY_TIMER.into());
+        Ok(())
+    }
+}
+
+/// A frame is `ADDRESS SYMBOL (FILE)`. Without a symbol it gets its file's name, and no path.
+fn function(frame: &str) -> Option<String> {
+    let (address, rest) = frame.trim().split_once(' ')?;
+    let (symbol, file) = rest.rsplit_once(" (").filter(|(_, file)| *file != "[unknown])")?;
+    let name = match symbol {
+        "[unknown]" => format!("[{}]", file.rsplit('/').next()?.trim_matches(['[', ']', ')'])),
+        // Compilers number their copies of a function differently in each build.
+        _ => symbol.split(['.', '@']).next()?.replace(';', ","),
+    };
+    let is_in_kernel = address.len() == 16 && address.starts_with("ff");
+    Some(name + if is_in_kernel { IN_KERNEL } else { "" })
+}
+
+/// Each sample is a line with its thread and its weight, its frames from the innermost, and an empty line.
+fn fold(mut lines: impl Iterator<Item = String>, threads: &HashSet<u32>) -> Amounts {
+    let mut weights = HashMap::<String, f64>::new();
+    while let Some(head) = lines.find(|line| !line.is_empty()) {
+        let frames = lines.by_ref().take_while(|line| !line.is_empty()).collect_vec();
+        let Some((thread, weight)) = head.split_whitespace().next_tuple() else { continue };
+        if let (Some(innermost), Ok(weight)) = (frames.first(), weight.parse::<f64>())
+            && thread.parse().is_ok_and(|thread| threads.contains(&thread))
+        {
+            let callers = frames[1..].iter().rev().filter_map(|frame| function(frame));
+            let stack =
+                callers.chain([function(innermost).unwrap_or("[unknown]".into())]).join(";");
+            *weights.entry(stack).or_default() += weight;
+        }
+    }
+    let (total, mut shares) = (weights.values().sum::<f64>(), Amounts::new());
+    for (rank, (stack, weight)) in weights.iter().sorted_by(|a, b| b.1.total_cmp(a.1)).enumerate() {
+        let kept =
+            if rank < MOST_STACKS { stack } else { stack.rsplit(';').next().unwrap_or(stack) };
+        *shares.entry(kept.into()).or_default() += (weight / total) as f32;
+    }
+    shares
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stacks_hold_names_and_neither_addresses_nor_paths_nor_other_threads() {
+        let script = "  7  300 \n\tffffffff8173e203 finish_task_switch.isra.0 ([kernel.kallsyms])\n\
+                      \t    7f12804f2ad7 [unknown] (/home/me/lib/libc.so.6)\n\t  12 [unknown] ([unknown])\n\n\
+                      8 5000\n\tffffffff8173e203 foreign ([kernel.kallsyms])\n\n\
+                      7 100\n\t 55d1 f<[u8; 2]> (x) (/home/me/waitbench)\n\n";
+        let stacks = fold(script.lines().map(String::from), &[7].into());
+        let expected =
+            [("[libc.so.6];finish_task_switch_[k]".into(), 0.75), ("f<[u8, 2]> (x)".into(), 0.25)];
+        assert_eq!(stacks, expected.into());
+    }
+}

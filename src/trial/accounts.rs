@@ -1,0 +1,52 @@
+//! What each worker writes down about itself.
+
+use platform::clock::Timestamp;
+use platform::counters::{Calls, Counts, Instrument};
+use platform::cpu::CpuSet;
+use platform::scheduling::{CpuActivity, Queueing};
+use platform::usage::{self, Usage};
+
+use super::Work;
+
+/// What one worker reads for all.
+#[derive(Clone, Copy, Default)]
+pub(super) struct MachineAccount {
+    pub switches: Option<u64>,
+    pub activity: Option<CpuActivity>,
+}
+
+impl MachineAccount {
+    /// The machine's switch count says nothing about a lone worker.
+    pub fn now(workers: usize, instrument: Option<Instrument>, cpus: &CpuSet) -> Self {
+        Self {
+            activity: (instrument == Some(Instrument::CpuActivity)).then(|| CpuActivity::now(cpus)),
+            switches: (workers > 1).then(usage::system_switches).flatten(),
+        }
+    }
+}
+
+/// One worker in one phase. Arrays hold a value before it and one after.
+#[derive(Clone, Copy, Default)]
+pub(super) struct PhaseAccount {
+    pub work: Work,
+    pub span: [Timestamp; 2],
+    pub usage: [Usage; 2],
+    pub queueing: [Queueing; 2],
+    pub machine: [MachineAccount; 2],
+    pub counts: Option<Counts>,
+    pub calls: Option<Calls>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Account {
+    /// Only a profiler needs it.
+    pub thread: Option<u32>,
+    pub warm_up_ops: u64,
+    /// A steady trial has no start or dismissal to take off.
+    pub empty: Option<PhaseAccount>,
+    pub timed: PhaseAccount,
+}
+
+platform::plain!(MachineAccount { switches, activity });
+platform::plain!(PhaseAccount { work, span, usage, queueing, machine, counts, calls });
+platform::plain!(Account { thread, warm_up_ops, empty, timed });
