@@ -22,6 +22,10 @@ pub enum Error {
 
 impl Error {
     #[cold]
+    pub(crate) fn lacks(feature: &str) -> Self {
+        Self::Unavailable(format!("this primitive has no {feature} on this system"))
+    }
+    #[cold]
     pub(crate) fn call(name: &str, errno: Errno) -> Self {
         let limit =
             |remedy: &str| Self::Unavailable(format!("{name}: {}; try: {remedy}", errno.desc()));

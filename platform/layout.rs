@@ -1,6 +1,10 @@
 //! The choices that are made when a wait set is created.
 
+use std::os::fd::BorrowedFd;
+
 use strum::{EnumString, VariantNames};
+
+use crate::{Multiplexer, Result};
 
 /// How to build a wait set. Each primitive reads the field that concerns it.
 /// The default is what PostgreSQL does.
@@ -13,8 +17,10 @@ pub struct Layout {
     pub channel: Channel,
     /// For SysV semaphores.
     pub sets: Sets,
-    /// For futexes.
+    /// For futexes and condition variables.
     pub scope: Scope,
+    /// For multiplexers.
+    pub trigger: Trigger,
 }
 
 /// The distance from one semaphore to the next.
@@ -53,6 +59,8 @@ pub enum Channel {
     Pipe,
     /// An eventfd in semaphore mode. macOS has none.
     Eventfd,
+    /// No descriptor, but kqueue's EVFILT_USER. Only [`KqueueUser`](crate::waitset::KqueueUser) has it.
+    User,
 }
 
 /// How SysV semaphores are grouped.
@@ -77,4 +85,23 @@ pub enum Scope {
     Shared,
     /// The threads of one process. A wake from another process is lost.
     Private,
+}
+
+/// When a multiplexer reports a descriptor.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, EnumString, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Trigger {
+    /// For as long as it is readable.
+    #[default]
+    Level,
+    /// When something arrives. A waiter must then read until nothing is left before it sleeps.
+    Edge,
+}
+
+impl Trigger {
+    #[doc(hidden)]
+    pub fn watch<M: Multiplexer>(self, descriptors: Vec<BorrowedFd<'_>>) -> Result<M::Set<'_>> {
+        if self == Self::Edge { M::watch_edges(descriptors) } else { M::watch(descriptors) }
+    }
 }

@@ -33,6 +33,8 @@ pub mod cpu;
 #[doc(hidden)]
 pub mod file;
 #[doc(hidden)]
+pub mod futex_hash;
+#[doc(hidden)]
 pub mod ipc;
 #[doc(hidden)]
 pub mod latch;
@@ -61,15 +63,25 @@ pub mod workers;
 
 use std::ops::Range;
 use std::os::fd::BorrowedFd;
+use std::time::Duration;
 
 pub use error::{Error, Result};
 #[doc(hidden)]
 pub use error::{NameCall, retry_eintr};
-pub use layout::{Channel, Layout, Scope, Sets, Stride};
+pub use layout::{Channel, Layout, Scope, Sets, Stride, Trigger};
 
 /// A place where one worker sleeps. Slots are numbered from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Slot(pub usize);
+
+/// How a wait with a timeout has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Waited {
+    /// It took a wake.
+    Woken,
+    /// Its time ran out, and it took no wake.
+    Expired,
+}
 
 /// A row of slots that workers sleep on and wake each other through.
 ///
@@ -77,7 +89,7 @@ pub struct Slot(pub usize);
 /// - A wake that comes before its wait is kept. A slot keeps at least 100.
 /// - Nothing else ends a wait: not a signal, nor a spurious wakeup.
 /// - What a worker wrote before a wake is visible after the wait it ends.
-/// - `wake` and `wait` neither allocate nor lock.
+/// - `wake` and `wait` neither allocate nor lock, except that a condition variable has its mutex.
 /// - Dropping the set and its waiters releases every kernel object. A forked
 ///   child that drops its copy leaves the parent's set as it is.
 ///
@@ -101,6 +113,23 @@ pub trait WaitSet: Sized + Sync {
 
     /// Returns once the waiter's slot has been woken, sleeping if need be.
     fn wait(&self, waiter: &mut Self::Waiter<'_>) -> Result<()>;
+
+    /// Like `wait`, but gives up after `timeout`. A signal may start that time anew.
+    /// It is [`Error::Unavailable`] where the primitive has no timeout.
+    fn wait_for(&self, _waiter: &mut Self::Waiter<'_>, _timeout: Duration) -> Result<Waited> {
+        Err(Error::lacks("timeout"))
+    }
+
+    /// Makes `count` wakes of one slot in one call, or is [`Error::Unavailable`].
+    fn wake_many(&self, _slot: Slot, _count: u16) -> Result<()> {
+        Err(Error::lacks("call that wakes several sleepers"))
+    }
+
+    /// Wakes each of the slots, with as few calls as the primitive allows.
+    /// `own` is any waiter of the calling worker.
+    fn wake_each(&self, _own: &mut Self::Waiter<'_>, slots: &[Slot]) -> Result<()> {
+        slots.iter().try_for_each(|&slot| self.wake(slot))
+    }
 }
 
 /// A [`WaitSet`] whose slots are semaphores.
@@ -130,4 +159,16 @@ pub trait Multiplexer: 'static {
     /// `descriptors` of one or more that are. It is level-triggered: a
     /// descriptor is reported again for as long as it stays readable.
     fn wait<'a>(set: &'a mut Self::Set<'_>) -> Result<&'a [usize]>;
+
+    /// Like `wait`, but gives no position once `timeout` has passed. A signal may start that
+    /// time anew. It is [`Error::Unavailable`] where the system has no timeout this fine.
+    fn wait_for<'a>(_set: &'a mut Self::Set<'_>, _timeout: Duration) -> Result<&'a [usize]> {
+        Err(Error::lacks("timeout"))
+    }
+
+    /// Like `watch`, but a descriptor is reported only when something new has arrived.
+    /// It is [`Error::Unavailable`] where the multiplexer cannot do that.
+    fn watch_edges(_descriptors: Vec<BorrowedFd<'_>>) -> Result<Self::Set<'_>> {
+        Err(Error::lacks("edge trigger"))
+    }
 }

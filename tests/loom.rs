@@ -6,6 +6,7 @@
 extern crate self as platform;
 
 #[path = "../platform/waitset/futex_word.rs"]
+#[allow(dead_code)]
 mod futex_word;
 #[path = "../src/scenario/parts/latch.rs"]
 mod latch;
@@ -137,7 +138,7 @@ fn check<T: 'static>(
 #[test]
 fn the_futex_loses_no_wake_even_with_two_waiters() {
     check(3, 3, <(AtomicU32, Queue)>::default, |(word, kernel), index| match index {
-        0 => (0..2).try_for_each(|_| futex_word::post(word, || kernel.post())),
+        0 => (0..2).try_for_each(|_| futex_word::post(word, 1, || kernel.post())),
         _ => futex_word::take(word, |expected| {
             kernel.sleep_if(|| word.load(Ordering::Relaxed) == expected)
         }),

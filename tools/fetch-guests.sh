@@ -18,7 +18,7 @@ newest() { grep -E -- "-cloud-$1-unsigned\$" | sort -V | tail -1; }
 
 missing=$(apt-get --simulate --no-install-recommends install qemu-system-x86 qemu-system-arm | awk '/^Inst/ { print $2 }')
 # shellcheck disable=SC2086
-apt-get -qq download qemu-system-x86 qemu-system-arm $missing \
+apt-get -qq download qemu-system-x86 qemu-system-arm qemu-system-common qemu-system-data seabios $missing \
     "$(apt-cache pkgnames linux-image-6.1. | newest amd64)" "$(apt-cache pkgnames linux-image-6.12. | newest amd64)"
 for package in *.deb; do dpkg-deb -x "$package" ../root; done
 

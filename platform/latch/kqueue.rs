@@ -10,7 +10,8 @@ use nix::sys::signal::{SigHandler, SigSet, signal};
 use nix::unistd::getppid;
 
 use super::{ParentWatch, SIGNAL, Sleep, Sleeper, orphaned};
-use crate::{Error, Multiplexer, NameCall, Result, retry_eintr};
+use crate::{Error, Multiplexer, NameCall, Result, Waited, retry_eintr};
+use std::time::Duration;
 
 struct SignalQueue {
     queue: Kqueue,
@@ -19,10 +20,14 @@ struct SignalQueue {
 
 impl Sleep for SignalQueue {
     #[inline]
-    fn sleep(&mut self) -> Result<()> {
-        retry_eintr(|| self.queue.kevent(&[], &mut self.event, None)).in_call("kevent")?;
+    fn sleep(&mut self, timeout: Option<Duration>) -> Result<Waited> {
+        let timeout =
+            timeout.map(|timeout| *nix::sys::time::TimeSpec::from_duration(timeout).as_ref());
+        let count =
+            retry_eintr(|| self.queue.kevent(&[], &mut self.event, timeout)).in_call("kevent")?;
         match self.event[0].filter() {
-            Ok(EventFilter::EVFILT_SIGNAL) => Ok(()),
+            _ if count == 0 => Ok(Waited::Expired),
+            Ok(EventFilter::EVFILT_SIGNAL) => Ok(Waited::Woken),
             _ => Err(orphaned()),
         }
     }

@@ -17,7 +17,8 @@ pub use self_pipe::with_sleep as with_self_pipe_sleep;
 #[cfg(target_os = "linux")]
 pub use signalfd::with_sleep as with_native_sleep;
 
-use crate::{Error, Multiplexer, NameCall, Result};
+use crate::{Error, Multiplexer, NameCall, Result, Waited};
+use std::time::Duration;
 
 const SIGNAL: Signal = Signal::SIGURG;
 
@@ -34,7 +35,7 @@ pub enum ParentWatch<'fd> {
 /// A process's means of sleeping.
 pub trait Sleep {
     /// Returns once [`signal`] has been called since the last return, or spuriously.
-    fn sleep(&mut self) -> Result<()>;
+    fn sleep(&mut self, timeout: Option<Duration>) -> Result<Waited>;
 }
 
 /// What a process does with its [`Sleep`]. A closure cannot be generic over it.
@@ -74,10 +75,17 @@ impl<'fd, M: Multiplexer> Drained<'fd, M> {
 
 impl<M: Multiplexer> Sleep for Drained<'_, M> {
     #[inline]
-    fn sleep(&mut self) -> Result<()> {
-        if M::wait(&mut self.set)? != [0] {
-            return Err(orphaned());
+    fn sleep(&mut self, timeout: Option<Duration>) -> Result<Waited> {
+        let ready = match timeout {
+            Some(timeout) => M::wait_for(&mut self.set, timeout),
+            None => M::wait(&mut self.set),
+        };
+        match ready? {
+            [] => Ok(Waited::Expired),
+            [0] => nix::unistd::read(self.signals, &mut self.buffer)
+                .in_call("read")
+                .map(|_| Waited::Woken),
+            _ => Err(orphaned()),
         }
-        nix::unistd::read(self.signals, &mut self.buffer).in_call("read").map(drop)
     }
 }

@@ -4,7 +4,7 @@
 use std::convert::Infallible;
 use std::os::fd::BorrowedFd;
 
-use crate::{Error, Multiplexer, Result};
+use crate::{Error, Layout, Multiplexer, Result, Semaphores, Slot, WaitSet};
 
 macro_rules! absent_multiplexer {
     ($name:ident, $reason:literal) => {
@@ -38,40 +38,48 @@ absent_multiplexer!(EpollExclusive, "epoll needs Linux");
 #[cfg(not(target_os = "linux"))]
 absent_multiplexer!(IoUring, "io_uring needs Linux");
 
-#[cfg(target_os = "macos")]
-pub use unnamed::PosixSem;
+macro_rules! absent_semaphores {
+    ($name:ident, $reason:literal) => {
+        #[doc = $reason]
+        pub enum $name {}
 
-#[cfg(target_os = "macos")]
-mod unnamed {
-    use crate::{Error, Layout, Result, Semaphores, Slot, WaitSet};
+        impl WaitSet for $name {
+            type Waiter<'set> = Slot;
 
-    /// macOS answers `sem_init` with ENOSYS.
-    pub enum PosixSem {}
+            fn create(_: usize, _: Layout) -> Result<Self> {
+                Err(Error::Unavailable($reason.into()))
+            }
 
-    impl WaitSet for PosixSem {
-        type Waiter<'set> = Slot;
+            fn attach(&self, _: Slot) -> Result<Slot> {
+                match *self {}
+            }
 
-        fn create(_: usize, _: Layout) -> Result<Self> {
-            let reason = "macOS has no unnamed POSIX semaphores; try: posix-named-sem";
-            Err(Error::Unavailable(reason.into()))
+            fn wake(&self, _: Slot) -> Result<()> {
+                match *self {}
+            }
+
+            fn wait(&self, _: &mut Slot) -> Result<()> {
+                match *self {}
+            }
         }
 
-        fn attach(&self, _: Slot) -> Result<Slot> {
-            match *self {}
+        impl Semaphores for $name {
+            fn renew(&mut self) -> Result<()> {
+                match *self {}
+            }
         }
 
-        fn wake(&self, _: Slot) -> Result<()> {
-            match *self {}
+        impl super::EmptyCalls for $name {
+            fn wait_in_vain(&self, _: &mut Slot) -> Result<()> {
+                match *self {}
+            }
         }
-
-        fn wait(&self, _: &mut Slot) -> Result<()> {
-            match *self {}
-        }
-    }
-
-    impl Semaphores for PosixSem {
-        fn renew(&mut self) -> Result<()> {
-            match *self {}
-        }
-    }
+    };
 }
+
+#[cfg(target_os = "linux")]
+absent_semaphores!(KqueueUser, "kqueue needs FreeBSD or macOS");
+#[cfg(not(target_os = "linux"))]
+absent_semaphores!(IoUringFutex, "io_uring needs Linux");
+#[cfg(target_os = "macos")]
+absent_semaphores!(PosixSem, "macOS has no unnamed POSIX semaphores; try: posix-named-sem");

@@ -10,10 +10,16 @@ use crate::atomic::Ordering::{Acquire, Relaxed, Release};
 
 const SLEEPING: u32 = 1;
 const WAKE: u32 = 2;
+/// A value that the word does not have in practice.
+pub const NEVER: u32 = i32::MAX as u32;
 
 #[inline(always)]
-pub fn post<E>(word: &AtomicU32, wake_all: impl FnOnce() -> Result<(), E>) -> Result<(), E> {
-    if word.fetch_add(WAKE, Release) == SLEEPING { wake_all() } else { Ok(()) }
+pub fn post<E>(
+    word: &AtomicU32,
+    wakes: u16,
+    wake_all: impl FnOnce() -> Result<(), E>,
+) -> Result<(), E> {
+    if word.fetch_add(WAKE * u32::from(wakes), Release) == SLEEPING { wake_all() } else { Ok(()) }
 }
 
 /// `sleep` returns at once unless the word has the value that it is given.

@@ -1,130 +1,120 @@
 //! watch: `io_uring_setup`, and IORING_OP_POLL_ADD per descriptor.
 //! wait: one `io_uring_enter`, which also re-arms the polls that fired last time.
 //!
-//! The polls are one-shot because multishot polls are edge-triggered.
+//! Level-triggered polls are one-shot, because multishot polls are edge-triggered.
 
-use std::io::ErrorKind;
 use std::os::fd::{AsRawFd, BorrowedFd};
-use std::ptr::null;
 use std::time::Duration;
 
-use io_uring::{EnterFlags, opcode, types};
+use io_uring::{cqueue, opcode, types};
 use nix::errno::Errno;
 
-use crate::{Error, Multiplexer, NameCall, Result, clock, retry_eintr, usage};
+use super::ring::Ring;
+use crate::{Error, Multiplexer, NameCall, Result, Trigger, Waited};
 
 /// The kernel's limit on a submission queue.
 const MOST_ENTRIES: usize = 32_768;
-
-/// Some kernels charge rings to RLIMIT_MEMLOCK, and free a closed one only some
-/// milliseconds later. This is how long and how often we wait for that.
-const STALL: Duration = Duration::from_millis(10);
-const MOST_STALLS: u32 = 200;
 
 /// io_uring(7), used to poll.
 pub enum IoUring {}
 
 pub struct Set<'fd> {
     descriptors: Vec<BorrowedFd<'fd>>,
-    ring: io_uring::IoUring,
-    wait_flags: EnterFlags,
-    /// Those last reported, which are also those with no poll pending.
+    trigger: Trigger,
+    ring: Ring,
     ready: Vec<usize>,
+    /// Those with no poll pending.
+    unarmed: Vec<usize>,
 }
 
-fn register(descriptors: &[BorrowedFd<'_>]) -> Result<io_uring::IoUring> {
-    if descriptors.len() > MOST_ENTRIES {
-        let reason = format!("an io_uring holds at most {MOST_ENTRIES} polls; try: fewer");
-        return Err(Error::Unavailable(reason));
-    }
-    let mut ring = create(descriptors.len() as u32)?;
-    arm(&mut ring, descriptors, 0..descriptors.len())?;
-    while !ring.submission().is_empty() {
-        ring.submit().in_call("io_uring_enter")?;
-    }
-    Ok(ring)
-}
-
-fn create(entries: u32) -> Result<io_uring::IoUring> {
-    for _ in 0..MOST_STALLS {
-        let began = clock::now();
-        match io_uring::IoUring::new(entries) {
-            Err(error) if error.kind() == ErrorKind::OutOfMemory => usage::stall(began, STALL)?,
-            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-                return Err(Error::Unavailable(
-                    "io_uring is forbidden, by a seccomp profile (as in Docker) or by the sysctl \
-                     kernel.io_uring_disabled"
-                        .into(),
-                ));
-            }
-            made => return made.in_call("io_uring_setup"),
+impl<'fd> Set<'fd> {
+    fn new(descriptors: Vec<BorrowedFd<'fd>>, trigger: Trigger) -> Result<Self> {
+        if descriptors.len() > MOST_ENTRIES {
+            let reason = format!("an io_uring holds at most {MOST_ENTRIES} polls; try: fewer");
+            return Err(Error::Unavailable(reason));
         }
+        let ring = Ring::new(descriptors.len() as u32)?;
+        let ready = Vec::with_capacity(ring.queues.params().cq_entries() as usize);
+        let mut set = Self { descriptors, trigger, ring, ready, unarmed: Vec::new() };
+        set.register().map(|()| set)
     }
-    Err(Error::call("io_uring_setup", Errno::ENOMEM))
-}
 
-/// A plain wait counts as iowait, for which some governors raise the frequency.
-fn wait_flags(ring: &io_uring::IoUring) -> EnterFlags {
-    let mut flags = EnterFlags::GETEVENTS;
-    flags.set(EnterFlags::NO_IOWAIT, ring.params().is_feature_no_iowait());
-    flags
-}
-
-#[inline(always)]
-fn arm(
-    ring: &mut io_uring::IoUring,
-    descriptors: &[BorrowedFd<'_>],
-    positions: impl Iterator<Item = usize>,
-) -> Result<()> {
-    let mut queue = ring.submission();
-    for position in positions {
-        let fd = types::Fd(descriptors[position].as_raw_fd());
-        let poll = opcode::PollAdd::new(fd, libc::POLLIN as u32).build().user_data(position as u64);
-        // SAFETY: a poll refers to no memory, and the set borrows its descriptor.
-        unsafe { queue.push(&poll) }.map_err(|_| Error::call("io_uring", Errno::EOVERFLOW))?;
+    fn register(&mut self) -> Result<()> {
+        self.unarmed.clear();
+        self.unarmed.extend(0..self.descriptors.len());
+        self.arm()?;
+        while !self.ring.queues.submission().is_empty() {
+            self.ring.queues.submit().in_call("io_uring_enter")?;
+        }
+        Ok(())
     }
-    Ok(())
-}
 
-/// The crate's own is not inlined.
-#[inline(always)]
-fn submit_and_wait(ring: &mut io_uring::IoUring, flags: EnterFlags) -> nix::Result<libc::c_long> {
-    let (fd, pending, flags) = (ring.as_raw_fd(), ring.submission().len(), flags.bits());
-    // SAFETY: the one pointer, to a signal mask, is null.
-    Errno::result(unsafe {
-        libc::syscall(libc::SYS_io_uring_enter, fd, pending, 1, flags, null::<()>(), 0_usize)
-    })
+    #[inline(always)]
+    fn arm(&mut self) -> Result<()> {
+        let mut queue = self.ring.queues.submission();
+        while let Some(position) = self.unarmed.pop() {
+            let fd = types::Fd(self.descriptors[position].as_raw_fd());
+            let poll =
+                opcode::PollAdd::new(fd, libc::POLLIN as u32).multi(self.trigger == Trigger::Edge);
+            // SAFETY: a poll refers to no memory, and the set borrows its descriptor.
+            unsafe { queue.push(&poll.build().user_data(position as u64)) }
+                .map_err(|_| Error::call("io_uring", Errno::EOVERFLOW))?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn sleep(&mut self, timeout: Option<Duration>) -> Result<&[usize]> {
+        self.arm()?;
+        self.ready.clear();
+        while self.ready.is_empty() && self.ring.enter(timeout)? == Waited::Woken {
+            for completion in self.ring.queues.completion() {
+                if completion.result() < 0 {
+                    return Err(Error::call(
+                        "IORING_OP_POLL_ADD",
+                        Errno::from_raw(-completion.result()),
+                    ));
+                }
+                self.ready.push(completion.user_data() as usize);
+                if !cqueue::more(completion.flags()) {
+                    self.unarmed.push(completion.user_data() as usize);
+                }
+            }
+        }
+        Ok(&self.ready)
+    }
 }
 
 impl Multiplexer for IoUring {
     type Set<'fd> = Set<'fd>;
 
     fn watch(descriptors: Vec<BorrowedFd<'_>>) -> Result<Set<'_>> {
-        let ring = register(&descriptors)?;
-        let (ready, wait_flags) = (Vec::with_capacity(descriptors.len()), wait_flags(&ring));
-        Ok(Set { descriptors, ring, wait_flags, ready })
+        Set::new(descriptors, Trigger::Level)
+    }
+
+    fn watch_edges(descriptors: Vec<BorrowedFd<'_>>) -> Result<Set<'_>> {
+        let set = Set::new(descriptors, Trigger::Edge)?;
+        // That feature came with the same release.
+        match set.ring.queues.params().is_feature_resource_tagging() {
+            true => Ok(set),
+            false => {
+                Err(Error::Unavailable("a multishot poll in io_uring needs Linux 5.13".into()))
+            }
+        }
     }
 
     fn renew(set: &mut Set<'_>) -> Result<()> {
-        set.ring = register(&set.descriptors)?;
-        set.ready.clear();
-        Ok(())
+        set.ring = Ring::new(set.descriptors.len() as u32)?;
+        set.register()
     }
 
     #[inline(always)]
     fn wait<'a>(set: &'a mut Set<'_>) -> Result<&'a [usize]> {
-        arm(&mut set.ring, &set.descriptors, set.ready.drain(..))?;
-        while set.ready.is_empty() {
-            retry_eintr(|| submit_and_wait(&mut set.ring, set.wait_flags))
-                .in_call("io_uring_enter")?;
-            for completion in set.ring.completion() {
-                if completion.result() < 0 {
-                    let errno = Errno::from_raw(-completion.result());
-                    return Err(Error::call("IORING_OP_POLL_ADD", errno));
-                }
-                set.ready.push(completion.user_data() as usize);
-            }
-        }
-        Ok(&set.ready)
+        set.sleep(None)
+    }
+
+    #[inline(always)]
+    fn wait_for<'a>(set: &'a mut Set<'_>, timeout: Duration) -> Result<&'a [usize]> {
+        set.sleep(Some(timeout))
     }
 }

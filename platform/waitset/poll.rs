@@ -1,10 +1,12 @@
 //! wait: `poll`. The kernel keeps nothing between calls.
 
 use std::os::fd::BorrowedFd;
+use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
+use super::timeout;
 use crate::{Error, Multiplexer, Result, retry_eintr};
 
 /// poll(2).
@@ -35,12 +37,32 @@ impl Multiplexer for Poll {
 
     #[inline(always)]
     fn wait<'a>(set: &'a mut Set<'_>) -> Result<&'a [usize]> {
-        let count = retry_eintr(|| poll(&mut set.requests, PollTimeout::NONE))
-            .map_err(|errno| refusal(errno, set.requests.len()))?;
-        let ready = set.requests.iter().enumerate().filter(|(_, fd)| fd.any() != Some(false));
-        set.ready.clear();
-        set.ready.extend(ready.map(|(position, _)| position).take(count as usize));
-        Ok(&set.ready)
+        set.sleep(|requests| poll(requests, PollTimeout::NONE))
+    }
+
+    #[inline(always)]
+    fn wait_for<'a>(set: &'a mut Set<'_>, timeout: Duration) -> Result<&'a [usize]> {
+        match timeout::in_whole_milliseconds(timeout) {
+            Some(timeout) => set.sleep(|requests| poll(requests, timeout)),
+            #[cfg(not(target_os = "macos"))]
+            None => set.sleep(|requests| {
+                nix::poll::ppoll(requests, Some(timeout::relative(timeout).into()), None)
+            }),
+            #[cfg(target_os = "macos")]
+            None => Err(Error::lacks("timeout finer than a millisecond")),
+        }
+    }
+}
+
+impl<'fd> Set<'fd> {
+    #[inline(always)]
+    fn sleep(&mut self, call: impl Fn(&mut [PollFd<'fd>]) -> nix::Result<i32>) -> Result<&[usize]> {
+        let count = retry_eintr(|| call(&mut self.requests))
+            .map_err(|errno| refusal(errno, self.requests.len()))?;
+        let ready = self.requests.iter().enumerate().filter(|(_, fd)| fd.any() != Some(false));
+        self.ready.clear();
+        self.ready.extend(ready.map(|(position, _)| position).take(count as usize));
+        Ok(&self.ready)
     }
 }
 

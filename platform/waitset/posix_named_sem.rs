@@ -10,12 +10,15 @@
 use std::ffi::{CStr, CString, c_uint};
 use std::fs;
 use std::os::unix::fs::MetadataExt;
+use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::unistd::geteuid;
 
 use crate::os::{NAMED_SEMAPHORE_REMEDY, sem};
-use crate::{Error, Layout, NameCall, Result, Semaphores, Slot, WaitSet, limits, retry_eintr};
+use crate::{
+    Error, Layout, NameCall, Result, Semaphores, Slot, WaitSet, Waited, limits, retry_eintr,
+};
 
 const MODE: c_uint = 0o1700;
 /// A neighbour's `reclaim` may take the random name from under one attempt.
@@ -121,6 +124,12 @@ impl WaitSet for PosixNamedSem {
         retry_eintr(|| Errno::result(unsafe { sem::sem_wait(semaphore) }))
             .in_call("sem_wait")
             .map(drop)
+    }
+
+    #[inline]
+    fn wait_for(&self, slot: &mut Slot, timeout: Duration) -> Result<Waited> {
+        // SAFETY: the semaphore is open while `self` lives.
+        unsafe { super::timeout::sem_wait(self.semaphores[slot.0].0, timeout) }
     }
 }
 

@@ -2,6 +2,7 @@
 //! has to sleep, and then use a futex.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use nix::errno::Errno;
 
@@ -9,7 +10,7 @@ use nix::unistd::Pid;
 
 use crate::os::sem;
 use crate::shared::Strided;
-use crate::{Layout, NameCall, Result, Semaphores, Slot, WaitSet, retry_eintr};
+use crate::{Layout, NameCall, Result, Semaphores, Slot, WaitSet, Waited, retry_eintr};
 
 const PROCESS_SHARED: libc::c_int = 1;
 
@@ -70,6 +71,17 @@ impl WaitSet for PosixSem {
         retry_eintr(|| Errno::result(unsafe { sem::sem_wait(semaphore) }))
             .in_call("sem_wait")
             .map(drop)
+    }
+
+    #[inline]
+    fn wait_for(
+        &self,
+        &mut Waiter(semaphore, owner): &mut Waiter<'_>,
+        timeout: Duration,
+    ) -> Result<Waited> {
+        super::assert_owns(self, owner);
+        // SAFETY: the waiter borrows its set, which keeps the semaphore initialised.
+        unsafe { super::timeout::sem_wait(semaphore, timeout) }
     }
 }
 

@@ -5,7 +5,8 @@
 
 use std::ffi::c_ulong;
 use std::os::fd::{AsRawFd, BorrowedFd};
-use std::ptr::null_mut;
+use std::ptr::{from_mut, null_mut};
+use std::time::Duration;
 
 use nix::errno::Errno;
 
@@ -59,19 +60,33 @@ impl Multiplexer for Select {
 
     #[inline(always)]
     fn wait<'a>(set: &'a mut Set<'_>) -> Result<&'a [usize]> {
+        set.sleep(None)
+    }
+
+    #[inline(always)]
+    fn wait_for<'a>(set: &'a mut Set<'_>, timeout: Duration) -> Result<&'a [usize]> {
+        let time = super::timeout::relative(timeout.saturating_add(Duration::from_nanos(999)));
+        set.sleep(Some(libc::timeval { tv_sec: time.tv_sec, tv_usec: (time.tv_nsec / 1000) as _ }))
+    }
+}
+
+impl Set<'_> {
+    #[inline(always)]
+    fn sleep(&mut self, mut timeout: Option<libc::timeval>) -> Result<&[usize]> {
+        let timeout = timeout.as_mut().map_or(null_mut(), from_mut);
         let count = retry_eintr(|| {
-            set.readable.copy_from_slice(&set.wanted);
-            let bitmap = set.readable.as_mut_ptr().cast();
+            self.readable.copy_from_slice(&self.wanted);
+            let bitmap = self.readable.as_mut_ptr().cast();
             // SAFETY: the kernel touches `end` bits, in whole words, and the bitmap has as many.
             Errno::result(unsafe {
-                libc::select(set.end as libc::c_int, bitmap, null_mut(), null_mut(), null_mut())
+                libc::select(self.end as libc::c_int, bitmap, null_mut(), null_mut(), timeout)
             })
         })
         .in_call("select")?;
-        let bits = set.descriptors.iter().map(locate).enumerate();
-        let ready = bits.filter(|&(_, (word, bit))| set.readable[word] & bit != 0);
-        set.ready.clear();
-        set.ready.extend(ready.map(|(position, _)| position).take(count as usize));
-        Ok(&set.ready)
+        let bits = self.descriptors.iter().map(locate).enumerate();
+        let ready = bits.filter(|&(_, (word, bit))| self.readable[word] & bit != 0);
+        self.ready.clear();
+        self.ready.extend(ready.map(|(position, _)| position).take(count as usize));
+        Ok(&self.ready)
     }
 }

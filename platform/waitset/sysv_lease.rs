@@ -54,6 +54,26 @@ impl SetId {
             .map(drop)
     }
 
+    /// Fails with EAGAIN once the time has passed.
+    #[cfg(target_os = "linux")]
+    #[inline]
+    pub(super) fn apply_within(
+        self,
+        operation: &mut sembuf,
+        timeout: &libc::timespec,
+    ) -> nix::Result<()> {
+        unsafe extern "C" {
+            fn semtimedop(
+                set: c_int,
+                operations: *mut sembuf,
+                count: usize,
+                timeout: *const libc::timespec,
+            ) -> c_int;
+        }
+        // SAFETY: there is one operation, and both pointers come from references.
+        Errno::result(unsafe { semtimedop(self.0, operation, 1, timeout) }).map(drop)
+    }
+
     fn remove(self) -> nix::Result<()> {
         // SAFETY: IPC_RMID takes no further argument.
         Errno::result(unsafe { libc::semctl(self.0, 0, libc::IPC_RMID) }).map(drop)

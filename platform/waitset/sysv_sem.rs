@@ -3,6 +3,7 @@
 
 use nix::errno::Errno;
 
+use super::EmptyCalls;
 use super::sysv_lease::{Lease, SetId};
 use crate::{Error, Layout, Result, Semaphores, Sets, Slot, WaitSet, retry_eintr};
 
@@ -67,6 +68,26 @@ impl WaitSet for SysvSem {
     fn wait(&self, slot: &mut Slot) -> Result<()> {
         self.add(*slot, -1)
     }
+
+    #[cfg(target_os = "linux")]
+    #[inline(always)]
+    fn wait_for(&self, slot: &mut Slot, timeout: std::time::Duration) -> Result<crate::Waited> {
+        let ((set, number), timeout) = (self.slots[slot.0], super::timeout::relative(timeout));
+        let mut operation = libc::sembuf { sem_num: number, sem_op: -1, sem_flg: 0 };
+        match retry_eintr(|| set.apply_within(&mut operation, &timeout)) {
+            Err(Errno::EAGAIN) => Ok(crate::Waited::Expired),
+            outcome => outcome.map(|()| crate::Waited::Woken).map_err(refusal),
+        }
+    }
+
+    #[inline(always)]
+    fn wake_many(&self, slot: Slot, count: u16) -> Result<()> {
+        match i16::try_from(count).map_err(|_| refusal(Errno::ERANGE))? {
+            // To semop, zero means waiting for zero.
+            0 => Ok(()),
+            count => self.add(slot, count),
+        }
+    }
 }
 
 impl Semaphores for SysvSem {
@@ -75,5 +96,17 @@ impl Semaphores for SysvSem {
         self.slots.clear();
         self.lease.remove_sets().map_err(refusal)?;
         self.fill(slots)
+    }
+}
+
+impl EmptyCalls for SysvSem {
+    #[inline(always)]
+    fn wait_in_vain(&self, slot: &mut Slot) -> Result<()> {
+        let (set, number) = self.slots[slot.0];
+        let take = libc::sembuf { sem_num: number, sem_op: -1, sem_flg: libc::IPC_NOWAIT as i16 };
+        match set.apply(&mut [take]) {
+            Err(Errno::EAGAIN) => Ok(()),
+            outcome => outcome.map_err(refusal),
+        }
     }
 }

@@ -15,6 +15,8 @@ use crate::stats::shape;
 
 /// On one CPU, healthy ping-pong sleeps in about half of its waits.
 const RARE_SLEEP: f64 = 0.4;
+/// More than this share of requests left queued, or of ops with an expired timeout, is no accident.
+const MOST_BY_ACCIDENT: f64 = 0.02;
 /// Shares of one CPU.
 pub(super) const HEAVY_FOREIGN_LOAD: f64 = 0.15;
 const HEAVY_STEAL: f64 = 0.05;
@@ -26,6 +28,10 @@ const LEAST_ROUNDS: usize = 6;
 /// Either few of its waits slept, or few of its ops had to wait at all.
 fn rarely_slept(source: Source<'_>, case: &CaseId) -> bool {
     let median = |metric| Some(source.sorted(case, metric)?.median());
+    // A busy server's workers are meant to find more to do.
+    if source.has(case, Metric::EventsPerWait) || source.has(case, Metric::RequestP50Ns) {
+        return false;
+    }
     let sleeps = median(Metric::SleptFraction).zip(median(Metric::VoluntarySwitchesPerOp));
     sleeps.is_some_and(|(per_wait, per_op)| per_wait < RARE_SLEEP || per_op < RARE_SLEEP / 10.0)
 }
@@ -188,10 +194,20 @@ impl<'a> Caveats<'a> {
         self.warn_of(drifting.into_iter().unique().collect_vec(), Warning::Drift);
         self.warn_of(two_peaked.into_iter().unique().collect_vec(), Warning::TwoPeaks);
         self.warn_of(wakeful.into_iter().unique().collect_vec(), Warning::RarelySlept);
-        let crowded = sources
-            .iter()
-            .flat_map(|&source| source.cases().filter(move |case| shares_cpus(source, case)));
-        self.warn_of(crowded.unique().collect(), Warning::SharedCpus);
+        let cases = |test: &dyn Fn(Source<'a>, &CaseId) -> bool| {
+            let each = sources
+                .iter()
+                .flat_map(|&source| source.cases().filter(move |case| test(source, case)));
+            each.unique().collect_vec()
+        };
+        let often = |metric| {
+            cases(&|source, case| {
+                source.sorted(case, metric).is_some_and(|all| all.median() > MOST_BY_ACCIDENT)
+            })
+        };
+        self.warn_of(cases(&shares_cpus), Warning::SharedCpus);
+        self.warn_of(often(Metric::BacklogFraction), Warning::Saturated);
+        self.warn_of(often(Metric::ExpiriesPerOp), Warning::TimeoutsFired);
     }
 
     fn inspect_omissions(&mut self) {

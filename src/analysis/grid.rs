@@ -43,8 +43,9 @@ impl<'a> Grid<'a> {
                 _ => grid.varying.push(axis),
             }
         }
-        let is_numeric =
-            |axis: &&str| values(axis).iter().all(|value| value.parse::<u32>().is_ok());
+        let is_numeric = |axis: &&str| {
+            values(axis).iter().filter(|value| value.parse::<u32>().is_ok()).count() > 1
+        };
         grid.sweep =
             grid.varying.iter().copied().filter(is_numeric).max_by_key(|axis| values(axis).len());
         grid

@@ -22,6 +22,7 @@ pub fn turns<'c, 'a>(contrast: &'c Contrast<'a>) -> Vec<Turn<'c, 'a>> {
         let grid = contrast.grid(scenario.iter().map(|change| change.case));
         let Some(axis) = grid.sweep else { continue };
         for mut points in group_by(scenario, |change| (grid.line(change.case), change.metric)) {
+            points.retain(|change| grid.experiment.number(change.case, axis).is_some());
             points.sort_by_key(|change| grid.experiment.number(change.case, axis));
             let size = |index: &usize| {
                 points[*index].percent.map_or(f64::MAX, |percent| percent.value.abs())

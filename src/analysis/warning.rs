@@ -25,6 +25,8 @@ pub enum Warning<'a> {
     Drift(Cases<'a>),
     TwoPeaks(Cases<'a>),
     RarelySlept(Cases<'a>),
+    Saturated(Cases<'a>),
+    TimeoutsFired(Cases<'a>),
     TooFew {
         cases: Cases<'a>,
         sampling: Sampling,
@@ -109,6 +111,11 @@ impl Warning<'_> {
             Self::RarelySlept(cases) => format!(
                 "Workers rarely slept in {}, so that is not the cost of blocking. Use wakeup, or a longer hold.", name(cases)
             ),
+            Self::Saturated(cases) => format!(
+                "The workers were saturated in {}: the queue only grows, and so does the latency with the length of a trial. Read the rate reached, or lower the rate.",
+                name(cases)
+            ),
+            Self::TimeoutsFired(cases) => format!("Timeouts fired in {}, so that is more than the cost of arming them. Use a longer timeout.", name(cases)),
             Self::LoadUnknown => "The load of other programs is unknown, since this system or container does not tell it for these CPUs. Check that nothing else ran.".into(),
             Self::SharedCpus(cases) => format!(
                 "Pinned workers had to share CPUs in {}. For a CPU each, use --set placement=spread and no more workers than CPUs.", name(cases)

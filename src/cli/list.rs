@@ -43,7 +43,10 @@ fn describe(scenario: &Scenario, spec: &Spec) -> String {
     let values = match spec.values {
         ValueSet::Words(words) => words.join(", "),
         ValueSet::WordsOrFile(words) => words.join(", ") + ", or a file",
-        ValueSet::Numbers { least, most } => format!("{least} to {most}"),
+        ValueSet::Numbers { least, most, word: None } => format!("{least} to {most}"),
+        ValueSet::Numbers { least, most, word: Some(word) } => {
+            format!("{word}, or {least} to {most}")
+        }
     };
     let taken = Primitive::WAIT_SETS.iter().filter(|&&primitive| (scenario.takes)(primitive));
     let (concerned, others): (Vec<&Primitive>, Vec<_>) =

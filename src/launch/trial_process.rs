@@ -26,6 +26,7 @@ fn perform(orders: &Orders) -> Result<Measurement> {
     }
     let (scenario, primitive) = scenario::of(&orders.request.case)?;
     let mut trial = Trial::new(orders, primitive);
+    trial.size_the_futex_hash()?;
     match orders.request.kind {
         TrialKind::Timing => (scenario.run)(&trial),
         TrialKind::Counting => count(scenario, trial),

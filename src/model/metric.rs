@@ -36,6 +36,8 @@ metrics! {
     NsPerOp: "time", Nanoseconds, LOWER, Speed;
     OpsPerS: "rate", PerSecond, HIGHER, Speed;
     InstructionsPerOp: "instructions", Count, LOWER, Speed, "what the emulated CPU executed, in user and kernel mode";
+    RequestP50Ns: "request p50", Nanoseconds, LOWER, Percentile;
+    RequestP99Ns: "request p99", Nanoseconds, LOWER, Percentile;
     LatencyP50Ns: "p50", Nanoseconds, LOWER, Percentile;
     LatencyP99Ns: "p99", Nanoseconds, LOWER, Percentile;
     LatencyP999Ns: "p99.9", Nanoseconds, LOWER, Percentile;
@@ -47,6 +49,9 @@ metrics! {
     SleptFraction: "slept", Fraction, None, Cost;
     SystemSwitchesPerOp: "vmstat", Count, None, Detail, "the whole system's switches, idle tasks included";
     WakeupsPerOp: "wakeups", Count, LOWER, Detail, "the waiters woken per event";
+    EventsPerWait: "events/wait", Count, None, Detail;
+    BacklogFraction: "backlog", Fraction, None, Detail, "the share of requests still queued when the time was up";
+    ExpiriesPerOp: "timeouts", Count, None, Detail, "how often the timeout fired after all";
     Fairness: "fair", Fraction, HIGHER, Detail, "1 if all clients got equally far";
     ReadsPerOp: "reads", Count, LOWER, Detail;
     EmptyReadsPerOp: "empty", Count, LOWER, Detail, "the client's reads that found nothing";

@@ -116,10 +116,14 @@ impl Measurement {
     }
 
     /// Sets those percentiles that the latencies and the clock suffice for.
-    fn set_percentiles(&mut self, sorted: &[f64], clock_step: Duration) {
-        let percentiles =
-            [(Metric::LatencyP50Ns, 2), (Metric::LatencyP99Ns, 100), (Metric::LatencyP999Ns, 1000)];
-        for (metric, one_in) in percentiles {
+    /// Each comes with the number of ops of which one lies above it.
+    pub fn set_percentiles(
+        &mut self,
+        percentiles: &[(Metric, usize)],
+        sorted: &[f64],
+        clock_step: Duration,
+    ) {
+        for &(metric, one_in) in percentiles {
             if sorted.len() < one_in {
                 let reason = format!("it needs {one_in} ops in a trial; try: --trial-time 200ms");
                 self.set_absent(metric, reason);
@@ -135,7 +139,9 @@ impl Measurement {
 
     /// The percentiles, the maximum and the histogram.
     pub fn set_distribution(&mut self, sorted: &[f64], clock_step: Duration) {
-        self.set_percentiles(sorted, clock_step);
+        let percentiles =
+            [(Metric::LatencyP50Ns, 2), (Metric::LatencyP99Ns, 100), (Metric::LatencyP999Ns, 1000)];
+        self.set_percentiles(&percentiles, sorted, clock_step);
         sorted
             .last()
             .inspect(|&&longest| self.set_latency(Metric::LatencyMaxNs, longest, clock_step));

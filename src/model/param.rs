@@ -1,11 +1,12 @@
 //! Parameters: how a scenario declares one, and those that several share.
 
 use std::marker::PhantomData;
+use std::str::FromStr;
 use std::time::Duration;
 
 use platform::socket::Transport;
 use platform::workers::Workers;
-use platform::{Channel, Scope, Sets, Stride};
+use platform::{Channel, Scope, Sets, Stride, Trigger};
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, VariantNames};
 
@@ -23,7 +24,21 @@ pub enum ValueSet {
     Numbers {
         least: usize,
         most: usize,
+        /// A word that may stand in place of a number.
+        word: Option<&'static str>,
     },
+}
+
+/// The value of a parameter that takes a number, or a word for none.
+pub struct NumberOrWord(pub Option<usize>);
+
+impl FromStr for NumberOrWord {
+    type Err = std::num::ParseIntError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let is_word = matches!(text, "none" | "default" | "max");
+        (!is_word).then(|| text.parse()).transpose().map(Self)
+    }
 }
 
 pub const FILE_PREFIX: &str = "file-";
@@ -199,13 +214,25 @@ impl Param<String> {
     }
 }
 
+impl Param<NumberOrWord> {
+    /// The word is the preset.
+    pub const fn number_or(
+        word: &'static str,
+        key: &'static str,
+        about: &'static str,
+        [least, most]: [usize; 2],
+    ) -> Self {
+        Self::new(key, about, ValueSet::Numbers { least, most, word: Some(word) }, word)
+    }
+}
+
 impl Param<usize> {
     pub const fn number(key: &'static str, about: &'static str, most: usize) -> Self {
-        Self::new(key, about, ValueSet::Numbers { least: 0, most }, "0")
+        Self::new(key, about, ValueSet::Numbers { least: 0, most, word: None }, "0")
     }
 
     pub const fn positive(key: &'static str, about: &'static str, most: usize) -> Self {
-        Self::new(key, about, ValueSet::Numbers { least: 1, most }, "1")
+        Self::new(key, about, ValueSet::Numbers { least: 1, most, word: None }, "1")
     }
 
     pub const fn workers(key: &'static str, about: &'static str) -> Self {
@@ -231,14 +258,42 @@ pub enum Path {
 pub const WORKERS: Param<Workers> = Param::choice("workers", "what a worker is");
 pub const PLACEMENT: Param<Placement> = Param::choice(Placement::KEY, "where the workers run");
 pub const CHANNEL: Param<Channel> =
-    Param::choice("channel", "what carries a wake to a multiplexer")
-        .only(Primitive::watches_descriptors);
+    Param::choice("channel", "what carries a wake; user is kqueue's EVFILT_USER")
+        .only(Primitive::has_channel);
+pub const TRIGGER: Param<Trigger> = Param::choice("trigger", "when a descriptor is reported")
+    .only(Primitive::watches_descriptors)
+    .added("level");
+pub const BUCKETS: Param<NumberOrWord> = Param::number_or(
+    "default",
+    "buckets",
+    "the size of the private futex hash; 0 is the global hash",
+    [0, 1 << 20],
+)
+.only(Primitive::has_scope)
+.added("default");
+pub const TIMEOUT: Param<NumberOrWord> = Param::number_or(
+    "none",
+    "timeout",
+    "microseconds after which a wait would give up",
+    [1, 60_000_000],
+)
+.in_unit(ParamUnit::Microseconds)
+.added("none");
+pub const LOAD: Param<usize> =
+    Param::number("load", "busy workers beside the measured ones, for each CPU in use", 16)
+        .allowing(Duration::from_secs(10))
+        .added("0");
+pub const WORK: Param<usize> =
+    Param::number("work", "nanoseconds of CPU time that each request takes", 10_000_000)
+        .in_unit(ParamUnit::Nanoseconds)
+        .allowing(Duration::from_micros(20));
+pub const WAITERS: Param<usize> = Param::workers("waiters", "workers that wait");
 pub const STRIDE: Param<Stride> = Param::choice("stride", "bytes from one semaphore to the next")
     .only(Primitive::lives_in_user_memory);
 pub const SETS: Param<Sets> =
     Param::choice("sets", "how SysV semaphores are grouped").only(|p| p == Primitive::SysvSem);
 pub const SCOPE: Param<Scope> =
-    Param::choice("scope", "which processes may use a futex").only(|p| p == Primitive::Futex);
+    Param::choice("scope", "which processes may use a futex").only(Primitive::has_scope);
 pub const PATH: Param<Path> = Param::choice("path", "whether the waiter has to sleep");
 pub const TRANSPORT: Param<Transport> = Param::choice("transport", "Unix sockets or loopback TCP");
 

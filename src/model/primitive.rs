@@ -14,6 +14,9 @@ pub enum Primitive {
     PosixSem,
     PosixNamedSem,
     Futex,
+    Read,
+    Condvar,
+    IoUringFutex,
     /// Whatever a PostgreSQL was built with.
     Postgres,
 }
@@ -27,14 +30,15 @@ macro_rules! dispatch {
     };
     ($primitive:expr, $M:ident => $multiplexer:expr, $S:ident => $semaphores:expr) => {
         dispatch!(@match $primitive,
-            [Poll, Epoll, Kqueue, Select, IoUring] $M => $multiplexer,
-            [SysvSem, PosixSem, PosixNamedSem, Futex] $S => $semaphores)
+            [Poll: Poll, Epoll: Epoll, Kqueue: Kqueue, Select: Select, IoUring: IoUring] $M => $multiplexer,
+            [SysvSem: SysvSem, PosixSem: PosixSem, PosixNamedSem: PosixNamedSem, Futex: Futex,
+             Read: BlockingRead, Condvar: PthreadCondvar, IoUringFutex: IoUringFutex] $S => $semaphores)
     };
-    (@match $primitive:expr, $([$($name:ident),*] $alias:ident => $body:expr),*) => {
+    (@match $primitive:expr, $([$($name:ident: $type:ident),*] $alias:ident => $body:expr),*) => {
         match $primitive {
             $($($crate::model::primitive::Primitive::$name => {
                 #[allow(dead_code)]
-                type $alias = platform::waitset::$name;
+                type $alias = platform::waitset::$type;
                 $body
             })*)*
             $crate::model::primitive::Primitive::Postgres => {
@@ -56,14 +60,31 @@ impl Primitive {
         Self::PosixSem,
         Self::PosixNamedSem,
         Self::Futex,
+        Self::Read,
+        Self::Condvar,
+        Self::IoUringFutex,
     ];
+    pub const MULTIPLEXERS: &[Self] = Self::WAIT_SETS.split_at(5).0;
+    /// Those that PostgreSQL could sleep on.
+    pub const MULTIPLEXERS_AND_SEMAPHORES: &[Self] = Self::WAIT_SETS.split_at(9).0;
+    /// What programs mostly sleep on: each system's own multiplexer, and the futex.
+    pub const COMMON: &[Self] = &[Self::Epoll, Self::Kqueue, Self::Futex];
 
     pub fn is_wait_set(self) -> bool {
         self != Self::Postgres
     }
 
     pub fn watches_descriptors(self) -> bool {
-        dispatch!(self, M => Ok(true), S => Ok(false)) == Ok(true)
+        Self::MULTIPLEXERS.contains(&self)
+    }
+
+    pub fn has_channel(self) -> bool {
+        self.watches_descriptors() || self == Self::Read
+    }
+
+    /// Whether it sleeps on a futex that may be private.
+    pub fn has_scope(self) -> bool {
+        matches!(self, Self::Futex | Self::Condvar | Self::IoUringFutex)
     }
 
     pub fn lives_in_user_memory(self) -> bool {

@@ -65,14 +65,15 @@ impl Selection {
 
     /// Named semaphores are the default only where there are no others. Elsewhere
     /// they wait and wake through the very same code.
-    fn primitives(&self, usable: &UsableCpus<'_>) -> Vec<Primitive> {
+    fn primitives(&self, scenario: &Scenario, usable: &UsableCpus<'_>) -> Vec<Primitive> {
         if !self.primitives.is_empty() {
             return self.primitives.clone();
         }
         let adds_nothing = |primitive| {
             primitive == Primitive::PosixNamedSem && usable.host.has(Primitive::PosixSem)
         };
-        Primitive::WAIT_SETS.iter().copied().filter(|&primitive| !adds_nothing(primitive)).collect()
+        let choice = if self.scenarios.is_empty() { scenario.usual } else { Primitive::WAIT_SETS };
+        choice.iter().copied().filter(|&primitive| !adds_nothing(primitive)).collect()
     }
 
     /// Finds the mistakes that show without a machine.
@@ -128,7 +129,8 @@ impl Selection {
                     .params
                     .iter()
                     .any(|spec| self.settings.iter().any(|setting| setting.key == spec.key));
-                let primitives = self.primitives(usable).into_iter().chain([Primitive::Postgres]);
+                let primitives =
+                    self.primitives(scenario, usable).into_iter().chain([Primitive::Postgres]);
                 for primitive in primitives.filter(|&p| (scenario.takes)(p)) {
                     cases.extend(self.expand(scenario, &Fit { primitive, is_untouched, ..*fit })?);
                     keys.extend(scenario.params_of(primitive).map(|spec| spec.key));

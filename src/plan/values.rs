@@ -26,14 +26,18 @@ pub fn parse(spec: &Spec, list: &str) -> Result<Vec<String>, String> {
             ValueSet::Words(words) | ValueSet::WordsOrFile(words) => {
                 return Err(format!("{key} cannot be '{item}'; choose from {}", words.join(", ")));
             }
-            ValueSet::Numbers { least, most } => {
+            ValueSet::Numbers { word: Some(word), .. } if item == word => vec![item.to_owned()],
+            ValueSet::Numbers { least, most, word } => {
+                let or_word = word.map(|word| format!(", or {word}")).unwrap_or_default();
                 let unit = spec.unit.and_then(ParamUnit::as_time);
                 let range = Range::parse(item, unit).ok_or_else(|| {
                     let times = unit.map(|unit| format!(", or times like 20us in whole steps of {}", humantime::format_duration(unit)));
-                    format!("{key} cannot be '{item}'; write numbers like 1,2,4 or 1-8 or 0-1000:250 or 1-64:x2{}", times.unwrap_or_default())
+                    format!("{key} cannot be '{item}'; write numbers like 1,2,4 or 1-8 or 0-1000:250 or 1-64:x2{}{or_word}", times.unwrap_or_default())
                 })?;
                 if range.first < least || range.last > most {
-                    return Err(format!("{key} cannot be {item}; choose from {least} to {most}"));
+                    return Err(format!(
+                        "{key} cannot be {item}; choose from {least} to {most}{or_word}"
+                    ));
                 }
                 range.iter().take(LONGEST_SWEEP + 1).map(|number| number.to_string()).collect()
             }

@@ -6,6 +6,7 @@
 
 use platform::{Error, Result, Semaphores, Slot, Stride};
 
+use super::parts::alarm::Alarm;
 use super::parts::round_trip::{self, Finish};
 use super::{Scenario, uncontended};
 use crate::model::metric::Metric;
@@ -20,6 +21,7 @@ pub const SCENARIO: Scenario = Scenario {
     op: "an op of uncontended or of pingpong (blocking), by neighbours on different CPUs",
     headline: Metric::NsPerOp,
     takes: Primitive::lives_in_user_memory,
+    usual: Primitive::WAIT_SETS,
     params: &[
         WORKERS.spec,
         APART,
@@ -36,13 +38,13 @@ fn run<S: Semaphores>(trial: &Trial<'_>) -> Result<Measurement> {
     }
     let set = S::create(2, trial.layout()?)?;
     check_layout(&set, trial)?;
-    let finish = Finish::for_lanes(1)?;
+    let (alarm, finish) = (Alarm::of(trial)?, Finish::for_lanes(1)?);
     Ok(match trial.get(PATH)? {
         Path::Uncontended => trial
             .run(Position::pairs(1), |worker| uncontended::wake_self(&set, worker))?
             .uncontended(),
         Path::Blocking => trial
-            .run(Position::pairs(1), |worker| round_trip::through(&set, &finish, worker))?
+            .run(Position::pairs(1), |worker| round_trip::through(&set, &alarm, &finish, worker))?
             .blocking(1),
     })
 }

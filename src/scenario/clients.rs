@@ -17,11 +17,12 @@ use platform::{Multiplexer, NameCall, Result};
 use strum::{EnumString, VariantNames};
 
 use super::Scenario;
+use super::parts::effort::{ADDED_WORK, Effort};
 use super::parts::wire;
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{
-    CLIENTS, Param, ParamUnit, STATEMENTS, THREADS, TRANSPORT, UNPINNED, WORKERS,
+    CLIENTS, LOAD, Param, STATEMENTS, THREADS, TRANSPORT, UNPINNED, WORKERS,
 };
 use crate::model::primitive::{Primitive, dispatch};
 use crate::trial::{Latencies, Log, Pace, Phase, Position, Role, Trial, Work, unknown_case};
@@ -38,17 +39,13 @@ const WATCH: Param<Watch> = Param::choice(
     "what a server waits on: its socket, or also its latch and the pipe that all share",
 )
 .added("socket");
-const WORK: Param<usize> =
-    Param::number("work", "nanoseconds that a server works on each statement", 10_000_000)
-        .in_unit(ParamUnit::Nanoseconds)
-        .allowing(Duration::from_micros(20))
-        .added("0");
 
 pub const SCENARIO: Scenario = Scenario {
     name: "clients",
     op: "a transaction",
     headline: Metric::OpsPerS,
     takes: Primitive::watches_descriptors,
+    usual: Primitive::MULTIPLEXERS,
     params: &[
         WORKERS.spec.preset("processes"),
         UNPINNED,
@@ -57,7 +54,8 @@ pub const SCENARIO: Scenario = Scenario {
         CLIENTS.spec.fitted(|fit| fit.sweep(1)),
         THREADS.spec,
         WATCH.spec,
-        WORK.spec,
+        ADDED_WORK.spec,
+        LOAD.spec,
     ],
     run: |trial| dispatch!(trial.primitive, M => run::<M>(trial), S => Err(unknown_case())),
 };
@@ -144,8 +142,7 @@ fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
     let (statements, transport) = (trial.get(STATEMENTS)?, trial.get(TRANSPORT)?);
     // Enough for the 99th percentile, and in a long trial for the 99.9th.
     let least_ops: u64 = if trial.duration < Duration::from_millis(200) { 100 } else { 1000 };
-    let (watch, effort) =
-        (trial.get(WATCH)?, trial.need_to_time(Duration::from_nanos(trial.get(WORK)? as u64))?);
+    let (watch, effort) = (trial.get(WATCH)?, Effort::of(trial)?);
     let parent_pipe = std::io::pipe().in_call("pipe")?;
     trial.need_descriptors(
         (if watch == Watch::Backend { 5 } else { 3 }) * clients + threads,

@@ -16,6 +16,8 @@ pub struct Scenario {
     /// The metric that answers the scenario's question.
     pub headline: Metric,
     pub takes: fn(Primitive) -> bool,
+    /// Those that a run tries if it names neither scenarios nor primitives.
+    pub usual: &'static [Primitive],
     /// In the order of the case id, which must never change. New ones come last.
     pub params: &'static [Spec],
     pub run: fn(&Trial<'_>) -> Result<Measurement>,
@@ -37,3 +39,17 @@ impl Scenario {
         (self.takes)(primitive) && case.params().map(|(key, _)| key).eq(expected)
     }
 }
+
+/// Calls `$run::<W>($trial)` with the case's [`platform::WaitSet`] as `W`.
+macro_rules! with_wait_set {
+    ($run:ident, $trial:expr) => {
+        match ($trial.primitive, $trial.layout()?.channel) {
+            (Primitive::Kqueue, platform::Channel::User) => $run::<platform::waitset::KqueueUser>($trial),
+            (primitive, _) => {
+                use $crate::model::primitive::dispatch;
+                dispatch!(primitive, W => $run::<W>($trial))
+            }
+        }
+    };
+}
+pub(super) use with_wait_set;

@@ -13,16 +13,16 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use platform::shared::Shared;
 use platform::waitset::{EpollExclusive, WakeFd};
-use platform::{Multiplexer, Result};
+use platform::{Multiplexer, Result, Slot, WaitSet};
 use strum::{EnumString, VariantNames};
 
 use super::Scenario;
-use super::parts::round_trip::Finish;
+use super::parts::round_trip::{self, Finish};
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
-use crate::model::param::{CHANNEL, Param, UNPINNED, WORKERS};
+use crate::model::param::{CHANNEL, LOAD, Param, SCOPE, UNPINNED, WAITERS, WORKERS};
 use crate::model::primitive::{Primitive, dispatch};
-use crate::trial::{Position, Role, Trial, Work, unknown_case};
+use crate::trial::{Position, Role, Totals, Trial, Work};
 
 #[derive(Clone, Copy, PartialEq, Eq, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
@@ -31,7 +31,6 @@ enum Exclusive {
     On,
 }
 
-const WAITERS: Param<usize> = Param::workers("waiters", "workers that wait for the one source");
 const EXCLUSIVE: Param<Exclusive> =
     Param::choice("exclusive", "EPOLLEXCLUSIVE").only(|primitive| primitive == Primitive::Epoll);
 
@@ -39,17 +38,20 @@ pub const SCENARIO: Scenario = Scenario {
     name: "herd",
     op: "one event offered to many waiters, until one has taken it",
     headline: Metric::NsPerOp,
-    takes: Primitive::watches_descriptors,
+    takes: Primitive::is_wait_set,
+    usual: Primitive::MULTIPLEXERS,
     params: &[
         WORKERS.spec,
         UNPINNED,
         CHANNEL.spec,
+        SCOPE.spec,
         EXCLUSIVE.spec.preset("off,on"),
         WAITERS.spec.fitted(|fit| format!("2,{}", fit.per_cpu(4))),
+        LOAD.spec,
     ],
     run: |trial| match trial.get_if_present(EXCLUSIVE)? {
         Some(Exclusive::On) => run::<EpollExclusive>(trial),
-        _ => dispatch!(trial.primitive, M => run::<M>(trial), S => Err(unknown_case())),
+        _ => dispatch!(trial.primitive, M => run::<M>(trial), S => on_one_slot::<S>(trial)),
     },
 };
 
@@ -97,7 +99,38 @@ fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
             })
         }
     })?;
+    Ok(with_wakeups(&totals))
+}
+
+/// Where the wait itself takes the event, as a blocking `read` does.
+fn on_one_slot<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
+    let (waiters, [event, taken]) = (trial.get(WAITERS)?, [Slot(0), Slot(1)]);
+    trial.need_descriptors(waiters, 1)?;
+    let (set, finish) = (W::create(2, trial.layout()?)?, Finish::for_lanes(1)?);
+    let totals = trial.run(Position::crowd(1, waiters), |worker| {
+        let role = worker.position.role;
+        let (own, other) = if role == Role::Leader { (taken, event) } else { (event, taken) };
+        let mut waiter = set.attach(own)?;
+        worker.measure(|pace| {
+            let work = round_trip::play(
+                role,
+                pace,
+                &finish[0],
+                || set.wake(other),
+                || set.wait(&mut waiter),
+            )?;
+            // The leader has dismissed one. A wake for each might wake the whole herd each time.
+            if role == Role::Leader && set.wake_many(event, waiters as u16 - 1).is_err() {
+                (1..waiters).try_for_each(|_| set.wake(event))?;
+            }
+            Ok(work)
+        })
+    })?;
+    Ok(with_wakeups(&totals))
+}
+
+fn with_wakeups(totals: &Totals) -> Measurement {
     let mut measured = totals.blocking(1);
     measured.set_per_op_or_absent(Metric::WakeupsPerOp, totals.only(Role::Follower).sleeps());
-    Ok(measured)
+    measured
 }

@@ -11,10 +11,11 @@ use platform::{Multiplexer, Result};
 use strum::{EnumString, VariantNames};
 
 use super::Scenario;
+use super::parts::alarm::Alarm;
 use super::parts::round_trip::{self, Finish};
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
-use crate::model::param::{CHANNEL, IDLE, NEAR, PATH, Param, Path, WORKERS};
+use crate::model::param::{CHANNEL, IDLE, NEAR, PATH, Param, Path, TIMEOUT, WORKERS};
 use crate::model::primitive::{Primitive, dispatch};
 use crate::trial::{Position, Role, Trial, unknown_case};
 
@@ -34,6 +35,7 @@ pub const SCENARIO: Scenario = Scenario {
     op: "wake, then wait, among idle descriptors (when blocking, a partner returns the wake)",
     headline: Metric::NsPerOp,
     takes: Primitive::watches_descriptors,
+    usual: Primitive::MULTIPLEXERS,
     params: &[
         WORKERS.spec,
         NEAR,
@@ -42,6 +44,7 @@ pub const SCENARIO: Scenario = Scenario {
         LIFETIME.spec,
         READY.spec,
         IDLE.spec.preset("0,10,100,900"),
+        TIMEOUT.spec,
     ],
     run: |trial| dispatch!(trial.primitive, M => run::<M>(trial), S => Err(unknown_case())),
 };
@@ -49,12 +52,12 @@ pub const SCENARIO: Scenario = Scenario {
 fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
     let partner = WakeFd::new(trial.get(CHANNEL)?)?;
     let own = Descriptors::open(trial, trial.get(READY)?)?;
-    let per_wait = trial.get(LIFETIME)? == Lifetime::PerWait;
+    let (per_wait, alarm) = (trial.get(LIFETIME)? == Lifetime::PerWait, Alarm::of(trial)?);
     let wait = |set: &mut M::Set<'_>| {
         if per_wait {
             M::renew(set)?;
         }
-        own.wake_fd.wait_in::<M>(set)
+        alarm.wait_in::<M>(&own.wake_fd, set)
     };
     if trial.get(PATH)? == Path::Uncontended {
         let totals = trial.run(Position::alone(), |worker| {
@@ -80,5 +83,5 @@ fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
             })
         }
     })?;
-    Ok(totals.blocking(1))
+    Ok(alarm.add_expiries(totals.blocking(1)))
 }

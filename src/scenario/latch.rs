@@ -15,11 +15,12 @@ use platform::{Multiplexer, NameCall, Result};
 use strum::{EnumString, VariantNames};
 
 use super::Scenario;
+use super::parts::alarm::Alarm;
 use super::parts::latch::Latch;
 use super::parts::round_trip::{self, Finish};
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
-use crate::model::param::{PAIRS, Param, UNPINNED};
+use crate::model::param::{LOAD, PAIRS, Param, TIMEOUT, UNPINNED};
 use crate::model::primitive::{Primitive, dispatch};
 use crate::trial::{Position, Trial, Worker, unknown_case};
 
@@ -53,6 +54,7 @@ pub const SCENARIO: Scenario = Scenario {
     op: "a round trip over PostgreSQL's latch protocol, between processes",
     headline: Metric::NsPerOp,
     takes: |primitive| matches!(primitive, Primitive::Poll | Primitive::Epoll | Primitive::Kqueue),
+    usual: Primitive::MULTIPLEXERS,
     params: &[
         UNPINNED,
         PARENT.spec.fitted(|fit| match fit.primitive {
@@ -61,6 +63,8 @@ pub const SCENARIO: Scenario = Scenario {
         }),
         PAIRS.spec.fitted(|fit| format!("1,{}", fit.per_cpu(2))),
         SIGNAL.spec,
+        TIMEOUT.spec,
+        LOAD.spec,
     ],
     run: |trial| dispatch!(trial.primitive, M => run::<M>(trial), S => Err(unknown_case())),
 };
@@ -75,6 +79,7 @@ platform::plain!(OwnedLatch { latch, owner });
 
 struct Backend<'a, 'trial> {
     latches: &'a [Padded<OwnedLatch>],
+    alarm: &'a Alarm,
     finish: &'a [Finish],
     worker: &'a mut Worker<'trial>,
 }
@@ -86,8 +91,10 @@ impl Sleeper for Backend<'_, '_> {
         own.owner.store(Pid::this().as_raw(), Relaxed);
         self.worker.measure(|pace| {
             let signal = || latch::signal(Pid::from_raw(partner.owner.load(Relaxed)));
-            let (wake, wait) =
-                (|| partner.latch.set(signal), || own.latch.wait_and_reset(|| sleep.sleep()));
+            let (wake, wait) = (
+                || partner.latch.set(signal),
+                || own.latch.wait_and_reset(|| self.alarm.sleep(&mut sleep)),
+            );
             round_trip::play(position.role, pace, &self.finish[position.lane], wake, wait)
         })
     }
@@ -100,7 +107,7 @@ fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
         signal => signal == Signal::SelfPipe,
     };
     let (latches, finish) = (Shared::new(2 * pairs)?, Finish::for_lanes(pairs)?);
-    let shared_pipe = io::pipe().in_call("pipe")?;
+    let (shared_pipe, alarm) = (io::pipe().in_call("pipe")?, Alarm::of(trial)?);
     let totals = trial.run(Position::pairs(pairs), |worker| {
         let own_pipe = io::pipe().in_call("pipe")?;
         let watch = match parent {
@@ -109,11 +116,11 @@ fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
             Parent::None => ParentWatch::None,
             Parent::Process => ParentWatch::Process,
         };
-        let backend = Backend { latches: &latches, finish: &finish, worker };
+        let backend = Backend { latches: &latches, alarm: &alarm, finish: &finish, worker };
         match has_self_pipe {
             true => latch::with_self_pipe_sleep::<M>(watch, backend),
             false => latch::with_native_sleep::<M>(watch, backend),
         }
     })?;
-    Ok(totals.blocking(pairs))
+    Ok(alarm.add_expiries(totals.blocking(pairs)))
 }

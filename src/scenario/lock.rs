@@ -10,14 +10,14 @@ use std::time::Duration;
 use platform::shared::Shared;
 use platform::{Error, Result, Slot, WaitSet};
 
-use super::Scenario;
 use super::parts::lwlock::{LwLock, Mode};
+use super::{Scenario, with_wait_set};
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{
-    CHANNEL, CLIENTS, PLACEMENT, Param, ParamUnit, SCOPE, SETS, STRIDE, WORKERS,
+    BUCKETS, CHANNEL, CLIENTS, LOAD, PLACEMENT, Param, ParamUnit, SCOPE, SETS, STRIDE, WORKERS,
 };
-use crate::model::primitive::{Primitive, dispatch};
+use crate::model::primitive::Primitive;
 use crate::trial::{Pace, Position, Trial, Work};
 
 const HOLD: Param<usize> = Param::number("hold", "nanoseconds that the lock is held", 10_000_000)
@@ -39,6 +39,7 @@ pub const SCENARIO: Scenario = Scenario {
     op: "acquire, hold, release",
     headline: Metric::OpsPerS,
     takes: Primitive::is_wait_set,
+    usual: Primitive::MULTIPLEXERS_AND_SEMAPHORES,
     params: &[
         WORKERS.spec.preset("processes"),
         PLACEMENT.spec.fitted(|fit| {
@@ -56,8 +57,10 @@ pub const SCENARIO: Scenario = Scenario {
         CLIENTS
             .spec
             .fitted(|fit| if fit.is_untouched { fit.sweep_to_cpus(2) } else { fit.sweep(2) }),
+        BUCKETS.spec,
+        LOAD.spec,
     ],
-    run: |trial| dispatch!(trial.primitive, W => run::<W>(trial)),
+    run: |trial| with_wait_set!(run, trial),
 };
 
 /// Runs `hold`, and checks that the lock kept others out meanwhile. The

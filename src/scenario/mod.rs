@@ -1,25 +1,31 @@
 //! The experiments, one to a file, in `parts` what several are built from, and in `postgres` the
 //! means to run a real server.
 
+mod broadcast;
 mod cacheline;
 mod clients;
 mod definition;
+mod dispatch;
+mod fanin;
 mod herd;
 mod idle;
 mod latch;
 mod lock;
+mod nowait;
 mod parts;
 mod pgbench;
 mod pingpong;
 mod pipeline;
 pub mod postgres;
 mod setup;
+mod timer;
 mod uncontended;
 mod wakeup;
 
 use std::time::Duration;
 
 pub use definition::Scenario;
+use definition::with_wait_set;
 use platform::Result;
 
 use crate::model::case::CaseId;
@@ -39,6 +45,11 @@ pub const ALL: &[&Scenario] = &[
     &pipeline::SCENARIO,
     &lock::SCENARIO,
     &herd::SCENARIO,
+    &dispatch::SCENARIO,
+    &timer::SCENARIO,
+    &nowait::SCENARIO,
+    &fanin::SCENARIO,
+    &broadcast::SCENARIO,
     &pgbench::SCENARIO,
 ];
 

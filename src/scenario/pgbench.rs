@@ -29,6 +29,7 @@ pub const SCENARIO: Scenario = Scenario {
     op: "a transaction of real pgbench",
     headline: Metric::OpsPerS,
     takes: |primitive| primitive == Primitive::Postgres,
+    usual: &[],
     params: &[
         UNPINNED,
         TRANSPORT.spec,

@@ -4,12 +4,15 @@
 
 use platform::{Result, WaitSet};
 
-use super::Scenario;
+use super::parts::alarm::Alarm;
 use super::parts::round_trip::{self, Finish};
+use super::{Scenario, with_wait_set};
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
-use crate::model::param::{CHANNEL, NEAR_AND_APART, PAIRS, SCOPE, SETS, WORKERS};
-use crate::model::primitive::{Primitive, dispatch};
+use crate::model::param::{
+    BUCKETS, CHANNEL, LOAD, NEAR_AND_APART, PAIRS, SCOPE, SETS, TIMEOUT, TRIGGER, WORKERS,
+};
+use crate::model::primitive::Primitive;
 use crate::trial::{Position, Trial};
 
 pub const SCENARIO: Scenario = Scenario {
@@ -17,6 +20,7 @@ pub const SCENARIO: Scenario = Scenario {
     op: "a round trip: two wakes, two waits",
     headline: Metric::NsPerOp,
     takes: Primitive::is_wait_set,
+    usual: Primitive::WAIT_SETS,
     params: &[
         WORKERS.spec.preset("threads,processes"),
         NEAR_AND_APART,
@@ -24,15 +28,19 @@ pub const SCENARIO: Scenario = Scenario {
         SETS.spec,
         SCOPE.spec,
         PAIRS.spec,
+        TIMEOUT.spec,
+        TRIGGER.spec,
+        BUCKETS.spec,
+        LOAD.spec,
     ],
-    run: |trial| dispatch!(trial.primitive, W => run::<W>(trial)),
+    run: |trial| with_wait_set!(run, trial),
 };
 
 fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
     let pairs = trial.get(PAIRS)?;
     let set = W::create(2 * pairs, trial.layout()?)?;
-    let finish = Finish::for_lanes(pairs)?;
-    let totals =
-        trial.run(Position::pairs(pairs), |worker| round_trip::through(&set, &finish, worker))?;
-    Ok(totals.blocking(pairs))
+    let (alarm, finish) = (Alarm::of(trial)?, Finish::for_lanes(pairs)?);
+    let totals = trial
+        .run(Position::pairs(pairs), |worker| round_trip::through(&set, &alarm, &finish, worker))?;
+    Ok(alarm.add_expiries(totals.blocking(pairs)))
 }

@@ -10,6 +10,7 @@ use platform::{Multiplexer, Result};
 use strum::{EnumString, VariantNames};
 
 use super::Scenario;
+use super::parts::effort::Effort;
 use super::parts::wire;
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
@@ -32,6 +33,7 @@ pub const SCENARIO: Scenario = Scenario {
     op: "a batch of statements and its results, each sent in one write",
     headline: Metric::NsPerOp,
     takes: Primitive::watches_descriptors,
+    usual: Primitive::MULTIPLEXERS,
     params: &[
         WORKERS.spec.preset("processes"),
         UNPINNED,
@@ -47,7 +49,7 @@ fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
     let [client, server] = Socket::pair(trial.get(TRANSPORT)?)?;
     let totals = trial.run(Position::pairs(1), |worker| {
         if worker.position.role == Role::Follower {
-            return wire::serve::<M>(&server, &[], std::time::Duration::ZERO, worker);
+            return wire::serve::<M>(&server, &[], Effort::default(), worker);
         }
         let mut set = M::watch(vec![client.as_fd()])?;
         let mut buffer = [0; wire::BUFFER];

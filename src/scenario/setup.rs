@@ -21,7 +21,9 @@ pub const SCENARIO: Scenario = Scenario {
     name: "setup",
     op: "create, register, destroy",
     headline: Metric::NsPerOp,
-    takes: Primitive::is_wait_set,
+    // Its setup is that of a futex and of a ring.
+    takes: |primitive| primitive.is_wait_set() && primitive != Primitive::IoUringFutex,
+    usual: Primitive::WAIT_SETS,
     params: &[WORKERS.spec, NEAR, CHANNEL.spec, IDLE.spec.preset("0,100")],
     run: |trial| dispatch!(trial.primitive, M => multiplexer::<M>(trial), S => semaphore::<S>(trial)),
 };

@@ -4,11 +4,11 @@
 
 use platform::{Result, Slot, WaitSet};
 
-use super::Scenario;
+use super::{Scenario, with_wait_set};
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{CHANNEL, NEAR, SCOPE, WORKERS};
-use crate::model::primitive::{Primitive, dispatch};
+use crate::model::primitive::Primitive;
 use crate::trial::{Position, Trial, Worker};
 
 pub const SCENARIO: Scenario = Scenario {
@@ -16,8 +16,9 @@ pub const SCENARIO: Scenario = Scenario {
     op: "wake, then wait, in one thread",
     headline: Metric::NsPerOp,
     takes: Primitive::is_wait_set,
+    usual: Primitive::WAIT_SETS,
     params: &[WORKERS.spec, NEAR, CHANNEL.spec, SCOPE.spec],
-    run: |trial| dispatch!(trial.primitive, W => run::<W>(trial)),
+    run: |trial| with_wait_set!(run, trial),
 };
 
 fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {

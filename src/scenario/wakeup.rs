@@ -16,12 +16,15 @@ use platform::shared::{Padded, Shared};
 use platform::usage::Switches;
 use platform::{Error, Result, Slot, WaitSet};
 
-use super::Scenario;
+use super::parts::alarm::Alarm;
 use super::parts::round_trip::Finish;
+use super::{Scenario, with_wait_set};
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
-use crate::model::param::{CHANNEL, NEAR_AND_APART, Param, ParamUnit, SCOPE, WORKERS};
-use crate::model::primitive::{Primitive, dispatch};
+use crate::model::param::{
+    BUCKETS, CHANNEL, LOAD, NEAR_AND_APART, Param, ParamUnit, SCOPE, TIMEOUT, TRIGGER, WORKERS,
+};
+use crate::model::primitive::Primitive;
 use crate::trial::{Latencies, Pace, Phase, Position, Role, Totals, Trial, Work};
 
 const DELAY: Param<usize> =
@@ -35,8 +38,19 @@ pub const SCENARIO: Scenario = Scenario {
          waiter's)",
     headline: Metric::LatencyP50Ns,
     takes: Primitive::is_wait_set,
-    params: &[WORKERS.spec, NEAR_AND_APART, CHANNEL.spec, SCOPE.spec, DELAY.spec.preset("20")],
-    run: |trial| dispatch!(trial.primitive, W => run::<W>(trial)),
+    usual: Primitive::WAIT_SETS,
+    params: &[
+        WORKERS.spec,
+        NEAR_AND_APART,
+        CHANNEL.spec,
+        SCOPE.spec,
+        DELAY.spec.preset("20"),
+        TIMEOUT.spec,
+        TRIGGER.spec,
+        BUCKETS.spec,
+        LOAD.spec,
+    ],
+    run: |trial| with_wait_set!(run, trial),
 };
 
 /// The pass for costs takes this part of the trial's duration.
@@ -61,6 +75,7 @@ impl Mailbox {
 
 struct Rig<W> {
     set: W,
+    alarm: Alarm,
     mailbox: Mailbox,
     latencies: Latencies,
     delay: Duration,
@@ -96,7 +111,7 @@ impl<W: WaitSet> Rig<W> {
         let mut before = Switches::now()?;
         self.mailbox.post(Timestamp::default(), false);
         loop {
-            self.set.wait(waiter)?;
+            self.alarm.wait(&self.set, waiter)?;
             let ran = if pass == Pass::Costs { Timestamp::default() } else { clock::now() };
             if finish.is_declared(pace) {
                 return Ok(Work::default());
@@ -156,6 +171,7 @@ fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
     let (positions, clock) = (Position::pairs(1), trial.clock());
     let rig = Rig {
         set: W::create(1, trial.layout()?)?,
+        alarm: Alarm::of(trial)?,
         mailbox: Mailbox(Shared::new(1)?),
         latencies: Latencies::new(trial, 1, &positions)?,
         delay: trial.need_to_time(Duration::from_micros(trial.get(DELAY)? as u64))?,
@@ -164,11 +180,13 @@ fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
     let costs = rig.run(&trial.lasting(trial.duration / COST_PASS_DIVISOR), Pass::Costs)?;
     let mut measured = costs.only(Role::Follower).costs();
     costs.add_cpu_activity(&mut measured);
+    let mut measured = rig.alarm.add_expiries(measured);
     if trial.instrument.is_some() {
         return Ok(measured);
     }
-    // Enough for the 99.9th percentile, or in a short trial for the 99th.
-    let least = if trial.duration < Duration::from_millis(5) { 100 } else { 1000 };
+    // Enough for the 99.9th percentile, or for the 99th in a short trial or where each may wait for a time slice.
+    let least =
+        if trial.duration < Duration::from_millis(5) || trial.get(LOAD)? > 0 { 100 } else { 1000 };
     let totals = rig.run(trial, Pass::Latencies(least))?;
     let (latencies, Work { ops, waits: sleeps, .. }) = (rig.latencies.sorted()?, totals.work());
     if sleeps == 0 {

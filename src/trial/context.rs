@@ -7,13 +7,16 @@ use std::time::Duration;
 use platform::counters::Instrument;
 use platform::cpu::CpuSet;
 use platform::workers::{self, ForkPermit, Workers};
-use platform::{Error, Layout, Result, Scope, clock, limits};
+use platform::{Channel, Error, Layout, Result, Scope, clock, futex_hash, limits, usage};
 use serde::{Deserialize, Serialize};
 
+use super::load::Load;
 use super::worker::Crew;
 use super::{Position, Totals, Worker};
 use crate::model::outcome::{LEAST_CLOCK_STEPS, Outcome, coarse_clock};
-use crate::model::param::{CHANNEL, PLACEMENT, Param, SCOPE, SETS, STRIDE, WORKERS};
+use crate::model::param::{
+    BUCKETS, CHANNEL, LOAD, PLACEMENT, Param, SCOPE, SETS, STRIDE, TRIGGER, WORKERS,
+};
 use crate::model::placement::{Pinning, Placement};
 use crate::model::primitive::Primitive;
 use crate::model::request::{Extras, Request};
@@ -21,6 +24,8 @@ use crate::model::request::{Extras, Request};
 /// Workers that share a CPU get about this long each at the least. In less
 /// than a time slice, the one that started first would be all that is measured.
 pub const LEAST_SHARE: Duration = Duration::from_millis(2);
+/// Beside each busy worker, a trial lasts several time slices.
+const LEAST_UNDER_LOAD: Duration = Duration::from_millis(25);
 /// A trial lasts this many steps of the clock at the least, so that rounding is within 1%.
 const CLOCK_STEPS: u32 = 100;
 
@@ -94,11 +99,33 @@ impl<'a> Trial<'a> {
         layout.stride = self.get_if_present(STRIDE)?.unwrap_or_default();
         layout.sets = self.get_if_present(SETS)?.unwrap_or_default();
         layout.scope = self.get_if_present(SCOPE)?.unwrap_or_default();
-        if layout.scope == Scope::Private && self.workers()? == Workers::Processes {
-            let reason = "a private futex cannot reach another process; try: --set workers=threads";
-            return Err(Error::Unavailable(reason.into()));
+        layout.trigger = self.get(TRIGGER)?;
+        let (is_private, has_processes) =
+            (layout.scope == Scope::Private, self.workers()? == Workers::Processes);
+        let reason = match layout.channel {
+            _ if is_private && has_processes => {
+                "a private futex cannot reach another process; try: --set workers=threads"
+            }
+            Channel::User if has_processes => {
+                "EVFILT_USER cannot reach another process; try: --set workers=threads"
+            }
+            Channel::User if layout.trigger == platform::Trigger::Edge => {
+                "EVFILT_USER has no choice of trigger"
+            }
+            _ => return Ok(layout),
+        };
+        Err(Error::Unavailable(reason.into()))
+    }
+
+    /// Call it once, before any worker starts.
+    pub fn size_the_futex_hash(&self) -> Result<()> {
+        let Some(buckets) = self.get(BUCKETS)?.0 else { return Ok(()) };
+        match self.layout()?.scope {
+            Scope::Private => futex_hash::resize(buckets),
+            _ => Err(Error::Unavailable(
+                "only private futexes use the private hash; try: --set scope=private".into(),
+            )),
         }
-        Ok(layout)
     }
 
     /// Makes room for descriptors that the workers will open for themselves.
@@ -163,7 +190,9 @@ impl<'a> Trial<'a> {
             ..=2 => 0,
             workers => workers.div_ceil(self.cpus_for(positions).len()),
         };
-        self.duration.max(LEAST_SHARE * per_cpu as u32).max(CLOCK_STEPS * self.clock().resolution)
+        let shares =
+            LEAST_SHARE * per_cpu as u32 + LEAST_UNDER_LOAD * self.get(LOAD).unwrap_or(0) as u32;
+        self.duration.max(shares).max(CLOCK_STEPS * self.clock().resolution)
     }
 
     /// Starts one worker per position, each of which must measure once. The first must lead.
@@ -191,11 +220,27 @@ impl<'a> Trial<'a> {
         let cpus = self.cpus_for(&positions);
         let crew =
             Crew::new(&positions, cpus.clone(), self.duration_for(&positions), self.instrument)?;
-        let body = |index: usize| {
-            crew.work(index, positions[index], &self.cpus_of(index, positions[index]), work)
+        let load =
+            Load::new(self.get(LOAD)?, &cpus, self.orders.pinning != Pinning::Unpinned, count)?;
+        if load.workers() > 0 && kind == Workers::Threads && !usage::switches_are_per_thread() {
+            let reason =
+                "this system would count the load's switches too; try: --set workers=processes";
+            return Err(Error::Unavailable(reason.into()));
+        }
+        // The load starts first, so that it is there from the first op.
+        let body = |number: usize| {
+            let Some(index) = number.checked_sub(load.workers()) else {
+                return load.keep_busy(number).map(|()| None);
+            };
+            let account =
+                crew.work(index, positions[index], &self.cpus_of(index, positions[index]), work)?;
+            load.one_has_finished();
+            Ok(Some(account))
         };
         let fail = |error: &Error| reply(&error.clone().into());
-        let accounts = workers::run(kind, ForkPermit::if_alone(), count, body, fail)?;
+        let accounts =
+            workers::run(kind, ForkPermit::if_alone(), load.workers() + count, body, fail)?;
+        let accounts = accounts.into_iter().flatten().collect();
         crew.check_unbroken()?;
         Ok(Totals::new(&positions, accounts, kind, cpus))
     }

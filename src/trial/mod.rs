@@ -5,6 +5,7 @@ mod barrier;
 mod causes;
 mod context;
 mod latencies;
+mod load;
 mod observer;
 mod pace;
 mod position;

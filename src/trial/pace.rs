@@ -69,7 +69,7 @@ impl Pace {
     }
 
     #[inline]
-    fn left(&self, now: Timestamp) -> Duration {
+    pub fn left(&self, now: Timestamp) -> Duration {
         (self.deadline + self.stalled().min(MOST_EXTENSION)) - now
     }
 

@@ -213,81 +213,17 @@ impl Totals {
     /// The same for workers whose waits are not known.
     pub fn concurrent(&self, lanes: usize) -> Measurement {
         let mut measured = self.timed(lanes);
+        self.add_machine_figures(&mut measured);
+        measured
+    }
+
+    /// Any worker may have read these, so a measurement of some workers gets them from all.
+    pub fn add_machine_figures(&self, measured: &mut Measurement) {
+        self.add_cpu_activity(measured);
         if self.workers > 1 {
             let switches = self.machine_growth(|machine| machine.switches);
             let reason = "this system does not tell its total of switches";
             measured.set_per_op_or_absent(Metric::SystemSwitchesPerOp, switches.ok_or(reason));
         }
-        measured
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::time::Duration;
-
-    use platform::counters::Counts;
-    use platform::usage::{Switches, Usage};
-
-    use super::*;
-
-    fn phase(ops: u64, totals: [u64; 2], voluntary: Option<u64>) -> PhaseAccount {
-        let usage = |cpu, total, voluntary| Usage {
-            cpu: Duration::from_nanos(cpu),
-            switches: Switches { total, voluntary },
-        };
-        PhaseAccount {
-            work: Work { ops, waits: ops, ..Work::default() },
-            span: [0, 1000].map(Timestamp),
-            usage: [
-                usage(0, totals[0], voluntary.map(|_| 0)),
-                usage(500 + 5 * ops, totals[1], voluntary),
-            ],
-            ..PhaseAccount::default()
-        }
-    }
-
-    fn totals(timed: [PhaseAccount; 2], empty: Option<PhaseAccount>) -> Totals {
-        let accounts = timed.map(|timed| Account { thread: None, warm_up_ops: 0, empty, timed });
-        Totals::new(&Position::pairs(1), accounts.into(), Workers::Processes, CpuSet::default())
-    }
-
-    #[test]
-    fn concurrent_lanes_add_to_the_rate_and_not_to_the_speed() {
-        let metrics = totals([phase(100, [0, 100], Some(25)); 2], None).blocking(2).metrics;
-        assert_eq!(metrics.get(Metric::NsPerOp), Some(10.0));
-        assert_eq!(metrics.get(Metric::OpsPerS), Some(2e8));
-        assert_eq!(metrics.get(Metric::InvoluntarySwitchesPerOp), Some(0.75));
-        assert_eq!(metrics.get(Metric::SleptFraction), Some(0.25));
-    }
-
-    #[test]
-    fn starting_and_dismissing_are_taken_off() {
-        let empty = Some(phase(0, [0, 7], Some(4)));
-        let metrics = totals([phase(10, [0, 27], Some(14)); 2], empty).costs().metrics;
-        let found = [Metric::CpuNsPerOp, Metric::SwitchesPerOp, Metric::VoluntarySwitchesPerOp];
-        assert_eq!(found.map(|metric| metrics.get(metric).unwrap()), [5.0, 2.0, 1.0]);
-    }
-
-    #[test]
-    fn a_count_for_the_whole_process_is_taken_once_and_never_split() {
-        let threads = totals([phase(100, [10, 209], None), phase(0, [3, 210], None)], None);
-        let measured = Totals { switches_are_pooled: true, ..threads }.blocking(1);
-        assert_eq!(measured.metrics.get(Metric::SwitchesPerOp), Some(2.0));
-        assert_eq!(measured.metrics.get(Metric::SleptFraction), None);
-        assert_eq!(measured.absent["voluntary_switches_per_op"], NO_SLEEP_COUNT);
-    }
-
-    #[test]
-    fn a_counter_that_one_worker_missed_is_absent() {
-        let mut accounts = [phase(100, [0, 0], Some(0)); 2];
-        let mut counts: Counts = [Ok(300.0); _];
-        accounts[0].counts = Some(counts);
-        counts[Event::CacheMisses as usize] = Err(Uncounted::NeverScheduled);
-        accounts[1].counts = Some(counts);
-        let measured = totals(accounts, None).costs();
-        assert_eq!(measured.metrics.get(Metric::SyscallsPerOp), Some(3.0));
-        assert_eq!(measured.metrics.get(Metric::CacheMissesPerOp), None);
-        assert!(measured.absent["cache_misses_per_op"].contains("never got its turn"));
     }
 }

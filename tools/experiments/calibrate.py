@@ -139,7 +139,28 @@ def pgbench(lab: Lab) -> Rows:
     yield "... no change, for 10 s: false reports", share(false)
 
 
-PARTS: dict[str, Callable[[Lab], Rows]] = {part.__name__: part for part in (suite, disturbed, until_settled, one_run, bench, pgbench)}
+def profile(lab: Lab) -> Rows:
+    library = compile_c("planted.c", lab.scratch / "planted.so", "-shared", "-fPIC", "-ldl")
+
+    def compare(spins: int, *flags: str) -> Json:
+        sides = {"base": 0, "new": spins}
+        words = (f"--variant={name}=env LD_PRELOAD='{library}' SPINS={by} '{WAITBENCH}'" for name, by in sides.items())
+        return dict(json.loads(Run.make(*SELECTION, *words, *flags).show("compare", "--by=variant", "--format=json")))
+
+    spins = round(500 * 5 / headline(compare(500, "--time=5s")["rows"])["change_pct"])
+    reports = [compare(spins, "--profile") for _ in range(TRIES // 2)]
+    times = [headline(report["rows"]) for report in reports]
+    planted = [next(row for row in report["profile"] if row["symbol"] == "planted") for report in reports]
+    sizes = [(row["new"] - row["base"]) / (time["base"] * time["change_pct"] / 100) for row, time in zip(planted, times)]
+    yield "`--profile`, a planted function: median timed change", f"{statistics.median(time['change_pct'] for time in times):+.1f}%"
+    yield "... it comes first", share(report["profile"][0]["symbol"] == "planted" for report in reports)
+    yield "... its size is within a quarter of the timed change", share(abs(size - 1) <= 0.25 for size in sizes)
+    yield "... its size, as a share of that", f"{min(sizes):.2f} to {max(sizes):.2f}"
+
+
+PARTS: dict[str, Callable[[Lab], Rows]] = {
+    part.__name__: part for part in (suite, disturbed, until_settled, one_run, bench, pgbench, profile)
+}
 
 
 def main() -> None:

@@ -1,7 +1,7 @@
 //! _umtx_op(2).
 
 use std::ffi::c_int;
-use std::ptr::null_mut;
+use std::ptr::{from_ref, null, null_mut};
 use std::sync::atomic::AtomicU32;
 
 use nix::errno::Errno;
@@ -14,10 +14,16 @@ pub struct Futex {
 }
 
 #[inline]
-fn call(word: &AtomicU32, operation: c_int, value: u32) -> nix::Result<()> {
-    // SAFETY: the word is valid and aligned, and the null pointers mean no timeout.
+fn call(
+    word: &AtomicU32,
+    operation: c_int,
+    value: u32,
+    timeout: Option<&libc::timespec>,
+) -> nix::Result<()> {
+    let timeout = timeout.map_or(null(), from_ref).cast_mut().cast();
+    // SAFETY: the word is valid and aligned. With no size before it, the timeout is a timespec, and is only read.
     Errno::result(unsafe {
-        libc::_umtx_op(word.as_ptr().cast(), operation, value.into(), null_mut(), null_mut())
+        libc::_umtx_op(word.as_ptr().cast(), operation, value.into(), null_mut(), timeout)
     })
     .map(drop)
 }
@@ -35,13 +41,18 @@ impl Futex {
 
     /// Sleeps if the word is `expected`.
     #[inline]
-    pub fn wait(&self, word: &AtomicU32, expected: u32) -> nix::Result<()> {
-        call(word, self.wait, expected)
+    pub fn wait(
+        &self,
+        word: &AtomicU32,
+        expected: u32,
+        timeout: Option<&libc::timespec>,
+    ) -> nix::Result<()> {
+        call(word, self.wait, expected, timeout)
     }
 
     /// Wakes every sleeper.
     #[inline]
     pub fn wake(&self, word: &AtomicU32) -> nix::Result<()> {
-        call(word, self.wake, i32::MAX as u32)
+        call(word, self.wake, i32::MAX as u32, None)
     }
 }

@@ -22,4 +22,6 @@ unsafe extern "C" {
     pub fn sem_post(semaphore: *mut sem_t) -> c_int;
     #[link_name = "sem_wait@FBSD_1.2"]
     pub fn sem_wait(semaphore: *mut sem_t) -> c_int;
+    #[link_name = "sem_timedwait@FBSD_1.2"]
+    pub fn sem_timedwait(semaphore: *mut sem_t, deadline: *const libc::timespec) -> c_int;
 }

@@ -1,7 +1,7 @@
 //! futex(2).
 
 use std::ffi::c_int;
-use std::ptr::null;
+use std::ptr::{from_ref, null};
 use std::sync::atomic::AtomicU32;
 
 use nix::errno::Errno;
@@ -18,24 +18,35 @@ impl Futex {
     }
 
     #[inline]
-    fn call(&self, word: &AtomicU32, operation: c_int, value: u32) -> nix::Result<()> {
-        let no_timeout = null::<libc::timespec>();
+    fn call(
+        &self,
+        word: &AtomicU32,
+        operation: c_int,
+        value: u32,
+        timeout: Option<&libc::timespec>,
+    ) -> nix::Result<()> {
+        let timeout = timeout.map_or(null(), from_ref);
         // SAFETY: the word is valid and aligned, and neither operation reads past the timeout.
         Errno::result(unsafe {
-            libc::syscall(libc::SYS_futex, word.as_ptr(), operation | self.flags, value, no_timeout)
+            libc::syscall(libc::SYS_futex, word.as_ptr(), operation | self.flags, value, timeout)
         })
         .map(drop)
     }
 
     /// Sleeps if the word is `expected`.
     #[inline]
-    pub fn wait(&self, word: &AtomicU32, expected: u32) -> nix::Result<()> {
-        self.call(word, libc::FUTEX_WAIT, expected)
+    pub fn wait(
+        &self,
+        word: &AtomicU32,
+        expected: u32,
+        timeout: Option<&libc::timespec>,
+    ) -> nix::Result<()> {
+        self.call(word, libc::FUTEX_WAIT, expected, timeout)
     }
 
     /// Wakes every sleeper.
     #[inline]
     pub fn wake(&self, word: &AtomicU32) -> nix::Result<()> {
-        self.call(word, libc::FUTEX_WAKE, i32::MAX as u32)
+        self.call(word, libc::FUTEX_WAKE, i32::MAX as u32, None)
     }
 }

@@ -10,13 +10,19 @@ use nix::errno::Errno;
 use crate::{Error, Result};
 
 type Wait = unsafe extern "C" fn(*mut c_void, u64, usize, u32) -> c_int;
+type TimedWait = unsafe extern "C" fn(*mut c_void, u64, usize, u32, u32, u64) -> c_int;
 type Wake = unsafe extern "C" fn(*mut c_void, usize, u32) -> c_int;
 
-// The compiler holds both against the libc crate's declarations, and links neither.
-const _: (Wait, Wake) = (libc::os_sync_wait_on_address, libc::os_sync_wake_by_address_all);
+// The compiler holds them against the libc crate's declarations, and links none.
+const _: (Wait, TimedWait, Wake) = (
+    libc::os_sync_wait_on_address,
+    libc::os_sync_wait_on_address_with_timeout,
+    libc::os_sync_wake_by_address_all,
+);
 
 pub struct Futex {
     wait: Wait,
+    timed_wait: TimedWait,
     wake: Wake,
     flags: u32,
 }
@@ -35,11 +41,18 @@ impl Futex {
         const { assert!(libc::OS_SYNC_WAIT_ON_ADDRESS_SHARED == libc::OS_SYNC_WAKE_BY_ADDRESS_SHARED) };
         let (wait, wake) =
             (find(c"os_sync_wait_on_address")?, find(c"os_sync_wake_by_address_all")?);
+        let timed_wait = find(c"os_sync_wait_on_address_with_timeout")?;
         // SAFETY: these are the signatures in <os/os_sync_wait_on_address.h>.
-        let (wait, wake) =
-            unsafe { (transmute::<*mut c_void, Wait>(wait), transmute::<*mut c_void, Wake>(wake)) };
+        let (wait, timed_wait, wake) = unsafe {
+            (
+                transmute::<*mut c_void, Wait>(wait),
+                transmute::<*mut c_void, TimedWait>(timed_wait),
+                transmute::<*mut c_void, Wake>(wake),
+            )
+        };
         Ok(Self {
             wait,
+            timed_wait,
             wake,
             flags: if private { 0 } else { libc::OS_SYNC_WAIT_ON_ADDRESS_SHARED },
         })
@@ -47,10 +60,31 @@ impl Futex {
 
     /// Sleeps if the word is `expected`.
     #[inline]
-    pub fn wait(&self, word: &AtomicU32, expected: u32) -> nix::Result<()> {
-        let (address, size) = (word.as_ptr().cast(), size_of_val(word));
+    pub fn wait(
+        &self,
+        word: &AtomicU32,
+        expected: u32,
+        timeout: Option<&libc::timespec>,
+    ) -> nix::Result<()> {
+        let (address, value, size) = (word.as_ptr().cast(), expected.into(), size_of_val(word));
+        // It refuses a timeout of zero.
+        let timeout =
+            timeout.map(|time| (time.tv_sec * 1_000_000_000 + time.tv_nsec).max(1) as u64);
         // SAFETY: the word is valid, aligned and of that size.
-        match Errno::result(unsafe { (self.wait)(address, expected.into(), size, self.flags) }) {
+        let status = unsafe {
+            match timeout {
+                Some(ns) => (self.timed_wait)(
+                    address,
+                    value,
+                    size,
+                    self.flags,
+                    libc::OS_CLOCK_MACH_ABSOLUTE_TIME,
+                    ns,
+                ),
+                None => (self.wait)(address, value, size, self.flags),
+            }
+        };
+        match Errno::result(status) {
             // The header calls these two transient, and asks for another try.
             Ok(_) | Err(Errno::ENOMEM | Errno::EFAULT) => Ok(()),
             Err(errno) => Err(errno),

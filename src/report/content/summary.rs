@@ -62,7 +62,8 @@ fn method(summary: &Summary<'_>) -> Option<String> {
 fn columns(entries: &[&Entry<'_>], headline: Metric) -> Vec<Metric> {
     let has = |metric: Metric| entries.iter().any(|entry| entry.figure(metric).is_some());
     let adds_something = |&metric: &Metric| match metric {
-        Metric::OpsPerS => false,
+        // Elsewhere it is only the inverse of the time.
+        Metric::OpsPerS => has(Metric::RequestP50Ns),
         Metric::NsPerOp => headline != Metric::OpsPerS,
         // Only users of sockets are used to vmstat's figure.
         Metric::SystemSwitchesPerOp => has(Metric::ReadsPerOp),

@@ -1,6 +1,9 @@
 //! What scenarios are built from, besides their trial.
 
+pub mod alarm;
 pub mod descriptors;
+pub mod desk;
+pub mod effort;
 pub mod latch;
 pub mod lwlock;
 pub mod round_trip;

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use platform::shared::{Padded, Shared};
 use platform::{Result, Slot, WaitSet};
 
+use super::alarm::Alarm;
 use crate::trial::{Pace, Role, Work, Worker};
 
 /// How a leader tells its followers that a phase is over. It has a cacheline
@@ -66,7 +67,12 @@ pub fn play(
 }
 
 /// Plays through a wait set, in which each worker has the slot of its index.
-pub fn through<W: WaitSet>(set: &W, finish: &[Finish], worker: &mut Worker<'_>) -> Result<()> {
+pub fn through<W: WaitSet>(
+    set: &W,
+    alarm: &Alarm,
+    finish: &[Finish],
+    worker: &mut Worker<'_>,
+) -> Result<()> {
     let (position, partner) = (worker.position, Slot(worker.index ^ 1));
     let mut waiter = set.attach(Slot(worker.index))?;
     worker.measure(|pace| {
@@ -75,7 +81,7 @@ pub fn through<W: WaitSet>(set: &W, finish: &[Finish], worker: &mut Worker<'_>) 
             pace,
             &finish[position.lane],
             || set.wake(partner),
-            || set.wait(&mut waiter),
+            || alarm.wait(set, &mut waiter),
         )
     })
 }

@@ -3,14 +3,14 @@
 //! nothing, and answers all that it has read in one write.
 
 use std::os::fd::{AsFd, BorrowedFd};
-use std::time::Duration;
 
 use platform::socket::Socket;
 use platform::{Multiplexer, Result};
 
+use super::effort::Effort;
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
-use crate::trial::{Pace, Role, Totals, Work, Worker};
+use crate::trial::{Role, Totals, Work, Worker};
 
 /// The length of a statement and of its result.
 pub const MESSAGE: usize = 8;
@@ -60,7 +60,7 @@ pub fn read_or_wait<M: Multiplexer>(
 pub fn serve<M: Multiplexer>(
     socket: &Socket,
     others: &[BorrowedFd<'_>],
-    effort: Duration,
+    effort: Effort,
     worker: &mut Worker<'_>,
 ) -> Result<()> {
     let mut set = M::watch([&[socket.as_fd()], others].concat())?;
@@ -72,7 +72,7 @@ pub fn serve<M: Multiplexer>(
             if buffer[0] == GOODBYE {
                 return Ok(work);
             }
-            Pace::spin(effort, &mut pace.clock_reads);
+            effort.spend(&mut pace.clock_reads);
             socket.send(&buffer[..length])?;
         }
     })

@@ -1,0 +1,221 @@
+//! How long do a wakeup and a request take under load?
+//!
+//! One op is a request, from when it is due until a worker has done its work. With `rate=max` the
+//! dispatcher sleeps until a worker is done, and gives it the next request. With a rate, it deals
+//! requests out in turn by the clock, whatever the workers do.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
+use std::time::Duration;
+
+use platform::clock::Timestamp;
+use platform::shared::{Padded, Shared};
+use platform::{Result, Slot, WaitSet};
+
+use super::parts::alarm::Alarm;
+use super::parts::desk::Desk;
+use super::parts::effort::Effort;
+use super::{Scenario, with_wait_set};
+use crate::model::metric::Metric;
+use crate::model::outcome::Measurement;
+use crate::model::param::{
+    BUCKETS, CHANNEL, LOAD, NumberOrWord, Param, SCOPE, SETS, TIMEOUT, TRIGGER, UNPINNED, WAITERS,
+    WORK, WORKERS,
+};
+use crate::model::primitive::Primitive;
+use crate::trial::{Latencies, Pace, Phase, Position, Role, Trial, Work};
+
+const RATE: Param<NumberOrWord> =
+    Param::number_or("max", "rate", "requests per second", [1, 4_000_000])
+        .labelled("requests due per second");
+
+pub const SCENARIO: Scenario = Scenario {
+    name: "dispatch",
+    op: "a request, from when it is due until its work is done (p50 and p99 are the wakeup's part; CPU time and switches are the workers')",
+    headline: Metric::RequestP99Ns,
+    takes: Primitive::is_wait_set,
+    usual: Primitive::COMMON,
+    params: &[
+        WORKERS.spec,
+        UNPINNED,
+        CHANNEL.spec,
+        SETS.spec,
+        SCOPE.spec,
+        WAITERS.spec.fitted(|fit| fit.per_cpu(1).to_string()),
+        WORK.spec.preset("20us"),
+        RATE.spec,
+        TIMEOUT.spec,
+        TRIGGER.spec,
+        BUCKETS.spec,
+        LOAD.spec,
+    ],
+    run: |trial| with_wait_set!(run, trial),
+};
+
+/// Enough for the 99th percentile, unless they would take longer than this.
+const LEAST_REQUESTS: u32 = 120;
+const MOST_STRETCH: Duration = Duration::from_secs(2);
+/// A timer comes late, so the dispatcher stays awake for this long before a request is due.
+const VIGIL: Duration = Duration::from_micros(300);
+
+struct Office<W> {
+    set: W,
+    desks: Shared<Padded<Desk>>,
+    /// Between one request and the next, if there is a rate.
+    gap: Option<f64>,
+    /// When the phase's first request was due.
+    opened: Shared<AtomicU64>,
+    /// How many were due when the time was up, and how many of those no worker had begun.
+    backlog: Shared<AtomicU64>,
+    alarm: Alarm,
+    effort: Effort,
+    wakeups: Latencies,
+    requests: Latencies,
+}
+
+impl<W: WaitSet> Office<W> {
+    fn dispatcher(&self) -> Slot {
+        Slot(self.desks.len())
+    }
+
+    fn due(&self, request: u64) -> Option<Timestamp> {
+        Some(Timestamp(self.opened[0].load(Relaxed) + (request as f64 * self.gap?) as u64))
+    }
+
+    fn hand_to(&self, desk: usize, now: Timestamp) -> Result<()> {
+        if self.desks[desk].0.add(now) { self.set.wake(Slot(desk)) } else { Ok(()) }
+    }
+
+    fn queued(&self) -> u64 {
+        self.desks.iter().map(|desk| desk.0.queued()).sum()
+    }
+
+    /// Gives the number of requests that were done.
+    fn keep_busy(&self, pace: &mut Pace, waiter: &mut W::Waiter<'_>) -> Result<u64> {
+        let least = if pace.phase == Phase::Timed { LEAST_REQUESTS.into() } else { 0 };
+        let (count, mut sent, mut desk) = (self.desks.len(), self.desks.len() as u64, 0);
+        (0..count).try_for_each(|desk| self.hand_to(desk, pace.now()))?;
+        loop {
+            self.set.wait(waiter)?;
+            let now = pace.now();
+            if pace.is_past(now) && sent >= least {
+                return (1..count).try_for_each(|_| self.set.wait(waiter)).map(|()| sent);
+            }
+            while self.desks[desk].0.queued() > 0 {
+                desk = (desk + 1) % count;
+            }
+            self.hand_to(desk, now)?;
+            (sent, desk) = (sent + 1, (desk + 1) % count);
+        }
+    }
+
+    /// The same. The workers get as long again for what is left, and the rest is dropped.
+    fn keep_time(&self, pace: &mut Pace, gap: f64) -> Result<u64> {
+        let (opened, count, mut sent) = (pace.now(), self.desks.len() as u64, 0);
+        self.opened[0].store(opened.0, Relaxed);
+        let (mut now, end) = (opened, opened + pace.left(opened));
+        while now < end || sent == 0 {
+            let next = self.due(sent).unwrap_or(end);
+            match next.min(end) - now {
+                Duration::ZERO => {
+                    self.hand_to((sent % count) as usize, now)?;
+                    sent += 1;
+                }
+                ahead if ahead > VIGIL => thread::sleep(ahead - VIGIL),
+                _ => thread::yield_now(),
+            }
+            now = pace.now();
+        }
+        let due = sent.max(((end - opened).as_nanos() as f64 / gap) as u64);
+        let begun = self.desks.iter().filter(|desk| desk.0.queued() > 0).count() as u64;
+        self.backlog[0].store(due, Relaxed);
+        self.backlog[1].store((due - sent + self.queued()).saturating_sub(begun), Relaxed);
+        let limit = now + (end - opened) + 2 * self.effort.time;
+        while self.queued() > 0 && (pace.now() < limit || self.queued() == sent) {
+            thread::yield_now();
+        }
+        Ok(sent - self.queued())
+    }
+
+    fn dispatch(&self, pace: &mut Pace, waiter: &mut W::Waiter<'_>) -> Result<Work> {
+        let ops = match self.gap {
+            _ if pace.phase == Phase::Empty => 0,
+            Some(gap) => self.keep_time(pace, gap)?,
+            None => self.keep_busy(pace, waiter)?,
+        };
+        pace.now();
+        let asleep = (0..self.desks.len()).filter(|&desk| self.desks[desk].0.dismiss());
+        asleep.map(Slot).try_for_each(|slot| self.set.wake(slot))?;
+        Ok(Work { ops, ..Work::default() })
+    }
+
+    fn serve(&self, own: usize, pace: &mut Pace, waiter: &mut W::Waiter<'_>) -> Result<Work> {
+        let (mut wakeups, mut requests) =
+            (self.wakeups.log(own, pace), self.requests.log(own, pace));
+        let (desk, mut work, mut is_empty) = (&self.desks[own].0, Work::default(), true);
+        for request in (own as u64..).step_by(self.desks.len()) {
+            if is_empty {
+                self.alarm.wait(&self.set, waiter)?;
+                work.waits += 1;
+            }
+            if desk.take_dismissal() {
+                break;
+            }
+            if is_empty {
+                wakeups.record(pace.now() - desk.filled());
+            }
+            self.effort.spend(&mut pace.clock_reads);
+            requests.record(pace.now() - self.due(request).unwrap_or(desk.filled()));
+            is_empty = desk.finish_one();
+            self.gap.is_none().then(|| self.set.wake(self.dispatcher())).transpose()?;
+        }
+        Ok(work)
+    }
+}
+
+fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
+    let (waiters, gap) = (trial.get(WAITERS)?, trial.get(RATE)?.0.map(|rate| 1e9 / rate as f64));
+    let least = Duration::from_nanos(gap.unwrap_or(0.0) as u64) * LEAST_REQUESTS;
+    let (trial, positions) =
+        (&trial.lasting(trial.duration.max(least.min(MOST_STRETCH))), Position::crowd(1, waiters));
+    let office = Office {
+        set: W::create(waiters + 1, trial.layout()?)?,
+        desks: Shared::new(waiters)?,
+        gap,
+        opened: Shared::new(1)?,
+        backlog: Shared::new(2)?,
+        alarm: Alarm::of(trial)?,
+        effort: Effort::of(trial)?,
+        wakeups: Latencies::new(trial, waiters, &positions)?,
+        requests: Latencies::new(trial, waiters, &positions)?,
+    };
+    let totals = trial.run(positions, |worker| {
+        let own = worker.index.checked_sub(1);
+        let mut waiter = office.set.attach(own.map_or(office.dispatcher(), Slot))?;
+        worker.measure(|pace| match own {
+            Some(own) => office.serve(own, pace, &mut waiter),
+            None => office.dispatch(pace, &mut waiter),
+        })
+    })?;
+
+    let mut measured = totals.only(Role::Follower).blocking(1);
+    totals.add_machine_figures(&mut measured);
+    let (requests, step) = (office.requests.sorted()?, trial.clock().resolution);
+    measured.set_latency(
+        Metric::NsPerOp,
+        requests.iter().sum::<f64>() / requests.len() as f64,
+        step,
+    );
+    measured.set_percentiles(
+        &[(Metric::RequestP50Ns, 2), (Metric::RequestP99Ns, 100)],
+        &requests,
+        step,
+    );
+    measured.set_distribution(&office.wakeups.sorted()?, step);
+    if gap.is_some() {
+        let [due, waiting] = [0, 1].map(|index| office.backlog[index].load(Relaxed) as f64);
+        measured.set(Metric::BacklogFraction, waiting / due);
+    }
+    Ok(office.alarm.add_expiries(measured))
+}

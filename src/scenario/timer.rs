@@ -1,0 +1,68 @@
+//! How late does a wait return when its timeout expires?
+//!
+//! One op is a wait that nobody ends. Its latency is what it takes beyond the timeout.
+
+use std::time::Duration;
+
+use platform::{Error, Result, Slot, WaitSet, Waited};
+
+use super::parts::alarm::Alarm;
+use super::{Scenario, with_wait_set};
+use crate::model::metric::Metric;
+use crate::model::outcome::Measurement;
+use crate::model::param::{CHANNEL, LOAD, NEAR, SCOPE, Spec, TIMEOUT, WORKERS};
+use crate::model::primitive::Primitive;
+use crate::trial::{Latencies, Phase, Position, Trial, Work};
+
+pub const SCENARIO: Scenario = Scenario {
+    name: "timer",
+    op: "a wait that expires (p50 and p99 are how late it returns)",
+    headline: Metric::LatencyP50Ns,
+    takes: |primitive| primitive.is_wait_set() && primitive != Primitive::Read,
+    usual: Primitive::COMMON,
+    params: &[
+        WORKERS.spec,
+        NEAR,
+        CHANNEL.spec,
+        SCOPE.spec,
+        Spec {
+            default: None,
+            about: "microseconds after which a wait gives up",
+            ..TIMEOUT.spec.preset("100us").allowing(Duration::from_micros(12))
+        },
+        LOAD.spec,
+    ],
+    run: |trial| with_wait_set!(run, trial),
+};
+
+/// A trial goes on for the 99th percentile if that takes no longer than this.
+const PATIENCE: Duration = Duration::from_millis(20);
+
+fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
+    let no_timeout =
+        || Error::Unavailable("a timer needs a timeout; try: --set timeout=1ms".into());
+    let timeout = Alarm::of(trial)?.timeout.ok_or_else(no_timeout)?;
+    let least = (PATIENCE.div_duration_f64(timeout) as u64).clamp(2, 100);
+    let (set, latencies) =
+        (W::create(1, trial.layout()?)?, Latencies::new(trial, 1, &Position::alone())?);
+    let totals = trial.run(Position::alone(), |worker| {
+        let mut waiter = set.attach(Slot(0))?;
+        worker.measure(|pace| {
+            let least = if pace.phase == Phase::Timed { least } else { 0 };
+            let (mut log, mut ops, mut began) = (latencies.log(0, pace), 0, pace.now());
+            while !pace.is_past(began) || ops < least {
+                let (waited, ended) = (set.wait_for(&mut waiter, timeout)?, pace.now());
+                let late = (ended - began + trial.clock().resolution)
+                    .checked_sub(timeout)
+                    .filter(|_| waited == Waited::Expired);
+                late.ok_or_else(|| Error::Disturbed("a wait ended before its timeout".into()))?;
+                log.record((ended - began).saturating_sub(timeout));
+                (ops, began) = (ops + 1, ended);
+            }
+            Ok(Work { ops, waits: ops, ..Work::default() })
+        })
+    })?;
+    let mut measured = totals.blocking(1);
+    measured.set_distribution(&latencies.sorted()?, trial.clock().resolution);
+    Ok(measured)
+}
