@@ -72,7 +72,7 @@ validate: build ## The same as `debate NAME=switches`
 peers: build ## Hold our loops against bare C, perf bench and svsematest
 	$(EXPERIMENT)/peers.py $(RUN)
 
-scale: ## Time report and compare on up to a million trials
+scale: ## Time report and compare on many trials, cases and variants
 	cargo bench --bench scale
 
 boot: build ## Measure this boot, and file it under the kernel's release

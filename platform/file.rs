@@ -24,7 +24,8 @@ fn write_then_name(path: &Path, contents: &[u8]) -> io::Result<File> {
     use nix::fcntl::{AT_FDCWD, AtFlags};
 
     let directory = Path::new(".").join(path.parent().unwrap_or(path));
-    let mut file = File::options().write(true).custom_flags(libc::O_TMPFILE).open(directory)?;
+    let mut file =
+        File::options().read(true).write(true).custom_flags(libc::O_TMPFILE).open(directory)?;
     file.write_all(contents)?;
     let unnamed = format!("/proc/self/fd/{}", file.as_raw_fd());
     nix::unistd::linkat(AT_FDCWD, &*unnamed, AT_FDCWD, path, AtFlags::AT_SYMLINK_FOLLOW)?;

@@ -19,7 +19,7 @@ use waitbench::shared::Shared;
 use waitbench::waitset::*;
 use waitbench::workers::{self, ForkPermit, Workers};
 use waitbench::{Channel, Error, Layout, Multiplexer, Result, Scope, Semaphores, Sets, Slot};
-use waitbench::{Stride, WaitSet, affinity, limits};
+use waitbench::{Stride, Trigger, WaitSet, Waited, affinity, limits};
 
 const A: Slot = Slot(0);
 const B: Slot = Slot(1);
@@ -47,8 +47,8 @@ impl Subject {
     fn with(change: fn(&mut Layout)) -> Self {
         let mut layout = Layout::default();
         change(&mut layout);
-        let kinds: &[_] = match layout.scope {
-            Scope::Private => &[Workers::Threads],
+        let kinds: &[_] = match (layout.scope, layout.channel) {
+            (Scope::Private, _) | (_, Channel::User) => &[Workers::Threads],
             _ => &[Workers::Threads, Workers::Processes],
         };
         Self { layout, kinds }
@@ -178,6 +178,63 @@ fn two_waiters_on_a_slot_take_a_wake_each<W: WaitSet>(subject: &Subject) {
     }
 }
 
+/// What a primitive may lack, it must say so of.
+fn unless_lacking<T>(outcome: Result<T>) -> Option<T> {
+    match outcome {
+        Err(Error::Unavailable(reason)) if reason.contains("has no") => None,
+        outcome => Some(outcome.unwrap()),
+    }
+}
+
+fn a_timeout_takes_no_wake_and_loses_none<W: WaitSet>(subject: &Subject) {
+    subject.in_pair::<W>(|me, set, words| {
+        let mut waiter = set.attach(me)?;
+        for timeout in [0, 300, 2000].map(Duration::from_micros) {
+            let Some(waited) = unless_lacking(set.wait_for(&mut waiter, timeout)) else { continue };
+            assert_eq!(waited, Waited::Expired);
+            set.wake(me)?;
+            assert_eq!(set.wait_for(&mut waiter, timeout)?, Waited::Woken);
+            assert_eq!(set.wait_for(&mut waiter, timeout)?, Waited::Expired);
+        }
+        words[me.0].store(1, SeqCst);
+        if me == A {
+            while words[B.0].load(SeqCst) == 0 {
+                sleep(Duration::from_millis(2));
+            }
+            return set.wake(B);
+        }
+        assert_ne!(unless_lacking(set.wait_for(&mut waiter, Duration::MAX)), Some(Waited::Expired));
+        Ok(())
+    });
+}
+
+fn one_call_wakes_many<W: WaitSet>(subject: &Subject) {
+    const SLEEPERS: usize = 5;
+    for &kind in subject.kinds {
+        let (set, woken) = (
+            W::create(SLEEPERS + 1, subject.layout).unwrap(),
+            Shared::<AtomicU64>::new(1).unwrap(),
+        );
+        run_workers(kind, SLEEPERS + 1, |index| {
+            let mut own = set.attach(Slot(index))?;
+            if index == 0 {
+                sleep(Duration::from_millis(5));
+                set.wake_each(&mut own, &(1..=SLEEPERS).map(Slot).collect::<Vec<_>>())?;
+                sleep(Duration::from_millis(5));
+                unless_lacking(set.wake_many(A, SLEEPERS as u16))
+                    .or_else(|| (0..SLEEPERS).try_for_each(|_| set.wake(A)).ok());
+                return Ok(());
+            }
+            set.wait(&mut own)
+                .and_then(|()| set.wait(&mut set.attach(A)?))
+                .map(|()| _ = woken[0].fetch_add(1, SeqCst))
+        });
+        assert_eq!(woken[0].load(SeqCst), SLEEPERS as u64);
+        let left_over = set.wait_for(&mut set.attach(A).unwrap(), Duration::ZERO);
+        assert_ne!(unless_lacking(left_over), Some(Waited::Woken));
+    }
+}
+
 fn a_waiter_of_another_set_is_refused_or_served<W: WaitSet>(subject: &Subject) {
     let [own, other] = [(); 2].map(|()| W::create(1, subject.layout).unwrap());
     let mut waiter = own.attach(A).unwrap();
@@ -235,6 +292,14 @@ fn renewal_forgets_wakes<S: Semaphores>(subject: &Subject) {
     });
 }
 
+fn an_edge_is_reported_once<M: Multiplexer>(subject: &Subject) {
+    let wake_fd = WakeFd::new(subject.layout.channel).unwrap();
+    let mut set = M::watch_edges(vec![wake_fd.as_fd()]).unwrap();
+    wake_fd.notify().unwrap();
+    assert_eq!(M::wait(&mut set).unwrap(), [0]);
+    assert_eq!(M::wait_for(&mut set, Duration::ZERO).unwrap(), [0; 0]);
+}
+
 fn only_the_readable_are_reported<M: Multiplexer>(subject: &Subject) {
     // Far enough for `select` to pass descriptor 1023, where it can.
     let count = if cfg!(target_os = "macos") { 100 } else { 1100 };
@@ -267,13 +332,14 @@ fn check<W: WaitSet>(change: fn(&mut Layout), promise: fn(&Subject)) {
 }
 
 macro_rules! promises {
-    ($name:ident: $set:ty, $change:expr, $own:ident::<$inner:ty>) => {
+    ($name:ident: $set:ty, $change:expr $(, $own:ident::<$inner:ty>)?) => {
         mod $name {
             use super::*;
-            promises!(@each $set, $change, $own::<$inner>, early_wake_is_kept::<$set>,
+            promises!(@each $set, $change, $($own::<$inner>,)? early_wake_is_kept::<$set>,
                 no_wake_is_lost::<$set>, signal_does_not_end_a_wait::<$set>,
                 wake_stays_in_its_slot::<$set>, everything_is_released::<$set>,
                 two_waiters_on_a_slot_take_a_wake_each::<$set>,
+                a_timeout_takes_no_wake_and_loses_none::<$set>, one_call_wakes_many::<$set>,
                 a_waiter_of_another_set_is_refused_or_served::<$set>,
                 a_child_that_drops_the_set_leaves_it_to_the_parent::<$set>);
         }
@@ -310,6 +376,19 @@ multiplexer!(epoll_exclusive: EpollExclusive, |_| ());
 multiplexer!(io_uring: IoUring, |_| ());
 #[cfg(not(target_os = "linux"))]
 multiplexer!(kqueue: Kqueue, |_| ());
+#[cfg(target_os = "linux")]
+promises!(epoll_edge: Piped<Epoll>, |layout| layout.trigger = Trigger::Edge, an_edge_is_reported_once::<Epoll>);
+#[cfg(not(target_os = "linux"))]
+promises!(kqueue_edge: Piped<Kqueue>, |layout| layout.trigger = Trigger::Edge, an_edge_is_reported_once::<Kqueue>);
+#[cfg(not(target_os = "linux"))]
+promises!(kqueue_user: KqueueUser, |layout| layout.channel = Channel::User);
+semaphores!(read: BlockingRead, |_| ());
+#[cfg(not(target_os = "macos"))]
+semaphores!(read_eventfd: BlockingRead, |layout| layout.channel = Channel::Eventfd);
+semaphores!(condvar: PthreadCondvar, |_| ());
+semaphores!(condvar_private: PthreadCondvar, |layout| layout.scope = Scope::Private);
+#[cfg(target_os = "linux")]
+semaphores!(io_uring_futex: IoUringFutex, |_| ());
 semaphores!(sysv_sem: SysvSem, |_| ());
 semaphores!(sysv_sem_per_worker: SysvSem, |layout| layout.sets = Sets::PerWorker);
 #[cfg(not(target_os = "macos"))]

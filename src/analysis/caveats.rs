@@ -108,7 +108,7 @@ impl<'a> Caveats<'a> {
                 .for_each(|case| self.skip(case, format!("only {} has it", side.name)));
         }
         let asked: HashSet<&CaseId> =
-            new.sources.iter().flat_map(|source| source.trials.by_case.keys()).collect();
+            new.sources.iter().flat_map(|source| &source.run.cases).collect();
         let lacking =
             in_base.iter().copied().filter(|case| asked.contains(case) && !common.contains(case));
         self.warn_of(lacking.collect(), Warning::NewSideLacks);
@@ -215,7 +215,7 @@ impl<'a> Caveats<'a> {
         // A metric that a few trials lacked is still shown.
         let is_missing = |run: &Run, absent: &Omission| {
             let metric = absent.metric.as_ref().and_then(|name| name.parse().ok());
-            let source = Source::all(run).find(|source| source.variant.name == absent.variant);
+            let source = run.place_of(&absent.variant).map(|place| Source::at(run, place));
             source.zip(metric).is_none_or(|(source, metric)| !source.has(&absent.case, metric))
         };
         let missing =
@@ -239,8 +239,8 @@ impl<'a> Caveats<'a> {
             );
             self.warnings.extend(run.notes.iter().map(|note| Warning::Note(note)));
             for alike in group_by(&run.skipped, |skipped| (&skipped.case, &skipped.reason)) {
-                let variants =
-                    alike.iter().map(|skipped| skipped.variant.as_str()).unique().collect_vec();
+                let variants: HashSet<&str> =
+                    alike.iter().map(|skipped| skipped.variant.as_str()).collect();
                 let place = match variants.len() == run.header.variants.len() {
                     true => String::new(),
                     false => {

@@ -1,6 +1,6 @@
 //! Which trials belong together.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::iter::once;
 
 use itertools::Itertools;
@@ -89,10 +89,13 @@ pub fn name_apart(sources: &[Source<'_>]) -> Vec<String> {
 }
 
 pub fn number_repeats(names: impl IntoIterator<Item = String>) -> Vec<String> {
-    let mut taken = HashSet::new();
+    let (mut taken, mut uses) = (HashSet::new(), HashMap::<String, usize>::new());
     let free = |name: String| {
-        let mut choices =
-            (1..).map(|n| if n == 1 { name.clone() } else { format!("{name} ({n})") });
+        let uses = uses.entry(name.clone()).or_default();
+        let mut choices = std::iter::repeat_with(|| {
+            *uses += 1;
+            if *uses == 1 { name.clone() } else { format!("{name} ({uses})") }
+        });
         choices.find(|choice| taken.insert(choice.clone())).unwrap_or_default()
     };
     names.into_iter().map(free).collect()

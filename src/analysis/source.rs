@@ -24,9 +24,12 @@ pub struct Source<'a> {
 pub struct Hardware<'a>(&'a str, Option<&'a str>, Option<Fingerprint>);
 
 impl<'a> Source<'a> {
+    pub fn at(run: &'a Run, place: usize) -> Self {
+        Self { run, variant: &run.header.variants[place], trials: &run.trials[place] }
+    }
+
     pub fn all(run: &'a Run) -> impl Iterator<Item = Self> {
-        let variants = run.header.variants.iter().zip(&run.trials);
-        variants.map(move |(variant, trials)| Self { run, variant, trials })
+        (0..run.trials.len()).map(|place| Self::at(run, place))
     }
 
     pub fn machine(self) -> &'a Machine {
@@ -74,7 +77,6 @@ impl<'a> Source<'a> {
 
     /// Those that were measured, in the order in which they were asked for.
     pub fn cases(self) -> impl Iterator<Item = &'a CaseId> {
-        let planned = self.run.experiments.iter().flat_map(|experiment| &experiment.cases);
-        planned.filter(move |case| !self.samples(case).is_empty())
+        self.run.cases.iter().filter(move |case| !self.samples(case).is_empty())
     }
 }

@@ -47,7 +47,10 @@ impl<'a> Summary<'a> {
         let groups = Group::alike(&caveats.admit(runs));
         let mut entries = Vec::new();
         for case in groups.iter().flat_map(Group::cases).unique() {
-            for (index, group) in groups.iter().enumerate() {
+            let has_it = |group: &Group<'_>| {
+                group.sources.iter().any(|source| !source.samples(case).is_empty())
+            };
+            for (index, group) in groups.iter().enumerate().filter(|(_, group)| has_it(group)) {
                 let figures: Vec<_> = Metric::VARIANTS
                     .iter()
                     .filter_map(|&metric| Figure::of(group, case, metric))

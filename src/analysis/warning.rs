@@ -90,7 +90,40 @@ pub fn explain_skips<'a>(skips: impl IntoIterator<Item = (&'a CaseId, &'a str)>)
     group_by(skips, |&(_, reason)| reason).iter().map(explain).collect()
 }
 
-impl Warning<'_> {
+impl<'a> Warning<'a> {
+    /// Whether it puts all the figures or verdicts in doubt, and so comes before them.
+    pub fn is_grave(&self) -> bool {
+        use Warning::*;
+        matches!(
+            self,
+            Emulated
+                | InstructionsOnly
+                | DebugBuild
+                | DebugKernel(_)
+                | Quota
+                | Disturbed { .. }
+                | Failed { .. }
+                | NoTrials
+                | TooFew { .. }
+                | Unpaired
+                | OneRun
+                | OneBoot
+                | NotInTurn
+                | TrialTimesDiffer
+                | Mixed { .. }
+                | NewSideLacks(_)
+        )
+    }
+
+    /// The cases whose figures it puts in doubt.
+    pub fn doubted(&self) -> &[&'a CaseId] {
+        use Warning::*;
+        match self {
+            SharedCpus(cases) | Drift(cases) | TwoPeaks(cases) | RarelySlept(cases)
+            | Saturated(cases) | TimeoutsFired(cases) => cases,
+            _ => &[],
+        }
+    }
     pub fn text(&self, in_full: bool) -> String {
         let name = |cases: &Cases<'_>| name_cases(cases, in_full);
         match self {

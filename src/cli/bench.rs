@@ -76,15 +76,29 @@ struct Answer<'a> {
 }
 
 impl Arguments {
-    /// Goes on with the file of the same `cargo bench`, if it has one yet.
-    fn inherit(&self, header: &Header) -> Option<Writer> {
+    /// The result file of the same `cargo bench`, if it has one yet.
+    fn last_file(&self) -> Option<PathBuf> {
         let last: Handover = serde_json::from_slice(&fs::read(&self.handover).ok()?).ok()?;
         let follows = last.caller == self.caller
             && last.name < self.name
             && last.results.starts_with(&self.directory);
-        follows
-            .then(|| Writer::reopen(&last.results).ok())?
+        follows.then_some(last.results)
+    }
+
+    fn inherit(&self, header: &Header) -> Option<Writer> {
+        Writer::reopen(&self.last_file()?)
+            .ok()
             .filter(|writer| writer.run.header.variants == header.variants)
+    }
+
+    /// The last bench sums up all of them.
+    fn conclude(&self, path: &Path) -> Result<()> {
+        if crate::scenario::ALL.iter().any(|scenario| scenario.name > self.name.as_str()) {
+            return Ok(());
+        }
+        output::print(
+            report::first_screen(&Summary::of(&record::load(path)?.runs)) + &way_to_the_rest(path),
+        )
     }
 
     fn hand_on(&self, writer: &Writer) -> Result<()> {
@@ -132,7 +146,8 @@ pub fn serve(arguments: &Arguments) -> Result<()> {
         Plan { cases, trial_time: length::SHORTEST, timeout, seed, files: Default::default() };
     let wanted = negotiate(&mut plan, &mut targets[0])?;
     if wanted == 0 {
-        return output::print("\n");
+        output::print("\n")?;
+        return arguments.last_file().map_or(Ok(()), |path| arguments.conclude(&path));
     }
     signals::watch()?;
     // It does not follow the budget, so that any run can be any other's baseline.
@@ -183,7 +198,8 @@ pub fn serve(arguments: &Arguments) -> Result<()> {
         Some(Err(error)) => output::print(format!("No verdict against the baseline: {error}\n"))?,
         None => {}
     }
-    arguments.save.as_ref().map_or(Ok(()), |path| write_with_parents(path, &own_file))
+    arguments.save.as_ref().map_or(Ok(()), |path| write_with_parents(path, &own_file))?;
+    if is_first { Ok(()) } else { arguments.conclude(&writer.path) }
 }
 
 fn judge<'a>(baseline: &'a [Run], own: &'a [Run], metric: Metric) -> Result<Comparison<'a>> {
@@ -223,9 +239,12 @@ fn tables(run: &Run, path: &Path, with_machine: bool) -> String {
     let warnings =
         summary.caveats.distinct_warnings().into_iter().map(|warning| warning.text(false));
     blocks.push(Block::List(warnings.chain(skips).collect()));
-    let (text, path) =
-        (report::text::render(&Document { title: String::new(), blocks }), path.display());
+    report::text::render(&Document { title: String::new(), blocks }) + &way_to_the_rest(path)
+}
+
+fn way_to_the_rest(path: &Path) -> String {
+    let path = path.display();
     format!(
-        "{text}\nThe trials are in {path}\nFor the whole report: cargo run --release -- report {path}\n\n"
+        "\nThe trials are in {path}\nFor the whole report: cargo run --release -- report {path}\n\n"
     )
 }

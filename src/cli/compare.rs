@@ -10,7 +10,7 @@ use super::exit::Exit;
 use super::output::Destination;
 use crate::analysis::{self, Argument, Criteria, GateResult};
 use crate::model::metric::Metric;
-use crate::record;
+
 use crate::report::Subject;
 
 pub const EXAMPLES: &str = "\
@@ -52,14 +52,16 @@ fn metrics() -> impl TypedValueParser<Value = Metric> {
     PossibleValuesParser::new(judged.map(<&str>::from)).try_map(|name| name.parse::<Metric>())
 }
 
-/// Its last part alone, because the rest may name a user.
-fn directory_name(path: &Path) -> Option<String> {
-    Some(std::path::absolute(path).ok()?.file_name()?.to_string_lossy().into())
+/// Its last part alone, because the rest may name a user. If that does too, it is its role.
+fn directory_name(path: &Path, position: usize) -> String {
+    let whole =
+        if path.file_name().is_some() { std::path::absolute(path) } else { path.canonicalize() };
+    let name = whole.ok().and_then(|whole| crate::launch::scrubber().directory_name(&whole));
+    name.unwrap_or(if position == 0 { "base" } else { "new" }.into())
 }
 
 pub fn main(arguments: Arguments) -> Result<Exit> {
-    let loaded =
-        arguments.files.iter().map(|path| record::load(path)).collect::<Result<Vec<_>>>()?;
+    let loaded = super::output::load(&arguments.files)?;
     for (loaded, path) in loaded.iter().zip(&arguments.files) {
         let has_trials = loaded.runs.iter().any(|run| run.trial_count() > 0);
         anyhow::ensure!(
@@ -76,10 +78,10 @@ pub fn main(arguments: Arguments) -> Result<Exit> {
             analysis::by_axis(axis, loaded.iter().flat_map(|loaded| &loaded.runs), criteria)?
         }
         None => {
-            let given = loaded.iter().zip(&arguments.files);
-            let given = given.map(|(loaded, path)| Argument {
+            let given = loaded.iter().zip(&arguments.files).enumerate();
+            let given = given.map(|(position, (loaded, path))| Argument {
                 runs: &loaded.runs,
-                directory: loaded.is_directory.then(|| directory_name(path).unwrap_or_default()),
+                directory: loaded.is_directory.then(|| directory_name(path, position)),
             });
             analysis::across(&given.collect::<Vec<_>>(), criteria)?
         }

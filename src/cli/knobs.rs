@@ -9,7 +9,7 @@ use crate::launch::Target;
 use crate::model::outcome::Outcome;
 use crate::model::request::{Extras, Knob, Request, TrialKind};
 use crate::plan::length;
-use crate::record::{SOLE_VARIANT, public_knob, public_setting};
+use crate::record::{SOLE_VARIANT, Scrubber, public_setting};
 
 const MOST_COMBINATIONS: usize = 64;
 /// Every release can run it on every system.
@@ -35,12 +35,9 @@ impl Dial {
         ))
     }
 
-    pub fn public_word(&self) -> String {
-        format!(
-            "{}={}",
-            public_knob(&self.0[0].path),
-            self.0.iter().map(|knob| &knob.value).join(",")
-        )
+    pub fn public_word(&self, scrubber: &Scrubber) -> String {
+        let values = self.0.iter().map(|knob| scrubber.path(&knob.value)).join(",");
+        format!("{}={values}", scrubber.path(&self.0[0].path))
     }
 }
 
@@ -114,10 +111,9 @@ impl Combination {
             "{} runs a release that has no knobs\n  try: a newer waitbench there",
             target.name
         );
-        let read_back =
-            self.knobs.iter().zip(values).map(|(knob, value)| {
-                public_setting(&format!("{}={value}", public_knob(&knob.path)))
-            });
+        let read_back = self.knobs.iter().zip(values).map(|(knob, value)| {
+            public_setting(&format!("{}={value}", crate::launch::scrubber().path(&knob.path)))
+        });
         target.knobs = read_back.collect();
         Ok(())
     }

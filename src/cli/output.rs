@@ -2,7 +2,8 @@
 
 use std::fs;
 use std::io::{self, IsTerminal, Write};
-use std::path::PathBuf;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
@@ -17,6 +18,9 @@ pub struct Destination {
     /// Write to this file, and not to standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// For SVG and PNG: the plots of these scenarios, or of `all` [default: one overview]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    plot: Vec<String>,
 }
 
 impl Destination {
@@ -39,7 +43,7 @@ impl Destination {
 
     pub fn deliver(&self, subject: Subject<'_, '_>) -> Result<()> {
         let format = self.format()?;
-        let bytes = subject.render(format)?;
+        let bytes = subject.render_plots(format, &self.plot)?;
         if !format.has_room_for_warnings() {
             let caveats = subject.caveats();
             caveats
@@ -63,8 +67,41 @@ impl Destination {
             "{} holds results, which are never overwritten\n  try: another -o",
             path.display()
         );
-        fs::write(path, bytes).with_context(|| format!("cannot write {}", path.display()))
+        replace(path, &bytes).with_context(|| format!("cannot write {}", path.display()))
     }
+}
+
+/// A write that fails leaves what was there.
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let path = path.canonicalize().unwrap_or(path.into());
+    let old = fs::metadata(&path).ok();
+    if old.as_ref().is_some_and(|old| !old.is_file()) {
+        return fs::write(path, bytes);
+    }
+    let permissions = old.map_or(fs::Permissions::from_mode(0o666), |old| old.permissions());
+    let directory = Path::new(".").join(path.parent().unwrap_or(&path));
+    let mut draft = tempfile::Builder::new().permissions(permissions).tempfile_in(directory)?;
+    draft.as_file_mut().write_all(bytes)?;
+    draft.persist(path).map(drop).map_err(|failure| failure.error)
+}
+
+/// Reads the user's files, and says what their directories hold besides.
+pub fn load(paths: &[PathBuf]) -> Result<Vec<record::Loaded>> {
+    let all = record::load_all(paths)?;
+    for (path, others) in
+        paths.iter().zip(&all).map(|(path, loaded)| (path.display(), &loaded.passed_over))
+    {
+        let (named, more) = others.split_at(others.len().min(5));
+        let more =
+            if more.is_empty() { String::new() } else { format!(" and {} more", more.len()) };
+        if !named.is_empty() {
+            tell(&format!(
+                "warning: passed over in {path}, as not *.jsonl or *.jsonl.gz: {}{more}",
+                named.join(", ")
+            ));
+        }
+    }
+    Ok(all)
 }
 
 /// A reader that has had enough is no error.

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::output::Destination;
 use crate::analysis::Summary;
-use crate::record;
+
 use crate::report::Subject;
 
 #[derive(clap::Args)]
@@ -19,8 +19,7 @@ pub struct Arguments {
 }
 
 pub fn main(arguments: &Arguments) -> Result<()> {
-    let loaded =
-        arguments.files.iter().map(|path| record::load(path)).collect::<Result<Vec<_>>>()?;
+    let loaded = super::output::load(&arguments.files)?;
     arguments
         .destination
         .deliver(Subject::Summary(&Summary::of(loaded.iter().flat_map(|loaded| &loaded.runs))))

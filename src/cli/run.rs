@@ -1,9 +1,12 @@
 //! `waitbench run`
 
+use std::ffi::OsStr;
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result, bail, ensure};
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use humantime::format_duration;
 use platform::cpu::CpuSet;
 
@@ -13,9 +16,9 @@ use super::variants::Variants;
 use crate::analysis::{self, Criteria, Summary, explain_skips};
 use crate::launch::{Failure, Runner, Target, header, signals};
 use crate::plan::length::{self, Round};
-use crate::plan::{Budget, Plan, Schedule, Selection, UsableCpus};
-use crate::record::{Header, Run, SOLE_VARIANT, Writer};
-use crate::report::{Format, Subject};
+use crate::plan::{Budget, Plan, Schedule, UsableCpus};
+use crate::record::{self, Header, Run, SOLE_VARIANT, Scrubber, Writer};
+use crate::report::{self, Format, Subject};
 use crate::scenario;
 
 pub const EXAMPLES: &str = "\
@@ -73,8 +76,11 @@ pub struct Arguments {
     #[arg(long)]
     profile: bool,
 
-    /// The result file, which must not exist [default: a new one under results/]
-    #[arg(short, long, value_name = "FILE")]
+    /// Record the command with all its paths, users and hosts, and not only what is fit to post
+    #[arg(long)]
+    hide_nothing: bool,
+    /// The result file, which must not exist: *.jsonl, *.jsonl.gz, or - for standard output [default: a new one under results/]
+    #[arg(short, long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(result_path))]
     output: Option<PathBuf>,
     #[command(flatten)]
     choice: Choice,
@@ -91,6 +97,22 @@ fn time<const MOST_SECONDS: u64>(text: &str) -> Result<Duration, String> {
             format_duration(*range.end())
         )
     })
+}
+
+/// Refuses a name that promises something other than a result file.
+fn result_path(path: PathBuf) -> Result<PathBuf, &'static str> {
+    let is_packed = |extension: &OsStr| {
+        record::UNPACKERS.iter().any(|(known, _)| extension.eq_ignore_ascii_case(known))
+    };
+    match Format::of(&path) {
+        None if path.extension().is_some_and(is_packed) => {
+            Err("only gzip is written; try: -o NAME.jsonl.gz")
+        }
+        None | Some(Format::Text | Format::Json) => Ok(path),
+        Some(_) => Err(
+            "`run` writes results, and not a report; try: -o run.jsonl, and then `waitbench report run.jsonl -o` with this name",
+        ),
+    }
 }
 
 impl Arguments {
@@ -146,7 +168,9 @@ impl Arguments {
     }
 
     /// The command that repeats the run. It is rebuilt, because the one that was typed holds paths.
-    fn public_command(&self, selection: &Selection, seed: u64) -> Vec<String> {
+    fn public_command(&self, seed: u64) -> Vec<String> {
+        let scrubber =
+            if self.hide_nothing { Scrubber::default() } else { crate::launch::scrubber() };
         let spell = |time| format_duration(time).to_string().replace(' ', "");
         let flags = [
             ("--cpus", self.cpus.as_ref().map(ToString::to_string)),
@@ -158,8 +182,8 @@ impl Arguments {
         ];
         let mut words = [
             vec!["waitbench".into(), "run".into()],
-            selection.words(),
-            self.variants.public_words(),
+            self.choice.public_words(&scrubber),
+            self.variants.public_words(&scrubber),
         ]
         .concat();
         words.extend(self.until_settled.then(|| "--until-settled".into()));
@@ -223,7 +247,7 @@ pub fn main(arguments: &Arguments) -> Result<()> {
         files: selection.files.clone(),
     };
     let header = Header {
-        command: arguments.public_command(&selection, seed),
+        command: arguments.public_command(seed),
         label: arguments.label.clone(),
         interleaved: true,
         until_settled: arguments.until_settled,
@@ -241,6 +265,7 @@ pub fn main(arguments: &Arguments) -> Result<()> {
         )
     });
     drop(targets);
+    let outcome = outcome.and(writer.finish());
     conclude(&writer, outcome)?;
     if matches!(budget, Budget::Time(time) if began.elapsed() > time.mul_f64(1.2)) {
         output::tell(&format!(
@@ -276,18 +301,34 @@ fn conclude(writer: &Writer, outcome: Result<()>) -> Result<()> {
             }
             .into());
         }
-        std::fs::remove_file(&writer.path)?;
+        (!writer.is_standard_output()).then(|| std::fs::remove_file(&writer.path)).transpose()?;
         bail!(
             "nothing that was asked for can run here{}\n  try: `waitbench doctor`, which shows what can",
             reasons(run)
         );
     }
-    let mut text = Subject::Summary(&Summary::of([run])).render(Format::Text)?;
-    if let Ok(comparison) = analysis::by_axis("variant", [run], Criteria::of([run])) {
-        text.push(b'\n');
-        text.extend(Subject::Comparison(&comparison).render(Format::Text)?);
+    let (text, rest) = match analysis::by_axis("variant", [run], Criteria::of([run])) {
+        Ok(comparison) => {
+            (Subject::Comparison(&comparison).render(Format::Text)?, "compare --by variant")
+        }
+        Err(_) if io::stdout().is_terminal() || writer.is_standard_output() => {
+            (report::first_screen(&Summary::of([run])).into(), "report")
+        }
+        Err(_) => (Subject::Summary(&Summary::of([run])).render(Format::Text)?, "report"),
+    };
+    if writer.is_standard_output() {
+        output::tell(&String::from_utf8_lossy(&text));
+        return Ok(());
     }
-    output::print(text).inspect(|()| output::tell(&format!("results: {path}")))
+    output::print(text)?;
+    output::tell(&format!("results: {path}"));
+    if io::stdout().is_terminal() {
+        let command = format!("waitbench {rest} {}", report::quote(&path.to_string()));
+        output::tell(&format!(
+            "For the rest: {command}\nAdd -o NAME.html for every row and plot, or -o NAME.png for a picture."
+        ));
+    }
+    Ok(())
 }
 
 fn reasons(run: &Run) -> String {

@@ -20,7 +20,7 @@ pub struct Choice {
     /// The scenarios [default: all but pgbench]
     #[arg(value_name = "SCENARIO", value_parser = scenarios())]
     scenarios: Vec<&'static Scenario>,
-    /// The primitives [default: all]
+    /// The primitives [default: all that the named scenarios take, or else each scenario's usual ones]
     #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = primitives())]
     primitive: Vec<Primitive>,
     /// The values of a parameter: a list, or ranges like 1-8, 0-1000:250 and 1-64:x2
@@ -89,20 +89,31 @@ fn read_files(selection: &mut Selection) -> anyhow::Result<()> {
 }
 
 impl Choice {
-    pub fn selection(&self) -> anyhow::Result<Selection> {
+    fn as_typed(&self) -> Selection {
         let short = [("clients", &self.clients), ("threads", &self.threads)];
         let short = short
             .into_iter()
             .filter_map(|(key, values)| Some(Setting { key: key.into(), values: values.clone()? }));
         let settings = self.set.iter().cloned().chain(short).collect();
-        let mut selection = Selection {
+        Selection {
             files: BTreeMap::new(),
             scenarios: self.scenarios.clone(),
             primitives: self.primitive.clone(),
             settings,
-        };
+        }
+    }
+
+    pub fn selection(&self) -> anyhow::Result<Selection> {
+        let mut selection = self.as_typed();
         read_files(&mut selection)?;
         selection.check().map_err(anyhow::Error::msg)?;
         Ok(selection)
+    }
+
+    /// The same arguments, fit to be posted.
+    pub fn public_words(&self, scrubber: &crate::record::Scrubber) -> Vec<String> {
+        let scrub =
+            |word: String| if word.contains(['/', '.']) { scrubber.setting(&word) } else { word };
+        self.as_typed().words().into_iter().map(scrub).collect()
     }
 }

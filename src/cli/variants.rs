@@ -12,7 +12,7 @@ use super::knobs::{Combination, Dial};
 use super::postgres;
 use crate::launch::{Accel, Agent, Guest, Hardware, Local, Target};
 use crate::plan::UsableCpus;
-use crate::record::{self, SOLE_VARIANT};
+use crate::record::{SOLE_VARIANT, Scrubber};
 
 const LONGEST_NAME: usize = 40;
 /// Unless `--cpus` says otherwise.
@@ -195,34 +195,34 @@ impl Variants {
     }
 
     /// The same arguments, fit to be posted.
-    pub fn public_words(&self) -> Vec<String> {
-        let commands = self.variant.iter().map(|(name, words)| {
-            ["--variant".into(), format!("{name}={}", record::public_command(words))]
-        });
-        let kernels =
-            self.kernel.iter().map(|(name, _)| ["--kernel".into(), format!("{name}=IMAGE")]);
-        let builds =
-            self.postgres.iter().map(|(name, _)| ["--postgres".into(), format!("{name}=DIR")]);
-        let settings = self
-            .pg_setting
-            .iter()
-            .map(|setting| ["--pg-setting".into(), record::public_setting(setting)]);
-        builds
-            .chain(settings)
-            .chain(commands)
-            .chain(kernels)
-            .chain(self.append.iter().map(|(name, words)| {
-                [
-                    "--append".into(),
-                    format!(
-                        "{name}={}",
-                        words.iter().map(|word| record::public_setting(word)).join(" ")
-                    ),
-                ]
-            }))
-            .chain(self.knob.iter().map(|dial| ["--knob".into(), dial.public_word()]))
-            .chain(self.accel.map(|accel| ["--accel".into(), accel.to_string()]))
-            .flatten()
+    pub fn public_words(&self, scrubber: &Scrubber) -> Vec<String> {
+        let path = |(name, path): &(String, PathBuf)| {
+            format!("{name}={}", scrubber.path(&path.to_string_lossy()))
+        };
+        let options = |(name, words): &(String, Vec<String>)| {
+            format!("{name}={}", words.iter().map(|word| scrubber.setting(word)).join(" "))
+        };
+        let flags: [(&str, Vec<String>); 7] = [
+            ("--postgres", self.postgres.iter().map(path).collect()),
+            (
+                "--pg-setting",
+                self.pg_setting.iter().map(|setting| scrubber.setting(setting)).collect(),
+            ),
+            (
+                "--variant",
+                self.variant
+                    .iter()
+                    .map(|(name, words)| format!("{name}={}", scrubber.command(words)))
+                    .collect(),
+            ),
+            ("--kernel", self.kernel.iter().map(path).collect()),
+            ("--append", self.append.iter().map(options).collect()),
+            ("--knob", self.knob.iter().map(|dial| dial.public_word(scrubber)).collect()),
+            ("--accel", self.accel.iter().map(ToString::to_string).collect()),
+        ];
+        flags
+            .into_iter()
+            .flat_map(|(flag, values)| values.into_iter().flat_map(|value| [flag.into(), value]))
             .collect()
     }
 }

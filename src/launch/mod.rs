@@ -23,6 +23,6 @@ pub use agent::{Agent, PROTOCOL, serve};
 pub use guest::Guest;
 pub use launcher::{Launcher, Target};
 pub use local::Local;
-pub use probe::this_host;
+pub use probe::{scrubber, this_host};
 pub use qemu::{Accel, Hardware};
 pub use runner::{Failure, Runner, header};

@@ -6,6 +6,7 @@ use platform::{Layout, Slot, WaitSet, affinity};
 
 use crate::model::host::{Build, Host};
 use crate::model::primitive::{Primitive, dispatch};
+use crate::record::Scrubber;
 
 pub fn this_host() -> platform::Result<Host> {
     let build = Build {
@@ -23,7 +24,8 @@ pub fn this_host() -> platform::Result<Host> {
         // Any other trouble is for a trial to meet and report.
         _ => None,
     };
-    let machine = Machine::this()?;
+    let mut machine = Machine::this()?;
+    scrubber().machine(&mut machine);
     let online = machine.topology.cpus.iter().map(|cpu| cpu.id).collect();
     let widest = (!machine.isolated_cpus.is_empty()).then(|| affinity::widest(&online).ok());
     Ok(Host {
@@ -33,6 +35,27 @@ pub fn this_host() -> platform::Result<Host> {
         reserved_cpus: reserved(&machine, &widest.flatten().unwrap_or_default()),
         machine,
     })
+}
+
+/// It knows the names of this machine and of its users.
+pub fn scrubber() -> Scrubber {
+    let homes = ["/home", "/Users"]
+        .into_iter()
+        .flat_map(std::fs::read_dir)
+        .flatten()
+        .flatten()
+        .map(|home| home.file_name());
+    let own = ["USER", "LOGNAME", "SUDO_USER"].into_iter().filter_map(std::env::var_os);
+    let home = std::env::home_dir().and_then(|home| Some(home.file_name()?.to_owned()));
+    let names = homes
+        .chain(own)
+        .chain(home)
+        .chain(nix::unistd::gethostname().ok())
+        .flat_map(|name| name.into_string());
+    // A host also goes by the first part of its name.
+    let names =
+        names.flat_map(|name| [name.clone(), name.split('.').next().unwrap_or_default().into()]);
+    Scrubber::new(names, std::env::current_dir().unwrap_or_default())
 }
 
 fn make_one<W: WaitSet>() -> platform::Result<()> {

@@ -298,8 +298,10 @@ fn lack(kind: TrialKind, omission: Omission) -> Line {
 
 /// The header of a new run, as far as its plan and its targets know it.
 pub fn header(plan: &Plan, targets: &[Target]) -> Header {
+    let scrubber = super::scrubber();
     let variant = |Target { name, launcher, extras, postgres_version, knobs, .. }: &Target| {
-        let Host { mut build, machine, .. } = launcher.host().clone();
+        let Host { mut build, mut machine, .. } = launcher.host().clone();
+        scrubber.machine(&mut machine);
         build.postgres.clone_from(postgres_version);
         build.knobs.clone_from(knobs);
         build.postgres_settings.extend(

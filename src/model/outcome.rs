@@ -125,7 +125,9 @@ impl Measurement {
     ) {
         for &(metric, one_in) in percentiles {
             if sorted.len() < one_in {
-                let reason = format!("it needs {one_in} ops in a trial; try: --trial-time 200ms");
+                let reason = format!(
+                    "it needs {one_in} latencies in a trial; try: a longer --trial-time, such as 200ms"
+                );
                 self.set_absent(metric, reason);
             } else {
                 self.set_latency(
@@ -180,7 +182,8 @@ mod tests {
     #[test]
     fn percentiles_are_by_nearest_rank_and_need_enough_samples() {
         let mut measured = Measurement::default();
-        measured.set_percentiles(&(1..=200).map(f64::from).collect::<Vec<_>>(), Duration::ZERO);
+        measured.set_distribution(&(1..=200).map(f64::from).collect::<Vec<_>>(), Duration::ZERO);
+        measured.metrics.retain(|metric| metric != Metric::LatencyMaxNs);
         let found: Vec<_> = measured.metrics.iter().collect();
         assert_eq!(found, [(Metric::LatencyP50Ns, 100.0), (Metric::LatencyP99Ns, 198.0)]);
         assert!(measured.absent.contains_key("latency_p999_ns"));
@@ -190,7 +193,8 @@ mod tests {
     fn a_coarse_clock_gives_only_the_latencies_that_span_several_steps() {
         let mut measured = Measurement::default();
         let latencies = [vec![0.0; 1950], vec![2e7; 50]].concat();
-        measured.set_percentiles(&latencies, Duration::from_millis(4));
+        measured.set_distribution(&latencies, Duration::from_millis(4));
+        measured.metrics.retain(|metric| metric != Metric::LatencyMaxNs);
         let found: Vec<_> = measured.metrics.iter().collect();
         assert_eq!(found, [(Metric::LatencyP99Ns, 2e7), (Metric::LatencyP999Ns, 2e7)]);
         assert!(measured.absent["latency_p50_ns"].contains("steps of 4ms"));

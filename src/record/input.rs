@@ -3,23 +3,20 @@
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use flate2::read::MultiGzDecoder;
 
-/// A header has a few dozen bytes for each CPU of each variant.
-const LONGEST_LINE: u64 = 4 << 20;
-/// For one input, after decompression.
-pub const MOST_BYTES: u64 = 1 << 30;
-const MOST_LINES: usize = 5_000_000;
+use super::gzip::Members;
+use super::limits::{LONGEST_LINE, MOST_BYTES, MOST_LINES, too_large};
 
-const GZIP: &[u8] = &[0x1f, 0x8b];
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
-
-pub fn too_large() -> String {
-    format!(
-        "more than {} MiB or {MOST_LINES} lines is not read; try: fewer runs in one file",
-        MOST_BYTES >> 20
-    )
-}
+/// What is not read, by its usual extension, with the command that makes it readable.
+pub const UNPACKERS: [(&str, &str); 7] = [
+    ("xz", "xz -dc FILE | waitbench report -"),
+    ("zst", "zstd -dc FILE | waitbench report -"),
+    ("bz2", "bzip2 -dc FILE | waitbench report -"),
+    ("lz4", "lz4 -dc FILE | waitbench report -"),
+    ("tar", "tar -xf FILE, and then naming what it held"),
+    ("zip", "unzip FILE, and then naming what it held"),
+    ("7z", "7z x FILE, and then naming what it held"),
+];
 
 pub struct Lines<'a> {
     source: Box<dyn BufRead + 'a>,
@@ -30,13 +27,29 @@ pub struct Lines<'a> {
     pub cut_off: bool,
 }
 
+/// Gives the extension that its contents suggest, and all of it again.
+fn identify<'a>(mut source: impl Read + 'a) -> io::Result<(&'static str, Box<dyn Read + 'a>)> {
+    let mut start = Vec::new();
+    match source.by_ref().take(512).read_to_end(&mut start) {
+        Err(error) if error.kind() != io::ErrorKind::UnexpectedEof => Err(error),
+        _ => Ok((
+            infer::get(&start).map_or("", |kind| kind.extension()),
+            Box::new(Cursor::new(start).chain(source)),
+        )),
+    }
+}
+
 impl<'a> Lines<'a> {
-    pub fn new(mut source: impl Read + 'a) -> io::Result<Self> {
-        let mut start = Vec::new();
-        source.by_ref().take(2).read_to_end(&mut start)?;
-        let (gzipped, whole) = (start == GZIP, Cursor::new(start).chain(source));
-        let plain: Box<dyn Read> =
-            if gzipped { Box::new(MultiGzDecoder::new(whole)) } else { Box::new(whole) };
+    pub fn new(source: impl Read + 'a) -> io::Result<Self> {
+        let (kind, plain) = match identify(source)? {
+            ("gz", packed) => identify(Members::new(BufReader::new(packed)))?,
+            other => other,
+        };
+        if let Some((_, command)) = UNPACKERS.iter().find(|(extension, _)| *extension == kind) {
+            return Err(io::Error::other(format!(
+                "it is packed as {kind}, and only gzip is read\n  try: {command}"
+            )));
+        }
         let decoded =
             DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(plain);
         let source = Box::new(BufReader::with_capacity(1 << 16, decoded));
@@ -50,7 +63,7 @@ impl<'a> Lines<'a> {
             self.number += 1;
             match self.source.by_ref().take(LONGEST_LINE + 1).read_until(b'\n', &mut self.line) {
                 Ok(0) => break,
-                Ok(length) if length as u64 > LONGEST_LINE => {
+                Ok(length) if length as u64 > LONGEST_LINE && !self.line.ends_with(&[0; 512]) => {
                     return Err(format!(
                         "the line is longer than the limit of {} MiB",
                         LONGEST_LINE >> 20
@@ -71,7 +84,12 @@ impl<'a> Lines<'a> {
     }
 }
 
-/// Concatenated files bring byte-order marks to any line.
-fn bare(line: &[u8]) -> &[u8] {
+/// A crash leaves zeros at the end of a file. Concatenation brings those, and byte-order marks, to any line.
+pub fn bare(line: &[u8]) -> &[u8] {
+    const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+    let line = line.strip_suffix(BYTE_ORDER_MARK).unwrap_or(line);
+    let is_content = |byte: &u8| *byte > b' ';
+    let end = line.iter().rposition(is_content).map_or(0, |last| last + 1);
+    let line = &line[line[..end].iter().position(is_content).unwrap_or(0)..end];
     line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line).trim_ascii()
 }

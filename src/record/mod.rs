@@ -3,16 +3,21 @@
 
 mod experiment;
 mod first_release;
+mod gzip;
 mod input;
+mod limits;
 mod lines;
+mod load;
 mod read;
 mod run;
 mod scrub;
 mod write;
 
 pub use experiment::{Experiment, ParamRecord};
+pub use input::UNPACKERS;
 pub use lines::{Header, Line, Omission, SOLE_VARIANT, TrialLine, Variant};
-pub use read::{load, looks_like_a_result, read};
+pub use load::{Loaded, load, load_all, looks_like_a_result};
+pub use read::read;
 pub use run::{CaseDetails, Run, Sample, Trials};
-pub use scrub::{public_command, public_knob, public_setting};
+pub use scrub::{HIDDEN, Scrubber, public_setting};
 pub use write::Writer;

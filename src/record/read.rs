@@ -1,63 +1,33 @@
-//! Reads runs from a file, a directory or standard input.
+//! Reads the runs in a stream of lines.
 
-use std::fs::{self, File};
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::io::Read;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::Run;
-use super::input::{self, Lines};
-use super::lines::{FORMAT, Signature, VERSION};
+use super::input::{Lines, bare};
+use super::limits::{MOST_PROSE, Tally};
+use super::lines::{FORMAT, Header, Line, Signature, VERSION};
+use super::run::Run;
 
 const HEADER_START: &[u8] = br#"{"format":"#;
 
-/// What one argument held.
-pub struct Loaded {
-    pub runs: Vec<Run>,
-    pub is_directory: bool,
-}
+const REMEDY: &str =
+    "try: getting the file again, as an attachment and gzipped; `munpack -t FILE` decodes a mail";
+const NO_RESULT: &str = "this is not a waitbench result file\n  try: a file that `waitbench run` wrote; \
+    from a mail, save the attachment, or unpack it with `munpack FILE`";
 
-/// `-` is standard input. A directory stands for its result files.
-pub fn load(path: &Path) -> Result<Loaded> {
-    if path == Path::new("-") {
-        return Ok(Loaded { runs: read("stdin", io::stdin().lock())?, is_directory: false });
-    }
-    let is_directory = path.is_dir();
-    let mut runs = Vec::new();
-    for path in if is_directory { result_files(path)? } else { vec![path.to_owned()] } {
-        let name = path.display().to_string();
-        let file = File::open(&path).with_context(|| format!("cannot open {name}"))?;
-        ensure!(file.metadata()?.len() <= input::MOST_BYTES, "{name}: {}", input::too_large());
-        runs.extend(read(&name, file)?);
-    }
-    Ok(Loaded { runs, is_directory })
-}
-
-/// Goes by the first line, so that a damaged file is protected too.
-pub fn looks_like_a_result(path: &Path) -> bool {
-    let Ok(mut lines) = File::open(path).and_then(Lines::new) else { return false };
-    matches!(lines.next(), Ok(Some(line)) if line.starts_with(HEADER_START) || serde_json::from_slice::<Signature>(line).is_ok())
-}
-
-fn result_files(directory: &Path) -> Result<Vec<PathBuf>> {
-    let name = directory.display();
-    let entries = fs::read_dir(directory).with_context(|| format!("cannot list {name}"))?;
-    let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-    paths.retain(|path| {
-        [".jsonl", ".jsonl.gz"].iter().any(|end| path.to_string_lossy().ends_with(end))
-    });
-    paths.sort();
-    ensure!(
-        !paths.is_empty(),
-        "{name} holds no *.jsonl or *.jsonl.gz file\n  try: naming the files"
-    );
-    Ok(paths)
+pub(super) fn begins_a_run(line: &[u8]) -> bool {
+    line.starts_with(HEADER_START) || serde_json::from_slice::<Signature>(line).is_ok()
 }
 
 pub fn read(name: &str, source: impl Read) -> Result<Vec<Run>> {
+    read_within(name, source, &mut Tally::default())
+}
+
+pub(super) fn read_within(name: &str, source: impl Read, tally: &mut Tally) -> Result<Vec<Run>> {
     let mut lines = Lines::new(source).with_context(|| format!("cannot read {name}"))?;
-    let mut reader = Reader::default();
+    let mut reader =
+        Reader { runs: Vec::new(), tally, incomplete: false, has_ended: true, prose: 0 };
     loop {
         let number = lines.number;
         let outcome = match lines.next() {
@@ -71,13 +41,12 @@ pub fn read(name: &str, source: impl Read) -> Result<Vec<Run>> {
         })?;
     }
     let Some(last) = reader.runs.last_mut() else {
+        ensure!(reader.prose == 0, "{name}: {NO_RESULT}");
         bail!("{name} is empty\n  try: a file that `waitbench run` wrote");
     };
     last.cut_off |= reader.incomplete || lines.cut_off;
     Ok(reader.runs)
 }
-
-const REMEDY: &str = "try: getting the file again, as an attachment and gzipped";
 
 enum Fault {
     Here(String),
@@ -85,21 +54,36 @@ enum Fault {
     Before,
 }
 
-#[derive(Default)]
-struct Reader {
+struct Reader<'a> {
+    tally: &'a mut Tally,
+    /// Whether no run is open. A mail's own text may come then.
+    has_ended: bool,
+    /// The bytes of such text so far.
+    prose: usize,
     runs: Vec<Run>,
     incomplete: bool,
 }
 
-impl Reader {
+impl Reader<'_> {
     fn take(&mut self, line: &[u8]) -> Result<(), Fault> {
+        let header_within =
+            || line.windows(HEADER_START.len()).position(|window| window == HEADER_START);
+        if self.has_ended && !line.starts_with(b"{\"") {
+            self.prose += line.len();
+            return match header_within() {
+                Some(at) => self.begin(&line[at..]),
+                None if self.prose > MOST_PROSE => Err(Fault::Here(NO_RESULT.into())),
+                None => Ok(()),
+            };
+        }
         let Some(run) = self.runs.last_mut() else { return self.begin(line) };
         let parsed = serde_json::from_slice(line);
         if parsed.is_err() {
             // A cut-off file has no line end, so the next file starts within its last line.
-            let glued = line.windows(HEADER_START.len()).position(|window| window == HEADER_START);
-            if let Some(at) = glued.or(serde_json::from_slice::<Signature>(line).ok().map(|_| 0)) {
-                let before = line[..at].strip_suffix("\u{feff}".as_bytes()).unwrap_or(&line[..at]);
+            if let Some(at) =
+                header_within().or(serde_json::from_slice::<Signature>(line).ok().map(|_| 0))
+            {
+                let before = bare(&line[..at]);
                 if !before.is_empty() {
                     self.take(before)?;
                 }
@@ -109,6 +93,10 @@ impl Reader {
         match parsed {
             _ if self.incomplete => Err(Fault::Before),
             Ok(line) => {
+                if let Line::Scenario(experiment) = &line {
+                    self.tally.add(0, &experiment.cases).map_err(Fault::Here)?;
+                }
+                self.has_ended = matches!(line, Line::End { .. });
                 run.add(line).map_err(|reason| Fault::Here(format!("{reason}\n  {REMEDY}")))
             }
             Err(error) if error.is_eof() => {
@@ -128,11 +116,7 @@ impl Reader {
             Err(error) if line.starts_with(br#"{"format":"waitbench""#) => {
                 return Err(damage(&error));
             }
-            _ => {
-                let reason =
-                    "this is not a waitbench result file\n  try: a file that `waitbench run` wrote";
-                return Err(Fault::Here(reason.into()));
-            }
+            _ => return Err(Fault::Here(NO_RESULT.into())),
         };
         if signature.version != VERSION {
             return Err(Fault::Here(format!(
@@ -140,7 +124,9 @@ impl Reader {
                 signature.version
             )));
         }
-        let header = serde_json::from_slice(line).map_err(|error| damage(&error))?;
+        let header: Header = serde_json::from_slice(line).map_err(|error| damage(&error))?;
+        self.tally.add(header.variants.len(), &[]).map_err(Fault::Here)?;
+        self.has_ended = false;
         self.runs.push(Run::new(header).map_err(Fault::Here)?);
         Ok(())
     }

@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use indexmap::IndexSet;
 use platform::cpu::CpuSet;
 
+use super::limits::MOST_SCENARIO_LINES;
 use super::{Experiment, Header, Line, Omission, TrialLine, first_release};
 use crate::model::case::CaseId;
 use crate::model::details::{Amounts, Details, Histogram};
@@ -61,6 +63,10 @@ pub struct Run {
     /// In the order of the header's variants.
     pub trials: Vec<Trials>,
     pub experiments: Vec<Experiment>,
+    /// The cases of all the experiments, each once.
+    pub cases: IndexSet<CaseId>,
+    /// The place of each variant in the header.
+    places: HashMap<String, usize>,
     pub skipped: Vec<Omission>,
     pub absent: Vec<Omission>,
     pub spoiled: Vec<Omission>,
@@ -75,11 +81,21 @@ pub struct Run {
 impl Run {
     pub fn new(mut header: Header) -> Result<Self, String> {
         header.variants.iter_mut().for_each(|variant| first_release::mend(&mut variant.machine));
-        let names = || header.variants.iter().map(|variant| &variant.name);
-        if names().count() == 0 || !itertools::Itertools::all_unique(&mut names()) {
+        let places: HashMap<_, _> =
+            header.variants.iter().map(|variant| variant.name.clone()).zip(0..).collect();
+        if places.is_empty() || places.len() < header.variants.len() {
             return Err("the header must list variants, each with a name of its own".into());
         }
-        Ok(Self { trials: names().map(|_| Trials::default()).collect(), header, ..Self::default() })
+        Ok(Self {
+            trials: places.keys().map(|_| Trials::default()).collect(),
+            header,
+            places,
+            ..Self::default()
+        })
+    }
+
+    pub fn place_of(&self, variant: &str) -> Option<usize> {
+        self.places.get(variant).copied()
     }
 
     pub fn add(&mut self, line: Line) -> Result<(), String> {
@@ -108,11 +124,10 @@ impl Run {
         {
             return Err(format!("{stray} is listed under another scenario"));
         }
-        for trials in &mut self.trials {
-            for case in &experiment.cases {
-                trials.by_case.entry(case.clone()).or_default();
-            }
+        if self.experiments.len() == MOST_SCENARIO_LINES {
+            return Err(format!("a run may have {MOST_SCENARIO_LINES} scenario lines at the most"));
         }
+        self.cases.extend(experiment.cases.iter().cloned());
         self.experiments.push(experiment);
         Ok(())
     }
@@ -135,13 +150,15 @@ impl Run {
         if lists.into_iter().flat_map(Amounts::values).any(|amount| !(0.0..1e18).contains(amount)) {
             return Err("an amount is negative or too large".into());
         }
-        let position = self.header.variants.iter().position(|known| known.name == variant);
-        let trials = &mut self.trials
-            [position.ok_or_else(|| format!("the header has no variant '{variant:.40}'"))?];
-        let samples = trials
-            .by_case
-            .get_mut(&case)
-            .ok_or_else(|| format!("no scenario line lists {case}"))?;
+        let place = self
+            .place_of(&variant)
+            .ok_or_else(|| format!("the header has no variant '{variant:.40}'"))?;
+        let trials = &mut self.trials[place];
+        let samples = match trials.by_case.get_mut(&case) {
+            Some(samples) => samples,
+            None if self.cases.contains(&case) => trials.by_case.entry(case.clone()).or_default(),
+            None => return Err(format!("no scenario line lists {case}")),
+        };
         // A repeated line would pass for more evidence.
         if samples
             .iter()

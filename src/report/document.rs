@@ -13,6 +13,8 @@ pub struct Document {
 pub enum Block {
     Heading(String),
     Subheading(String),
+    /// Where a format with links lists the headings.
+    Contents,
     Paragraph(String),
     /// A paragraph that must not be missed.
     Alert(String),

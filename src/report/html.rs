@@ -11,7 +11,9 @@ const STYLE: &str = include_str!("style.css");
 
 pub fn render(document: &Document) -> Result<String> {
     let title = escape(&document.title);
-    let body: String = document.blocks.iter().map(render_block).collect::<Result<_>>()?;
+    let body: String = (0..document.blocks.len())
+        .map(|position| render_block(&document.blocks, position))
+        .collect::<Result<_>>()?;
     Ok(format!(
         "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
@@ -24,9 +26,21 @@ fn element(name: &str, text: &str) -> String {
     format!("<{name}>{}</{name}>\n", escape(text))
 }
 
-fn render_block(block: &Block) -> Result<String> {
-    Ok(match block {
-        Block::Heading(text) => element("h2", text),
+fn contents(blocks: &[Block]) -> String {
+    let link = |(position, block): (usize, &Block)| match block {
+        Block::Heading(text) => Some(format!("<a href=\"#s{position}\">{}</a>\n", escape(text))),
+        _ => None,
+    };
+    format!(
+        "<nav>\n<b>Contents</b>\n{}</nav>\n",
+        blocks.iter().enumerate().filter_map(link).collect::<String>()
+    )
+}
+
+fn render_block(blocks: &[Block], position: usize) -> Result<String> {
+    Ok(match &blocks[position] {
+        Block::Heading(text) => format!("<h2 id=\"s{position}\">{}</h2>\n", escape(text)),
+        Block::Contents => contents(blocks),
         Block::Subheading(text) => element("h3", text),
         Block::Flame(graph) => format!(
             "<figure>\n{}{}</figure>\n",
@@ -56,7 +70,11 @@ fn render_block(block: &Block) -> Result<String> {
         Block::Chart(chart) => {
             format!(
                 "<figure>\n{}</figure>\n",
-                chart::svg(&Poster { notes: Vec::new(), charts: vec![chart.clone()] })?
+                chart::svg(&Poster {
+                    notes: Vec::new(),
+                    alerts: Vec::new(),
+                    charts: vec![chart.clone()]
+                })?
             )
         }
     })

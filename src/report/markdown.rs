@@ -28,7 +28,7 @@ fn render_block(block: &Block) -> Option<String> {
             // A line that starts with a backtick is quoted, so none can close the fence.
             format!("```sh\n{lines}```\n")
         }
-        Block::Chart(_) | Block::Flame(_) | Block::Folded(..) => return None,
+        Block::Contents | Block::Chart(_) | Block::Flame(_) | Block::Folded(..) => return None,
     })
 }
 

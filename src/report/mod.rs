@@ -22,7 +22,7 @@ use std::path::Path;
 use anyhow::Result;
 pub use content::{brief_tables, machine_block};
 pub use document::{Block, Document};
-pub use escape::printable;
+pub use escape::{printable, quote};
 
 pub use subject::Subject;
 
@@ -68,15 +68,25 @@ impl Format {
     }
 }
 
+/// As text.
+pub fn first_screen(summary: &crate::analysis::Summary<'_>) -> String {
+    text::render(&content::first_screen(summary))
+}
+
 impl Subject<'_, '_> {
     pub fn render(self, format: Format) -> Result<Vec<u8>> {
+        self.render_plots(format, &[])
+    }
+
+    /// `plots` are the scenarios that an image shows.
+    pub fn render_plots(self, format: Format, plots: &[String]) -> Result<Vec<u8>> {
         use content::Detail::{Full, Mail};
         Ok(match format {
             Format::Text => text::render(&content::document(self, Mail)).into(),
             Format::Markdown => markdown::render(&content::document(self, Mail)).into(),
             Format::Html => html::render(&content::document(self, Full))?.into(),
-            Format::Svg => chart::svg(&content::poster(self)?)?.into(),
-            Format::Png => chart::png(&content::poster(self)?)?,
+            Format::Svg => chart::svg(&content::poster(self, plots)?)?.into(),
+            Format::Png => chart::png(&content::poster(self, plots)?)?,
             Format::Json => json::render(self)?.into(),
             Format::Folded => folded::render(self)?.into(),
             Format::Csv => csv::render(self)?,

@@ -43,7 +43,7 @@ fn render_block(block: &Block) -> Vec<String> {
         Block::Commands(commands) => {
             commands.iter().flat_map(|words| render_command(words)).collect()
         }
-        Block::Chart(_) | Block::Flame(_) | Block::Folded(..) => Vec::new(),
+        Block::Contents | Block::Chart(_) | Block::Flame(_) | Block::Folded(..) => Vec::new(),
     }
 }
 
@@ -136,13 +136,27 @@ fn render_command(words: &[String]) -> Vec<String> {
     lines
 }
 
+/// A title that is wider than its column takes two lines, if it has a space.
+fn fold_title(title: &str, width: usize) -> (String, String) {
+    let title = cell(title);
+    let middlemost =
+        title.match_indices(' ').map(|(at, _)| at).min_by_key(|at| at.abs_diff(title.len() / 2));
+    match middlemost.filter(|_| title.len() > width + 2) {
+        Some(at) => (title[..at].into(), title[at + 1..].into()),
+        None => (String::new(), title),
+    }
+}
+
 /// A table that is too wide continues below, with its labels repeated.
 fn render_table(table: &Table) -> Vec<String> {
     let rows = || table.sections.iter().flat_map(|section| &section.rows).map(|row| &row.cells);
-    let width = |column: usize| {
-        rows().chain([&table.titles]).map(|cells| cell(&cells[column]).len()).max().unwrap_or(0)
-    };
-    let widths: Vec<usize> = (0..table.titles.len()).map(width).collect();
+    let width = |column: usize| rows().map(|cells| cell(&cells[column]).len()).max().unwrap_or(0);
+    let titles =
+        (0..table.titles.len()).map(|column| fold_title(&table.titles[column], width(column)));
+    let (above, titles): (Vec<String>, Vec<String>) = titles.unzip();
+    let widths: Vec<usize> = (0..titles.len())
+        .map(|column| width(column).max(above[column].len()).max(titles[column].len()))
+        .collect();
     let fits = |columns: &[usize], gap: usize| {
         columns.iter().map(|&column| widths[column] + gap).sum::<usize>() <= WIDTH
     };
@@ -165,7 +179,8 @@ fn render_table(table: &Table) -> Vec<String> {
             if line.len() <= WIDTH { vec![line] } else { wrap(&line, "  ", "    ") }
         };
         lines.extend((!lines.is_empty()).then(String::new));
-        lines.extend(line(&table.titles));
+        lines.extend(line(&above).into_iter().filter(|line| !line.trim().is_empty()));
+        lines.extend(line(&titles));
         for section in &table.sections {
             lines.extend(wrap(&section.caption, "", "  "));
             lines.extend(section.rows.iter().flat_map(|row| line(&row.cells)));

@@ -56,6 +56,8 @@ pub const SCENARIO: Scenario = Scenario {
 /// Enough for the 99th percentile, unless they would take longer than this.
 const LEAST_REQUESTS: u32 = 120;
 const MOST_STRETCH: Duration = Duration::from_secs(2);
+/// With this many requests to a wakeup, the few wakeups are those of the start.
+const BUSY_RATIO: usize = 50;
 /// A timer comes late, so the dispatcher stays awake for this long before a request is due.
 const VIGIL: Duration = Duration::from_micros(300);
 
@@ -212,7 +214,15 @@ fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
         &requests,
         step,
     );
-    measured.set_distribution(&office.wakeups.sorted()?, step);
+    match office.wakeups.sorted()? {
+        wakeups if wakeups.len() * BUSY_RATIO > requests.len() => {
+            measured.set_distribution(&wakeups, step)
+        }
+        _ => measured.set_absent(
+            Metric::LatencyP50Ns,
+            "the workers were too busy to be woken; try: a lower rate",
+        ),
+    }
     if gap.is_some() {
         let [due, waiting] = [0, 1].map(|index| office.backlog[index].load(Relaxed) as f64);
         measured.set(Metric::BacklogFraction, waiting / due);

@@ -78,3 +78,22 @@ fn a_killed_run_takes_its_qemu_along() {
     sandbox.assert_nothing_is_left();
     assert!(!sandbox.json("report run.jsonl").rows("", "switches_per_op").is_empty());
 }
+
+#[test]
+#[ignore = "needs WAITBENCH_GUESTS and WAITBENCH_STATIC"]
+fn instructions_are_counted_under_boot_options_and_knobs_and_never_called_time() {
+    let sandbox = Sandbox::new();
+    let report = sandbox.measure_under(
+        REAL,
+        "uncontended --primitive sysv-sem --rounds 1 --timeout 2m --accel icount \
+         --kernel k=$WAITBENCH_GUESTS/vmlinuz-6.1 --append k=mitigations=off \
+         --knob /sys/kernel/debug/sched/features=WAKEUP_PREEMPTION,NO_WAKEUP_PREEMPTION",
+    );
+    let counts = report.medians("", "instructions_per_op");
+    assert!((counts[0] / counts[1] - 1.0).abs() < 0.02, "{counts:?}");
+    assert!(report.rows("", "ns_per_op").is_empty());
+    let text = sandbox.ok("waitbench report run.jsonl");
+    ["mitigations=off", "sched/features=NO_WAKEUP_PREEMPTION"]
+        .iter()
+        .for_each(|phrase| assert_says(&text.replace("/\n", "/"), phrase));
+}

@@ -3,10 +3,13 @@
 
 mod arm64;
 mod bad_input;
+mod causes;
 mod compare;
 mod files;
+mod first_screen;
 mod formats;
 mod kernels;
+mod knobs;
 mod limits;
 mod machines;
 mod pgbench;
@@ -18,4 +21,5 @@ mod signals;
 mod skip;
 mod synthetic;
 mod variants;
+mod wake_paths;
 mod watch;

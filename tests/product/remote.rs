@@ -190,6 +190,7 @@ fn hosts_files_are_read_as_people_write_them() {
         ("\u{feff}me@one\n", "host1", "<me@one>"),
         ("# none\r\n\r\n\tme@one  # the big box\r\n", "host1", "<me@one>"),
         ("  big=ssh me@two\r", "big", "<me@two>"),
+        ("big = ssh me@two\n", "big", "<me@two>"),
         ("big = ssh -i \"my #key\" -o 'A=$(b)' me@two", "big", "<-i><my #key><-o><A=$(b)><me@two>"),
     ] {
         sandbox.write("hosts", hosts);

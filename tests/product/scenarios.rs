@@ -6,7 +6,7 @@ use crate::sandbox::{Json, Sandbox, assert_says};
 use crate::skip;
 
 /// Counts are asserted only on the systems where they have been observed.
-fn on(systems: &[&str], test: impl FnOnce(Sandbox)) {
+pub fn on(systems: &[&str], test: impl FnOnce(Sandbox)) {
     if skip::needs_system(systems) {
         test(Sandbox::new());
     }

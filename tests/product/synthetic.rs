@@ -10,6 +10,8 @@ use serde_json::{Value, json};
 pub struct Synthetic<'a> {
     pub seed: u64,
     pub cases: u32,
+    /// Each has that many cases.
+    pub primitives: &'a [&'a str],
     pub rounds: u32,
     /// Each with the factor of its times.
     pub variants: &'a [(&'a str, f64)],
@@ -27,6 +29,7 @@ impl Default for Synthetic<'_> {
         Self {
             seed: 1,
             cases: 1,
+            primitives: &["poll"],
             rounds: 30,
             variants,
             noise: 0.005,
@@ -53,12 +56,15 @@ impl Synthetic<'_> {
             "command": ["synthetic"], "seed": self.seed, "label": self.label, "interleaved": true,
             "trial_time_ns": 1, "variants": variants,
         }));
-        let cases: Vec<String> = (1..=self.cases)
-            .map(|pairs| {
-                format!(
-                    "pingpong/poll/workers=threads/placement=same-cpu/channel=pipe/pairs={pairs}"
-                )
-            })
+        let case = |primitive, pairs| {
+            format!(
+                "pingpong/{primitive}/workers=threads/placement=same-cpu/channel=pipe/pairs={pairs}"
+            )
+        };
+        let cases: Vec<String> = self
+            .primitives
+            .iter()
+            .flat_map(|primitive| (1..=self.cases).map(move |pairs| case(primitive, pairs)))
             .collect();
         put(
             json!({"scenario": {"name": "pingpong", "op": "a round trip", "headline": "ns_per_op", "cases": cases}}),

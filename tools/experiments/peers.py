@@ -1,4 +1,7 @@
-"""Holds waitbench against bare C, `perf bench sched pipe` and `svsematest`. Linux only."""
+"""Holds waitbench against bare C, `perf bench sched pipe`, `svsematest` and plain pgbench. Linux only.
+
+usage: peers.py [PART]...
+"""
 
 import json
 import math
@@ -7,17 +10,19 @@ import random
 import re
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from common import WAITBENCH, Run, Word, compile_c, need, output, print_table
 
-PRIMITIVES = ["poll", "epoll", "select", "io-uring", "sysv-sem", "posix-sem", "futex"]
-CPU = max(os.sched_getaffinity(0))
+PRIMITIVES = ["poll", "epoll", "select", "io-uring", "read", "sysv-sem", "posix-sem", "futex", "condvar"]
+CPU, OTHER_CPU = max(os.sched_getaffinity(0)), min(os.sched_getaffinity(0))
 ROUNDS = 200
 TRIAL_MS = 10
 RACE_SECONDS = 5
@@ -29,8 +34,46 @@ PERF_RUNS = 5
 Trial = Callable[[], float]
 
 
-def selection(scenario: str, primitive: str) -> list[Word]:
-    return [scenario, f"--primitive={primitive}", "--set=workers=threads", "--set=placement=same-cpu"]
+@dataclass(frozen=True)
+class Case:
+    """One that peers.c has too. Without a placement, all its workers are threads on one CPU."""
+
+    scenario: str
+    primitive: str
+    settings: str = ""
+    metric: str = "ns_per_op"
+
+    def cpus(self) -> list[int]:
+        return [CPU, OTHER_CPU] if "placement" in self.settings else [CPU]
+
+    def words(self) -> list[Word]:
+        settings = self.settings.split() + ([] if "placement" in self.settings else ["placement=same-cpu"])
+        settings += [] if self.scenario in ("latch", "pgbench") else ["workers=threads"]
+        return [self.scenario, f"--primitive={self.primitive}", *(f"--set={setting}" for setting in settings)]
+
+    def in_c(self, program: Path, milliseconds: int) -> list[Word]:
+        return [program, self.scenario, self.primitive, milliseconds, *self.cpus()]
+
+
+CASES = [
+    Case("setup", "epoll", "idle=0"),
+    *(Case(scenario, primitive) for scenario in ("uncontended", "pingpong") for primitive in PRIMITIVES),
+    Case("wakeup", "futex", "placement=cross-core", "latency_p50_ns"),
+    Case("cacheline", "posix-sem", "placement=cross-core path=blocking stride=128"),
+    Case("idle", "poll", "idle=100"),
+    Case("latch", "epoll", "parent=none pairs=1"),
+    Case("clients", "epoll", "clients=1"),
+    Case("pipeline", "epoll", "read=buffered"),
+    Case("lock", "futex", "placement=spread clients=2 hold=50us think=30us"),
+    Case("herd", "read", "waiters=8"),
+    Case("dispatch", "futex", "waiters=1 work=0", "ops_per_s"),
+    Case("timer", "epoll", "", "latency_p50_ns"),
+    Case("nowait", "epoll"),
+    Case("nowait", "futex", "call=wait"),
+    Case("fanin", "futex", "wakers=2"),
+    Case("broadcast", "futex", "waiters=8 wake=each"),
+]
+PINGPONG = Case("pingpong", "poll")
 
 
 class Agent:
@@ -46,16 +89,21 @@ class Agent:
         print(line, end="", file=self.process.stdin, flush=True)
         return dict(json.loads(self.process.stdout.readline()))
 
-    def trial(self, words: Sequence[Word]) -> Trial:
+    def trial(self, case: Case) -> Trial:
         request = {
-            "case": output(WAITBENCH, "list", *words).splitlines()[-1],
-            "cpus": str(CPU),
+            "case": output(WAITBENCH, "list", *case.words()).splitlines()[-1],
+            "cpus": ",".join(map(str, case.cpus())),
             "duration": {"secs": 0, "nanos": TRIAL_MS * 1_000_000},
             "timeout": {"secs": 10, "nanos": 0},
             "counting": False,
             "seed": 0,
         }
-        return lambda: self.exchange(json.dumps(request) + "\n")["measured"]["metrics"]["ns_per_op"]
+
+        def trial() -> float:
+            figure = self.exchange(json.dumps(request) + "\n")["measured"]["metrics"][case.metric]
+            return 1e9 / figure if case.metric == "ops_per_s" else figure
+
+        return trial
 
 
 @dataclass(frozen=True)
@@ -82,13 +130,11 @@ def one_round(base: Trial, new: Trial) -> list[float]:
 
 def side_by_side(peer: Trial, ours: Trial, rounds: int) -> list[str]:
     pairs = [one_round(peer, ours) for _ in range(rounds)]
-    difference = statistics.median(new - base for base, new in pairs)
-    return [*(f"{statistics.median(side):.1f}" for side in zip(*pairs)), f"{difference:+.1f}", str(Change.of(pairs))]
+    return [*(f"{statistics.median(side):.1f}" for side in zip(*pairs)), str(Change.of(pairs))]
 
 
-def c_trial(program: Path, scenario: str, primitive: str, milliseconds: int) -> float:
-    words = [str(program), primitive, scenario, str(CPU), str(milliseconds)]
-    return float(subprocess.check_output(words).split()[0])
+def c_trial(program: Path, case: Case, milliseconds: int) -> float:
+    return float(output(*case.in_c(program, milliseconds)).split()[0])
 
 
 def system_calls(log: Path) -> dict[str, int]:
@@ -97,7 +143,7 @@ def system_calls(log: Path) -> dict[str, int]:
     return {row[-1]: int(row[3]) for row in rows if row and row[0][0].isdigit() and row[-1] != "total"}
 
 
-def calls(program: Path, scenario: str, primitive: str) -> str:
+def calls(program: Path, case: Case) -> str:
     """The system calls of one op, by strace, in C and in waitbench."""
     log = program.with_name("strace.log")
     strace: list[Word] = [need("strace", "strace"), "-f", "-c", "-o", log]
@@ -106,8 +152,8 @@ def calls(program: Path, scenario: str, primitive: str) -> str:
         counts = {name: round(count / ops) for name, count in system_calls(log).items()}
         return ", ".join(f"{count} {name}" for name, count in sorted(counts.items()) if count) or "none"
 
-    in_c = per_op(int(output(*strace, program, primitive, scenario, CPU, 500).split()[1]))
-    words = [*selection(scenario, primitive), "--rounds=1", "--trial-time=500ms"]
+    in_c = per_op(int(output(*strace, *case.in_c(program, 500)).split()[1]))
+    words = [*case.words(), "--rounds=1", "--trial-time=500ms"]
     trial = Run.make(*words, program=[*strace, WAITBENCH]).lines("trial")[0]
     ours = per_op(trial["ops"] + trial["warm_up_ops"])
     return f"both: {ours}" if ours == in_c else f"C: {in_c}; ours: {ours}"
@@ -115,12 +161,11 @@ def calls(program: Path, scenario: str, primitive: str) -> str:
 
 def overhead(agent: Agent, program: Path) -> None:
     rows = []
-    for scenario in ("uncontended", "pingpong"):
-        for primitive in (name for name in PRIMITIVES if name not in agent.lacks):
-            peer = partial(c_trial, program, scenario, primitive, TRIAL_MS)
-            figures = side_by_side(peer, agent.trial(selection(scenario, primitive)), ROUNDS)
-            rows.append([f"{scenario}/{primitive}", *figures, calls(program, scenario, primitive)])
-    print_table(["Op", "C (ns)", "Ours (ns)", "Difference", "Change (95% interval)", "System calls"], rows)
+    for case in CASES:
+        if case.primitive not in agent.lacks and len(case.cpus()) == len(set(case.cpus())):
+            figures = side_by_side(partial(c_trial, program, case, TRIAL_MS), agent.trial(case), ROUNDS)
+            rows.append([f"{case.scenario}/{case.primitive}", *figures, calls(program, case)])
+    print_table(["Op", "C (ns)", "Ours (ns)", "Change (95% interval)", "System calls"], rows)
 
 
 def perf_pipe(*words: Word, under: Sequence[Word] = ()) -> float:
@@ -133,14 +178,43 @@ def svsematest() -> float:
     return 1000 * float(re.findall(r"Avg +(\d+)", text)[0])
 
 
-def other_tools(agent: Agent) -> None:
-    perf = partial(perf_pipe, "-T", "-l2000", under=["taskset", "-c", CPU])
-    wakeup = agent.trial([*selection("wakeup", "sysv-sem"), "--set=delay=100"])
-    rows = [
-        ["perf bench sched pipe", "pingpong/poll", *side_by_side(perf, agent.trial(selection("pingpong", "poll")), 40)],
+@contextmanager
+def plain_pgbench() -> Iterator[Trial]:
+    """Its own figure for one second of select-only, on one CPU with its server."""
+    programs = Path(output(need("pg_config", "postgresql"), "--bindir").strip())
+    user: list[Word] = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"] if os.geteuid() == 0 else []
+    with tempfile.TemporaryDirectory() as home:
+        if user:
+            output("chown", "nobody", home)
+
+        def run(name: str, *words: Word) -> str:
+            env = {"PGHOST": home, "PGDATA": f"{home}/data", "PGDATABASE": "postgres", "LC_ALL": "C"}
+            return output("taskset", "-c", CPU, *user, programs / name, *words, env=env, cwd=Path(home))
+
+        run("initdb", "--no-sync")
+        run("pg_ctl", "start", "--log=log", f"--options=-k {home} -c listen_addresses= -c autovacuum=off -c fsync=off")
+        try:
+            run("pgbench", "--initialize")
+            yield lambda: 1e9 / float(re.findall(r"tps = ([\d.]+)", run("pgbench", "-nS", "-Mprepared", "-T1"))[0])
+        finally:
+            run("pg_ctl", "stop", "--mode=immediate")
+
+
+def our_pgbench() -> float:
+    words: list[Word] = ["--cpus", CPU, "--set=placement=same-cpu", "--rounds=1", "--trial-time=1s"]
+    return Run.make("pgbench", "-c1", *words).median("ns_per_op")
+
+
+def other_tools(agent: Agent, _: Path) -> None:
+    perf = partial(perf_pipe, "-T", "-l3000", under=["taskset", "-c", CPU])
+    wakeup = agent.trial(Case("wakeup", "sysv-sem", "delay=100"))
+    with plain_pgbench() as pgbench:
+        rows = [["pgbench -S", "pgbench", *side_by_side(pgbench, our_pgbench, 30)]]
+    rows += [
+        ["perf bench sched pipe", "pingpong/read", *side_by_side(perf, agent.trial(Case("pingpong", "read")), ROUNDS)],
         ["svsematest", "wakeup/sysv-sem", *side_by_side(svsematest, wakeup, 20)],
     ]
-    print_table(["Peer", "Our nearest op", "Peer (ns)", "Ours (ns)", "Difference", "Change (95% interval)"], rows)
+    print_table(["Peer", "Our op", "Peer (ns)", "Ours (ns)", "Change (95% interval)"], rows)
 
 
 def half_width(pairs: Sequence[Sequence[float]]) -> float:
@@ -150,19 +224,19 @@ def half_width(pairs: Sequence[Sequence[float]]) -> float:
 
 def our_race(*flags: str) -> float:
     variants = [f"--variant={name}='{WAITBENCH}'" for name in "ab"]
-    trials = Run.make(*selection("pingpong", "poll"), *variants, f"--time={RACE_SECONDS}s", *flags).lines("trial")
+    trials = Run.make(*PINGPONG.words(), *variants, f"--time={RACE_SECONDS}s", *flags).lines("trial")
     sides = [[trial["metrics"]["ns_per_op"] for trial in trials if trial["variant"] == name] for name in "ab"]
     return half_width(list(zip(*sides)))
 
 
 def c_race(program: Path) -> float:
-    trial, pairs, end = partial(c_trial, program, "pingpong", "poll", 5), [], time.monotonic() + RACE_SECONDS
+    trial, pairs, end = partial(c_trial, program, PINGPONG, 5), [], time.monotonic() + RACE_SECONDS
     while time.monotonic() < end:
         pairs.append(one_round(trial, trial))
     return half_width(pairs)
 
 
-def time_to_an_answer(program: Path) -> None:
+def time_to_an_answer(_: Agent, program: Path) -> None:
     racers: dict[str, Callable[[], float]] = {
         "waitbench": our_race,
         **{f"waitbench --trial-time {ms}ms": partial(our_race, f"--trial-time={ms}ms") for ms in OTHER_TRIAL_MS},
@@ -188,22 +262,27 @@ def time_to_an_answer(program: Path) -> None:
     print_table(["Tool", "Measured", "Seconds to +-1%, projected", "Times ours"], rows)
 
 
-def efficiency() -> None:
-    for name, words in [("the default run", []), ("same-CPU pingpong", selection("pingpong", "poll"))]:
+def efficiency(*_: object) -> None:
+    for name, words in [("the default run", []), ("same-CPU pingpong", PINGPONG.words())]:
         began = time.monotonic()
         timed = sum(trial["elapsed_ns"] for trial in Run.make(*words).lines("trial")) / 1e9
         print(f"Share of wall time in timed loops, {name}: {timed / (time.monotonic() - began):.0%}")
 
 
+PARTS: dict[str, Callable[[Agent, Path], None]] = {
+    part.__name__: part for part in (overhead, other_tools, time_to_an_answer, efficiency)
+}
+
+
 def main() -> None:
-    print("This takes about 12 minutes. Leave the machine alone.\n", flush=True)
+    if not set(sys.argv[1:]) <= set(PARTS):
+        sys.exit(f"error: no such part\n  try: {', '.join(PARTS)}")
+    print("All parts take about 15 minutes. Leave the machine alone.\n", flush=True)
     agent = Agent()
     with tempfile.TemporaryDirectory() as scratch, agent.process:
-        program = compile_c("peers.c", Path(scratch, "peers"), "-pthread")
-        overhead(agent, program)
-        other_tools(agent)
-        time_to_an_answer(program)
-    efficiency()
+        program = compile_c("peers/peers.c", Path(scratch, "peers"), "-pthread")
+        for name in sys.argv[1:] or PARTS:
+            PARTS[name](agent, program)
 
 
 if __name__ == "__main__":

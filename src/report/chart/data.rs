@@ -7,6 +7,7 @@ use crate::stats::Estimate;
 /// Charts one below the other, under some lines of text.
 pub struct Poster {
     pub notes: Vec<String>,
+    pub alerts: Vec<String>,
     pub charts: Vec<Chart>,
 }
 
@@ -28,6 +29,20 @@ pub enum Body {
     Dots(Vec<Dot>),
     /// The same for changes in percent, around zero.
     Changes(Vec<Dot>),
+    /// A table in which each column has a scale of its own.
+    Bars { rows: Vec<String>, columns: Vec<Bars> },
+}
+
+#[derive(Clone)]
+pub struct Bars {
+    pub title: String,
+    pub bars: Vec<Option<Bar>>,
+}
+
+#[derive(Clone)]
+pub struct Bar {
+    pub value: Estimate,
+    pub text: String,
 }
 
 #[derive(Clone)]

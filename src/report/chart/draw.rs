@@ -4,9 +4,11 @@ use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
+use super::data::Bars;
 use super::scale::Scale;
 use super::{Body, Chart, Dot, Poster, Series};
 use crate::analysis::Verdict;
+use crate::model::metric::Unit;
 use crate::report::printable;
 use crate::stats::Estimate;
 
@@ -25,7 +27,9 @@ pub const COLOURS: [RGBColor; 7] = [
 ];
 const GREY: RGBColor = RGBColor(0x66, 0x66, 0x66);
 
+const RED: RGBColor = RGBColor(0xb0, 0x20, 0x00);
 const ROW: u32 = 19;
+const BAR_ROW: u32 = 30;
 const MARGIN: i32 = 12;
 const TITLE: u32 = 36;
 const X_AXIS: u32 = 46;
@@ -42,8 +46,11 @@ fn wrap(text: &str) -> Vec<String> {
     lines.into_iter().filter(|line| !line.is_empty()).map(|line| line.into_owned()).collect()
 }
 
-fn note_lines(poster: &Poster) -> Vec<String> {
-    poster.notes.iter().flat_map(|note| wrap(&printable(note))).collect()
+fn note_lines(poster: &Poster) -> Vec<(String, RGBColor)> {
+    let coloured = |texts: &[String], colour| {
+        texts.iter().flat_map(|text| wrap(&printable(text))).map(|line| (line, colour)).collect()
+    };
+    [coloured(&poster.notes, GREY), coloured(&poster.alerts, RED) as Vec<_>].concat()
 }
 
 fn head_height(chart: &Chart) -> u32 {
@@ -52,10 +59,11 @@ fn head_height(chart: &Chart) -> u32 {
 
 fn chart_height(chart: &Chart) -> u32 {
     let body = match &chart.body {
-        Body::Lines { lines, .. } => PLOT + ROW * lines.len().div_ceil(2) as u32,
-        Body::Dots(dots) | Body::Changes(dots) => ROW * (dots.len() as u32 + 1),
+        Body::Lines { lines, .. } => PLOT + X_AXIS + ROW * lines.len().div_ceil(2) as u32,
+        Body::Dots(dots) | Body::Changes(dots) => X_AXIS + ROW * (dots.len() as u32 + 1),
+        Body::Bars { rows, .. } => BAR_ROW * (rows.len() as u32 + 1),
     };
-    head_height(chart) + body + X_AXIS + MARGIN as u32
+    head_height(chart) + body + MARGIN as u32
 }
 
 pub fn height(poster: &Poster) -> u32 {
@@ -88,11 +96,10 @@ fn shorten(name: &str, letters: usize) -> String {
 
 pub fn poster<B: DrawingBackend>(root: &Area<B>, poster: &Poster) -> Drawn<B> {
     root.fill(&WHITE)?;
-    let paragraph = |area: &Area<B>, lines: &[String], top: u32| {
-        let line = |(index, line): (usize, &String)| {
-            write(area, line, (MARGIN, (top + ROW * index as u32) as i32), TEXT_SIZE, GREY)
-        };
-        lines.iter().enumerate().try_for_each(line)
+    let paragraph = |area: &Area<B>, lines: &[(String, RGBColor)], top: u32| {
+        (0..).zip(lines).try_for_each(|(index, (line, colour))| {
+            write(area, line, (MARGIN, (top + ROW * index) as i32), TEXT_SIZE, *colour)
+        })
     };
     let notes = note_lines(poster);
     paragraph(root, &notes, ROW)?;
@@ -101,14 +108,25 @@ pub fn poster<B: DrawingBackend>(root: &Area<B>, poster: &Poster) -> Drawn<B> {
         let area;
         (area, rest) = rest.split_vertically(chart_height(chart));
         write(&area, &shorten(&chart.title, 72), (MARGIN, TITLE as i32 / 2), 19, BLACK)?;
-        paragraph(&area, &wrap(&printable(&chart.subtitle)), TITLE + 4)?;
+        let subtitle: Vec<_> =
+            wrap(&printable(&chart.subtitle)).into_iter().map(|line| (line, GREY)).collect();
+        paragraph(&area, &subtitle, TITLE + 4)?;
         let body = area.split_vertically(head_height(chart)).1;
         match &chart.body {
             Body::Lines { x_label, x_names, lines } => {
-                draw_lines(&body, [x_label, &chart.value_label], x_names, lines)
+                draw_lines(&body, [x_label, &chart.value_label], chart.unit, x_names, lines)
             }
-            Body::Dots(dots) => draw_dots(&body, &chart.value_label, dots, Scale::of_values),
-            Body::Changes(dots) => draw_dots(&body, &chart.value_label, dots, Scale::of_changes),
+            Body::Dots(dots) => draw_dots(
+                &body,
+                &chart.value_label,
+                dots,
+                Scale::of_values(&extents(dots)).in_unit(chart.unit),
+            ),
+            Body::Changes(dots) => {
+                let scale = Scale::of_changes(&extents(dots));
+                draw_dots(&body, &chart.value_label, dots, scale)
+            }
+            Body::Bars { rows, columns } => draw_bars(&body, rows, columns),
         }?;
     }
     root.present()
@@ -116,6 +134,10 @@ pub fn poster<B: DrawingBackend>(root: &Area<B>, poster: &Poster) -> Drawn<B> {
 
 fn extent(value: &Estimate) -> [f64; 2] {
     value.interval.map_or([value.value; 2], |interval| [interval.low, interval.high])
+}
+
+fn extents(dots: &[Dot]) -> Vec<f64> {
+    dots.iter().flat_map(|dot| extent(&dot.value)).collect()
 }
 
 fn describe(label: &str, scale: &Scale) -> String {
@@ -161,14 +183,19 @@ fn marker<B: DrawingBackend>(area: &Area<B>, index: usize, (x, y): (i32, i32)) -
 fn draw_lines<B: DrawingBackend>(
     area: &Area<B>,
     labels: [&str; 2],
+    unit: Unit,
     x_names: &[(f64, String)],
     lines: &[Series],
 ) -> Drawn<B> {
     let (plot, legend) = area.split_vertically(PLOT + X_AXIS);
     let values: Vec<f64> =
         lines.iter().flat_map(|line| &line.points).flat_map(|(_, value)| extent(value)).collect();
-    let mut context =
-        axes(&plot, 64, [&Scale::of_points(x_names), &Scale::of_values(&values)], labels)?;
+    let mut context = axes(
+        &plot,
+        76,
+        [&Scale::of_points(x_names), &Scale::of_values(&values).in_unit(unit)],
+        labels,
+    )?;
     for (index, Series { name, points }) in lines.iter().enumerate() {
         let edge = |side: usize| points.iter().map(move |(x, value)| (*x, extent(value)[side]));
         let medians: Vec<(f64, f64)> = points.iter().map(|(x, value)| (*x, value.value)).collect();
@@ -187,18 +214,13 @@ fn draw_lines<B: DrawingBackend>(
     Ok(())
 }
 
-fn draw_dots<B: DrawingBackend>(
-    area: &Area<B>,
-    label: &str,
-    dots: &[Dot],
-    scale: fn(&[f64]) -> Scale,
-) -> Drawn<B> {
+fn draw_dots<B: DrawingBackend>(area: &Area<B>, label: &str, dots: &[Dot], x: Scale) -> Drawn<B> {
     let names: Vec<String> = dots.iter().map(|dot| shorten(&dot.name, 50)).collect();
     let left = LETTER * names.iter().map(|name| name.chars().count()).max().unwrap_or(0) + 8;
-    let x = scale(&dots.iter().flat_map(|dot| extent(&dot.value)).collect::<Vec<_>>());
+
     let plot = area.margin(0, MARGIN, 0, 0);
     let mut context = axes(&plot, left as u32, [&x, &Scale::of_rows(dots.len())], [label, ""])?;
-    if dots[0].verdict.is_some() {
+    if x.range().start < 0.0 {
         context.draw_series([PathElement::new([(0.0, -1.0), (0.0, dots.len() as f64)], BLACK)])?;
     }
     for ((row, dot), name) in dots.iter().enumerate().zip(names) {
@@ -224,6 +246,48 @@ fn draw_dots<B: DrawingBackend>(
             TEXT_SIZE,
             BLACK,
         )?;
+    }
+    Ok(())
+}
+
+/// Each bar starts at zero, and has its figure above it.
+fn draw_bars<B: DrawingBackend>(area: &Area<B>, rows: &[String], columns: &[Bars]) -> Drawn<B> {
+    let names: Vec<String> = rows.iter().map(|name| shorten(name, 28)).collect();
+    let left = 2 * MARGIN
+        + (LETTER * names.iter().map(|name| name.chars().count()).max().unwrap_or(0)) as i32;
+    let (pitch, middle) = ((WIDTH as i32 - left) / columns.len() as i32, |row: i32| {
+        BAR_ROW as i32 * (2 * row + 3) / 2
+    });
+    (0..)
+        .zip(&names)
+        .try_for_each(|(row, name)| write(area, name, (MARGIN, middle(row)), TEXT_SIZE, BLACK))?;
+    for (x, Bars { title, bars }) in (left..).step_by(pitch as usize).zip(columns) {
+        write(area, &shorten(title, pitch as usize / LETTER), (x, middle(-1)), TEXT_SIZE, BLACK)?;
+        let most = bars
+            .iter()
+            .flatten()
+            .map(|bar| extent(&bar.value)[1])
+            .fold(f64::MIN_POSITIVE, f64::max);
+        let place = |value: f64| x + (value / most * f64::from(pitch - MARGIN)).ceil() as i32;
+        for (y, bar) in (0..).map(middle).zip(bars) {
+            write(
+                area,
+                bar.as_ref().map_or("not measured", |bar| &bar.text),
+                (x, y - 6),
+                TEXT_SIZE,
+                if bar.is_some() { BLACK } else { GREY },
+            )?;
+            if let Some(bar) = bar {
+                area.draw(&Rectangle::new(
+                    [(x, y + 3), (place(bar.value.value), y + 11)],
+                    COLOURS[5].filled(),
+                ))?;
+                area.draw(&PathElement::new(
+                    extent(&bar.value).map(|end| (place(end), y + 7)),
+                    BLACK.stroke_width(2),
+                ))?;
+            }
+        }
     }
     Ok(())
 }

@@ -1,28 +1,29 @@
-//! The two image formats of plots.
+//! The two image formats of plots. The PNG is made from the SVG.
 
 mod data;
 mod draw;
 mod scale;
 
-use anyhow::{Result, anyhow, ensure};
-use plotters::prelude::{BitMapBackend, FontStyle, IntoDrawingArea, SVGBackend};
+use std::collections::BTreeSet;
 
-pub use data::{Body, Chart, Dot, Poster, Series};
+use anyhow::{Context, Result, anyhow};
+use plotters::prelude::{IntoDrawingArea, SVGBackend};
+use resvg::tiny_skia::{Pixmap, Transform};
+use resvg::usvg::{FontdbResolver, Group, Node, Options, Resolvers, Tree, fontdb};
+
+pub use data::{Bar, Bars, Body, Chart, Dot, Poster, Series};
 use draw::WIDTH;
+pub use scale::tick;
 
+/// Pixels for each unit of the SVG.
+const ZOOM: f32 = 1.5;
 /// Image viewers give up somewhat beyond this.
 const TALLEST_PNG: u32 = 30_000;
+
 /// A chart with more lines is split, since colours run out.
 pub const MOST_LINES: usize = draw::COLOURS.len();
 
-/// The font is in the program, so that no system library is needed.
-fn load_font() -> Result<()> {
-    plotters::style::register_font(draw::FONT, FontStyle::Normal, dejavu::sans::regular())
-        .map_err(|_| anyhow!("the built-in font is damaged"))
-}
-
 pub fn svg(poster: &Poster) -> Result<String> {
-    load_font()?;
     let mut text = String::new();
     draw::poster(
         &SVGBackend::with_string(&mut text, (WIDTH, draw::height(poster))).into_drawing_area(),
@@ -32,22 +33,47 @@ pub fn svg(poster: &Poster) -> Result<String> {
     Ok(text)
 }
 
+/// The characters that no font has.
+fn undrawn(group: &Group) -> BTreeSet<char> {
+    let of = |node: &Node| match node {
+        Node::Group(group) => undrawn(group),
+        Node::Text(text) => {
+            let glyphs = text.layouted().iter().flat_map(|span| &span.positioned_glyphs);
+            glyphs.filter(|glyph| glyph.id.0 == 0).flat_map(|glyph| glyph.text.chars()).collect()
+        }
+        Node::Path(_) | Node::Image(_) => BTreeSet::new(),
+    };
+    group.children().iter().flat_map(of).filter(|c| !c.is_ascii()).collect()
+}
+
+/// One font is in the program. The system's fonts fill in for scripts that it lacks.
+fn fonts() -> fontdb::Database {
+    let mut fonts = fontdb::Database::new();
+    fonts.load_font_data(dejavu::sans::regular().into());
+    fonts.set_sans_serif_family("DejaVu Sans");
+    fonts.load_system_fonts();
+    fonts
+}
 pub fn png(poster: &Poster) -> Result<Vec<u8>> {
-    load_font()?;
-    let height = draw::height(poster);
-    ensure!(
-        height <= TALLEST_PNG,
-        "the plots are too many for one PNG\n  try: SVG or HTML, or a run with fewer cases"
-    );
-    let mut pixels = vec![0; (3 * WIDTH * height) as usize];
-    draw::poster(
-        &BitMapBackend::with_buffer(&mut pixels, (WIDTH, height)).into_drawing_area(),
-        poster,
-    )
-    .map_err(|error| anyhow!("cannot draw: {error}"))?;
-    let mut file = Vec::new();
-    let mut encoder = png::Encoder::new(&mut file, WIDTH, height);
-    encoder.set_color(png::ColorType::Rgb);
-    encoder.write_header()?.write_image_data(&pixels)?;
-    Ok(file)
+    let [width, height] = [WIDTH, draw::height(poster)].map(|length| (length as f32 * ZOOM) as u32);
+    let pixels = Pixmap::new(width, height.min(TALLEST_PNG)).filter(|_| height <= TALLEST_PNG);
+    let mut pixels = pixels.context(
+        "the plots are too many for one PNG\n  try: SVG or HTML, or --plot with fewer scenarios",
+    )?;
+    let fonts = FontdbResolver::new(fonts);
+    let parse = |text: &str| {
+        Tree::from_str(
+            text,
+            &Options::default(),
+            &Resolvers { font: &fonts, ..Resolvers::default() },
+        )
+    };
+    let text = svg(poster)?;
+    let lacking = undrawn(parse(&text)?.root());
+    // A number tells names apart, which empty boxes do not.
+    let text = lacking
+        .into_iter()
+        .fold(text, |text, c| text.replace(c, &format!("[U+{:04X}]", u32::from(c))));
+    resvg::render(&parse(&text)?, Transform::from_scale(ZOOM, ZOOM), &mut pixels.as_mut());
+    Ok(pixels.encode_png()?)
 }

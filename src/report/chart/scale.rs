@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use plotters::coord::ranged1d::{DefaultFormatting, KeyPointHint, Ranged};
 
+use crate::model::metric::Unit;
+
 /// Values that span more than this factor get a logarithmic axis.
 const WIDE: f64 = 20.0;
 /// Changes beyond this many percent do too.
@@ -23,12 +25,20 @@ fn bounds(values: &[f64]) -> (f64, f64) {
         .fold((f64::MAX, f64::MIN), |(low, high), &value| (low.min(value), high.max(value)))
 }
 
-/// 1500 is "1.5k".
-fn short(value: f64) -> String {
-    let (size, suffix) = [(1e9, "G"), (1e6, "M"), (1e3, "k")]
+/// 1500 is "1.5k", or as a time "1.5 us".
+pub fn tick(unit: Unit, value: f64) -> String {
+    let suffixes = if unit == Unit::Nanoseconds && value != 0.0 {
+        [" s", " ms", " us", " ns"]
+    } else {
+        ["G", "M", "k", ""]
+    };
+    // 1024 clients are not 1.024k.
+    let is_round = unit != Unit::Count || value % 100.0 == 0.0;
+    let step = [1e9, 1e6, 1e3]
         .into_iter()
-        .find(|(size, _)| value.abs() >= *size)
-        .unwrap_or((1.0, ""));
+        .zip(suffixes)
+        .find(|(size, _)| is_round && value.abs() >= *size);
+    let (size, suffix) = step.unwrap_or((1.0, suffixes[3]));
     format!("{}{suffix}", (value / size * 1e4).round() / 1e4 + 0.0)
 }
 
@@ -45,7 +55,16 @@ impl Scale {
 
     fn new(range: Range<f64>, offset: Option<f64>, ticks: impl IntoIterator<Item = f64>) -> Self {
         let ticks = ticks.into_iter().filter(|tick| (range.start..=range.end).contains(tick));
-        Self { ticks: ticks.map(|tick| (tick, short(tick))).collect(), range, offset }
+        Self {
+            ticks: ticks.map(|value| (value, tick(Unit::Count, value))).collect(),
+            range,
+            offset,
+        }
+    }
+
+    pub fn in_unit(mut self, unit: Unit) -> Self {
+        self.ticks.iter_mut().for_each(|(value, label)| *label = tick(unit, *value));
+        self
     }
 
     fn linear(low: f64, high: f64) -> Self {

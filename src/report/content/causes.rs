@@ -108,9 +108,9 @@ pub fn profile_difference<'a>(
             rows.iter().map(cells),
         )));
         blocks.push(Block::Paragraph(match rows.iter().filter(|row| !row.is_noise).map(|row| row.new - row.base).sum1::<f64>() {
-            None => "No row is beyond noise.".into(),
-            Some(sum) if (new - base).abs() < base / 100.0 => format!("The rows beyond noise add up to {}.", signed(sum)),
-            Some(sum) => format!("The rows beyond noise add up to {}, which is {:.0}% of the change in CPU time.", signed(sum), 100.0 * sum / (new - base)),
+            None => "No row shown is beyond noise.".into(),
+            Some(sum) if (new - base).abs() < base / 100.0 => format!("Of the rows shown, those beyond noise add up to {}.", signed(sum)),
+            Some(sum) => format!("Of the rows shown, those beyond noise add up to {}, which is {:.0}% of the change in CPU time.", signed(sum), 100.0 * sum / (new - base)),
         }));
     }
     blocks.push(Block::Flame(Flame::of(

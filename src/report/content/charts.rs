@@ -8,7 +8,7 @@ use crate::analysis::{Comparison, Contrast, Entry, Figure, Grid, Importance, Sum
 use crate::model::case::CaseId;
 use crate::model::group_by;
 use crate::model::metric::{Kind, Metric, Unit};
-use crate::report::chart::{Body, Chart, Dot, MOST_LINES, Series};
+use crate::report::chart::{self, Body, Chart, Dot, MOST_LINES, Series};
 use crate::stats::Estimate;
 
 const PERCENTILES: [Metric; 3] =
@@ -56,7 +56,7 @@ impl Frame {
         &self,
         x_label: String,
         value_label: (String, Unit),
-        tick: fn(f64) -> String,
+        tick: impl Fn(f64) -> String,
         points: Vec<(Axes<'_>, f64, Estimate)>,
     ) -> Vec<Chart> {
         let mut xs: Vec<f64> = points.iter().map(|&(_, x, _)| x).collect();
@@ -98,13 +98,22 @@ impl Frame {
     ) -> Vec<Chart> {
         let Some(axis) = grid.sweep else { return Vec::new() };
         let param = grid.experiment.param(axis);
-        let unit = param.and_then(|param| param.unit).map(|unit| format!(" ({})", unit.symbol()));
+        let time = param.and_then(|param| param.unit?.as_time());
+        let unit = param
+            .and_then(|param| param.unit)
+            .filter(|_| time.is_none())
+            .map(|unit| format!(" ({})", unit.symbol()));
+        let tick = |x: f64| {
+            time.map_or(chart::tick(Unit::Count, x), |time| {
+                chart::tick(Unit::Nanoseconds, x * time.as_nanos() as f64)
+            })
+        };
         let x_label = param.and_then(|param| param.label.clone()).unwrap_or(axis.into())
             + &unit.unwrap_or_default();
         let points = points.into_iter().filter_map(|(axes, case, value)| {
             Some((axes, f64::from(grid.experiment.number(case, axis)?), value))
         });
-        self.lines(x_label, value_label(metric), |x| x.to_string(), points.collect())
+        self.lines(x_label, value_label(metric), tick, points.collect())
     }
 }
 
@@ -117,13 +126,23 @@ fn line_axes<'c>(grid: &Grid<'c>, case: &'c CaseId) -> Axes<'c> {
 
 pub fn of_entries(summary: &Summary<'_>, entries: &[&Entry<'_>]) -> Vec<Chart> {
     let (case, grid) = (entries[0].case, labels::grid(summary, entries));
-    let subtitle = table::introduction(&grid, None) + " Medians with 95% intervals.";
+    let has_intervals = entries.iter().any(|entry| entry.figures[0].median.interval.is_some());
+    let method = if has_intervals {
+        " Medians with 95% intervals."
+    } else {
+        " Medians, of too few trials for intervals."
+    };
+    let subtitle = table::introduction(&grid, None) + method;
     let (frame, headline) =
         (Frame { title: case.scenario().into(), subtitle }, grid.experiment.headline());
     let with = |metric| {
         entries.iter().filter_map(move |&entry| Some((entry, entry.figure(metric)?.median)))
     };
     let mut charts = Vec::new();
+    // Some cases may have no place on the sweep, as semaphores have no idle descriptors.
+    let is_on_sweep = |entry: &&Entry<'_>| {
+        grid.sweep.is_some_and(|axis| grid.experiment.number(entry.case, axis).is_some())
+    };
     if grid.sweep.is_some() {
         for metric in [headline, Metric::LatencyP99Ns] {
             let points = with(metric).map(|(entry, value)| {
@@ -150,7 +169,8 @@ pub fn of_entries(summary: &Summary<'_>, entries: &[&Entry<'_>]) -> Vec<Chart> {
             tick,
             points.collect(),
         );
-    } else {
+    }
+    if charts.is_empty() || (grid.sweep.is_some() && !entries.iter().all(is_on_sweep)) {
         let families = group_by(with(headline), |(entry, _)| {
             entry
                 .case
@@ -174,10 +194,21 @@ pub fn of_entries(summary: &Summary<'_>, entries: &[&Entry<'_>]) -> Vec<Chart> {
     charts
 }
 
-pub fn of_contrast(contrast: &Contrast<'_>, comparison: &Comparison<'_>) -> Vec<Chart> {
-    let scenarios =
-        contrast.changes.iter().map(|change| change.case.scenario()).unique().collect_vec();
-    let notable = explanation::notable(contrast).into_iter().filter(|_| !contrast.is_emulated());
+pub fn of_contrast(
+    contrast: &Contrast<'_>,
+    comparison: &Comparison<'_>,
+    is_wanted: impl Fn(&str) -> bool,
+) -> Vec<Chart> {
+    let scenarios = contrast
+        .changes
+        .iter()
+        .map(|change| change.case.scenario())
+        .unique()
+        .filter(|name| is_wanted(name))
+        .collect_vec();
+    let notable = explanation::notable(contrast)
+        .into_iter()
+        .filter(|[_, new]| !contrast.is_emulated() && is_wanted(new.case.scenario()));
     let tails = notable
         .filter_map(|sides| distribution::tail(&sides, &[&contrast.base.name, &contrast.new.name]));
     scenarios

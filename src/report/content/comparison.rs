@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use itertools::Itertools;
-use strum::VariantArray;
 
 use super::charts;
 use super::explanation::{self, FEW_CASES};
 use super::labels::{Detail, machine_block, machine_line, place, title};
 use super::number::{self, ABSENT, count, percent};
+use super::result::{self, count_verdicts};
 use super::table::{self, Item};
 use crate::analysis::properties::Records;
 use crate::analysis::sweep::{self, Turn};
@@ -20,17 +20,16 @@ use crate::report::document::{Block, Document, Table};
 
 pub(super) fn document(comparison: &Comparison<'_>, detail: Detail) -> Document {
     let questions = group_by(&comparison.contrasts, |contrast| title(contrast));
-    let mut blocks = differences(comparison);
-    if questions.len() > 1 {
-        blocks.push(Block::List(
-            questions
-                .iter()
-                .map(|contrasts| format!("{}: {}", title(contrasts[0]), result_line(contrasts)))
-                .collect(),
-        ));
-    } else {
-        blocks.push(Block::Paragraph(result_line(&questions[0])));
+    let mut blocks = super::alerts(&comparison.caveats);
+    for contrasts in &questions {
+        let prefix =
+            if questions.len() > 1 { format!("{}: ", title(contrasts[0])) } else { String::new() };
+        let whole = result::on_the_whole(contrasts);
+        blocks.push(Block::Paragraph(prefix + &result::line(contrasts)));
+        blocks.extend((!whole.is_empty()).then_some(Block::List(whole)));
     }
+    blocks.push(Block::Contents);
+    blocks.extend(differences(comparison));
     for contrasts in &questions {
         let prefix =
             if questions.len() > 1 { format!("{}: ", title(contrasts[0])) } else { String::new() };
@@ -111,38 +110,6 @@ fn differences(comparison: &Comparison<'_>) -> Vec<Block> {
 
 fn judged<'c, 'a>(contrast: &'c Contrast<'a>) -> impl Iterator<Item = &'c Change<'a>> {
     contrast.changes.iter().filter(|change| change.importance != Importance::Mirror)
-}
-
-fn count_verdicts(verdicts: &[Verdict]) -> String {
-    let counts = Verdict::VARIANTS
-        .iter()
-        .map(|&kind| (verdicts.iter().filter(|&&verdict| verdict == kind).count(), kind));
-    counts
-        .filter(|&(count, _)| count > 0)
-        .map(|(count, kind)| format!("{count} {kind}"))
-        .collect::<Vec<_>>()
-        .join(", ")
-}
-
-fn result_line(contrasts: &[&Contrast<'_>]) -> String {
-    let of = |importance| {
-        let changes = contrasts
-            .iter()
-            .flat_map(|contrast| &contrast.changes)
-            .filter(|change| change.importance == importance);
-        count_verdicts(&changes.map(|change| change.verdict).collect::<Vec<_>>())
-    };
-    let parts = [("Result", of(Importance::Headline)), ("Other metrics", of(Importance::Other))];
-    let provisional = if contrasts.iter().any(|contrast| contrast.is_provisional()) {
-        " (provisional)"
-    } else {
-        ""
-    };
-    let parts = parts
-        .iter()
-        .filter(|(_, counts)| !counts.is_empty())
-        .map(|(name, counts)| format!("{name}{provisional}: {counts}."));
-    parts.collect::<Vec<_>>().join(" ")
 }
 
 fn method(comparison: &Comparison<'_>) -> String {
@@ -355,15 +322,10 @@ fn detailed_cells(change: &Change<'_>) -> Vec<String> {
 fn machine_cells(contrasts: &[&Contrast<'_>], row: &[(usize, &Change<'_>)]) -> Vec<String> {
     let mut cells = vec![ABSENT.to_owned(); contrasts.len()];
     for &(column, change) in row {
-        let verdict = if change.verdict == Verdict::Inconclusive {
-            "?".into()
-        } else {
-            change.verdict.to_string()
-        };
-        cells[column] = format!("{} {verdict:6}", change_text(change));
+        cells[column] = format!("{} {:6}", change_text(change), change.verdict);
     }
     let verdicts: Vec<Verdict> = row.iter().map(|(_, change)| change.verdict).collect();
-    cells.push(count_verdicts(&verdicts).replace("inconclusive", "?"));
+    cells.push(count_verdicts(&verdicts));
     cells
 }
 

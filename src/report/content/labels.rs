@@ -61,3 +61,12 @@ pub fn machine_line(properties: &[Property]) -> String {
     };
     properties.iter().filter_map(phrase).join("; ")
 }
+
+/// Only what is unusual among the rest, so that it takes a line or two.
+pub fn short_machine_line(properties: &[Property]) -> String {
+    let is_routine = |property: &&Property| {
+        matches!(property.name, "commit" | "clock source" | "idle driver")
+            || property.text().starts_with("none")
+    };
+    machine_line(&properties.iter().filter(|property| !is_routine(property)).cloned().collect_vec())
+}

@@ -8,6 +8,8 @@ mod distribution;
 mod explanation;
 mod labels;
 mod number;
+mod overview;
+mod result;
 mod summary;
 mod table;
 
@@ -15,14 +17,18 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 use labels::machine_line;
 pub use labels::{Detail, machine_block};
-pub use summary::brief_tables;
+pub use summary::{brief_tables, first_screen};
 
 use super::Subject;
 use super::chart::Poster;
 use super::document::{Block, Document};
+use crate::analysis::overview::Overview;
 use crate::analysis::properties::Records;
-use crate::analysis::{Caveats, Group, Warning, explain_skips};
+use crate::analysis::{Caveats, Group, explain_skips};
 use crate::model::group_by;
+use crate::record::HIDDEN;
+
+const MOST_MACHINE_LINES: usize = 6;
 
 pub fn document(subject: Subject<'_, '_>, detail: Detail) -> Document {
     let (mut document, last_command) = match subject {
@@ -32,25 +38,41 @@ pub fn document(subject: Subject<'_, '_>, detail: Detail) -> Document {
         }
     };
     let caveats = subject.caveats();
-    if caveats.warnings.contains(&Warning::Emulated) {
-        document.blocks.insert(0, Block::Alert(Warning::Emulated.text(false)));
-    }
     document.blocks.extend(closing(caveats));
     let commands = caveats.runs.iter().map(|run| run.header.command.clone()).unique().collect_vec();
     // Runs that differ in their seed and label alone are repetitions.
     let commands = group_by(commands, |words| {
         words.iter().take_while(|word| *word != "--seed").cloned().collect::<Vec<_>>()
     });
-    let commands = commands.into_iter().map(|mut alike| alike.swap_remove(0)).chain(last_command);
-    document
-        .blocks
-        .extend([Block::Heading("To reproduce".into()), Block::Commands(commands.collect())]);
+    let commands = commands
+        .into_iter()
+        .map(|mut alike| alike.swap_remove(0))
+        .chain(last_command)
+        .collect_vec();
+    let has_gaps = commands.iter().flatten().any(|word| word.contains(HIDDEN));
+    document.blocks.extend([Block::Heading("To reproduce".into()), Block::Commands(commands)]);
+    let gaps = || {
+        format!("{HIDDEN} hides what may name a person or a host. `run --hide-nothing` keeps it.")
+    };
+    document.blocks.extend(has_gaps.then(gaps).map(Block::Paragraph));
     document
 }
 
+fn grave_warnings(caveats: &Caveats<'_>) -> Vec<String> {
+    caveats
+        .distinct_warnings()
+        .into_iter()
+        .filter(|warning| warning.is_grave())
+        .map(|warning| warning.text(false))
+        .collect()
+}
+
+fn alerts(caveats: &Caveats<'_>) -> Vec<Block> {
+    grave_warnings(caveats).into_iter().map(Block::Alert).collect()
+}
+
 fn closing(caveats: &Caveats<'_>) -> Vec<Block> {
-    let warnings =
-        caveats.distinct_warnings().into_iter().filter(|&warning| *warning != Warning::Emulated);
+    let warnings = caveats.distinct_warnings().into_iter().filter(|warning| !warning.is_grave());
     let skips = explain_skips(caveats.distinct_skips()).into_iter().map(|line| line + ".");
     let lists: [(&str, Vec<String>); 2] = [
         ("Warnings", warnings.map(|warning| warning.text(false)).collect()),
@@ -63,19 +85,35 @@ fn closing(caveats: &Caveats<'_>) -> Vec<Block> {
 }
 
 /// An image travels alone, so it says where it comes from and what to doubt.
-pub fn poster(subject: Subject<'_, '_>) -> Result<Poster> {
-    let charts = match subject {
-        Subject::Summary(summary) => labels::scenarios(summary)
-            .iter()
-            .flat_map(|entries| charts::of_entries(summary, entries))
-            .collect(),
-        Subject::Comparison(comparison) => comparison
+/// It has the plots of the `wanted` scenarios, or else an overview.
+pub fn poster(subject: Subject<'_, '_>, wanted: &[String]) -> Result<Poster> {
+    let overview = wanted.is_empty().then(|| match subject {
+        Subject::Summary(summary) => {
+            Overview::of(summary).map(|overview| overview::chart(summary, &overview))
+        }
+        Subject::Comparison(comparison) => result::chart(comparison),
+    });
+    let is_wanted = |scenario: &str| {
+        wanted.is_empty() || wanted.iter().any(|name| name == scenario || name == "all")
+    };
+    let charts: Vec<_> = match (overview.flatten(), subject) {
+        (Some(overview), _) => vec![overview],
+        (None, Subject::Summary(summary)) => {
+            let scenarios = labels::scenarios(summary)
+                .into_iter()
+                .filter(|entries| is_wanted(entries[0].case.scenario()));
+            scenarios.flat_map(|entries| charts::of_entries(summary, &entries)).collect()
+        }
+        (None, Subject::Comparison(comparison)) => comparison
             .contrasts
             .iter()
-            .flat_map(|contrast| charts::of_contrast(contrast, comparison))
-            .collect::<Vec<_>>(),
+            .flat_map(|contrast| charts::of_contrast(contrast, comparison, is_wanted))
+            .collect(),
     };
-    ensure!(!charts.is_empty(), "there is nothing to plot\n  try: --format text, which says why");
+    ensure!(
+        !charts.is_empty(),
+        "there is nothing to plot\n  try: --format text, which shows the scenarios and what was skipped"
+    );
     let caveats = subject.caveats();
     let groups = Group::alike(&caveats.runs);
     let records = Records::of(&groups.iter().collect::<Vec<_>>());
@@ -88,23 +126,6 @@ pub fn poster(subject: Subject<'_, '_>) -> Result<Poster> {
         own.filter(|(_, line)| !line.is_empty())
             .map(|(group, line)| format!("{}: {line}", group.name)),
     );
-    let is_grave = |warning: &&Warning<'_>| {
-        matches!(
-            warning,
-            Warning::Emulated
-                | Warning::InstructionsOnly
-                | Warning::DebugBuild
-                | Warning::Disturbed { .. }
-                | Warning::OneRun
-                | Warning::OneBoot
-                | Warning::NotInTurn
-                | Warning::TrialTimesDiffer
-                | Warning::DebugKernel(_)
-                | Warning::Unpaired
-        )
-    };
-    notes.extend(
-        caveats.distinct_warnings().into_iter().filter(is_grave).map(|warning| warning.text(false)),
-    );
-    Ok(Poster { notes, charts })
+    notes.truncate(MOST_MACHINE_LINES);
+    Ok(Poster { notes, alerts: grave_warnings(caveats), charts })
 }

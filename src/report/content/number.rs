@@ -57,6 +57,23 @@ pub fn percent(change: f64) -> String {
     format!("{change:+.decimals$}").replace("-0.0", "+0.0")
 }
 
+/// Such as "4.5", or "55 to 65".
+pub fn span(least: f64, most: f64) -> String {
+    // 100 would say that nothing is left.
+    let round = |value: f64| {
+        if (99.5..100.0).contains(&value) {
+            format!("{:.2}", value.min(99.99))
+        } else {
+            format!("{value:.*}", usize::from(value < 9.95))
+        }
+    };
+    if round(least) == round(most) {
+        round(most)
+    } else {
+        format!("{} to {}", round(least), round(most))
+    }
+}
+
 /// A time that is only a guess, rounded up in one unit.
 pub fn rough_time(seconds: u64) -> String {
     match seconds {

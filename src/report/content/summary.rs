@@ -8,26 +8,58 @@ use super::number::{self, ABSENT, Notation, count};
 use super::table::{self, Item};
 use super::{charts, counters, explanation};
 
+use super::labels::short_machine_line;
+use super::overview;
+use crate::analysis::overview::Overview;
 use crate::analysis::properties::Records;
 use crate::analysis::{Entry, Summary};
 use crate::model::metric::{Kind, Metric};
 use crate::report::document::{Block, Document};
 
-pub(super) fn document(summary: &Summary<'_>, detail: Detail) -> Document {
-    let runs = &summary.caveats.runs;
-    let labels = runs.iter().filter_map(|run| run.header.label.as_deref()).unique().collect_vec();
-    let title = format!(
-        "waitbench report{}{}",
-        if labels.is_empty() { "" } else { ": " },
-        labels.join(", ")
-    );
-    let records = Records::of(&summary.groups.iter().collect::<Vec<_>>());
-    let mut blocks = vec![machine_block(&records.shared)];
-    for (group, own) in summary.groups.iter().zip(&records.own).filter(|(_, own)| !own.is_empty()) {
-        blocks.extend([Block::Heading(group.name.clone()), machine_block(own)]);
+/// The machine in brief, what voids the figures, and the figures that matter most.
+pub fn first_screen(summary: &Summary<'_>) -> Document {
+    let mut document = opening(summary);
+    match Overview::of(summary) {
+        Some(overview) => document.blocks.extend(overview::blocks(summary, &overview)),
+        None => document.blocks.extend(brief_tables(summary)),
     }
-    blocks.extend(method(summary).map(Block::Paragraph));
+    document
+}
+
+fn records(summary: &Summary<'_>) -> Records {
+    Records::of(&summary.groups.iter().collect_vec())
+}
+
+fn opening(summary: &Summary<'_>) -> Document {
+    let labels = summary
+        .caveats
+        .runs
+        .iter()
+        .filter_map(|run| run.header.label.as_deref())
+        .unique()
+        .join(", ");
+    let title = format!("waitbench report{}{labels}", if labels.is_empty() { "" } else { ": " });
+    let mut blocks = vec![Block::Paragraph(short_machine_line(&records(summary).shared))];
+    blocks.extend(super::alerts(&summary.caveats));
+    Document { title, blocks }
+}
+
+pub(super) fn document(summary: &Summary<'_>, detail: Detail) -> Document {
+    let (Document { title, mut blocks }, records) = (opening(summary), records(summary));
+    blocks.extend(
+        Overview::of(summary).iter().flat_map(|overview| overview::blocks(summary, overview)),
+    );
+    blocks.push(Block::Contents);
     blocks.extend(scenarios(summary).iter().flat_map(|entries| scenario(summary, entries, detail)));
+    blocks.extend(
+        method(summary)
+            .into_iter()
+            .flat_map(|text| [Block::Heading("Method".into()), Block::Paragraph(text)]),
+    );
+    blocks.extend([Block::Heading("Machine".into()), machine_block(&records.shared)]);
+    for (group, own) in summary.groups.iter().zip(&records.own).filter(|(_, own)| !own.is_empty()) {
+        blocks.extend([Block::Subheading(group.name.clone()), machine_block(own)]);
+    }
     Document { title, blocks }
 }
 
@@ -51,8 +83,7 @@ fn method(summary: &Summary<'_>) -> Option<String> {
         false => "",
     };
     Some(format!(
-        "Medians of {rounds}, each a fresh process, with 95% intervals ({}, from {}).{pooled} Per op: cpu is CPU time; switches are \
-         all context switches, vol the voluntary and invol the others. slept is the share of waits that slept.",
+        "Medians of {rounds}, each a fresh process, with 95% intervals ({}, from {}).{pooled} CPU time and counts are per op.",
         count(runs.len(), "run"),
         runs[0].header.started,
     ))
@@ -67,6 +98,8 @@ fn columns(entries: &[&Entry<'_>], headline: Metric) -> Vec<Metric> {
         Metric::NsPerOp => headline != Metric::OpsPerS,
         // Only users of sockets are used to vmstat's figure.
         Metric::SystemSwitchesPerOp => has(Metric::ReadsPerOp),
+        // They are the rest of the switches.
+        Metric::InvoluntarySwitchesPerOp => false,
         _ => !metric.is_counter() && metric.kind() != Kind::Scheduling,
     };
     let is_common = |metric: &Metric| metric.kind() == Kind::Cost;
@@ -98,14 +131,11 @@ fn scenario(summary: &Summary<'_>, entries: &[&Entry<'_>], detail: Detail) -> Ve
         .map(|at| at + 2)
         .filter(|_| lone_need(entries[0]).is_some());
     if let Some(column) = need_column {
-        titles.insert(column + 1, "lone".into());
-        introduction += " lone is the switches that a lone client needs, two per statement.";
+        titles.insert(column + 1, "one client needs".into());
     }
-    introduction.extend(
-        others.iter().filter_map(|metric| {
-            Some(format!(" {} is {}.", metric.short_name(), metric.legend()?))
-        }),
-    );
+    introduction.extend(others.iter().filter_map(|metric| {
+        Some(format!(" \"{}\" is {}.", metric.short_name(), metric.legend()?))
+    }));
     let cells = |entry: &&Entry<'_>| {
         let mut cells = match entry.figure(headline) {
             Some(figure) => {

@@ -1,0 +1,161 @@
+//! The lines that open a comparison: how many verdicts of each kind, how large, and on the whole.
+
+use itertools::Itertools;
+use strum::VariantArray;
+
+use super::labels::{place, title};
+use super::number::{self, count, percent};
+use crate::analysis::{Change, Comparison, Contrast, Importance, Overall, Verdict};
+use crate::model::group_by;
+use crate::model::metric::{Metric, Unit};
+use crate::report::chart::{Body, Chart, Dot};
+use crate::stats::Estimate;
+
+/// Fewer rows than this are read at a glance.
+const MANY_ROWS: usize = 5;
+
+pub fn count_verdicts(verdicts: &[Verdict]) -> String {
+    let counts = Verdict::VARIANTS
+        .iter()
+        .map(|&kind| (verdicts.iter().filter(|&&verdict| verdict == kind).count(), kind));
+    counts.filter(|&(count, _)| count > 0).map(|(count, kind)| format!("{count} {kind}")).join(", ")
+}
+
+/// Such as "is 55 to 65% faster in 2 cases". The changes have one metric and one verdict.
+fn size(changes: &[&Change<'_>]) -> Option<String> {
+    let percents = changes
+        .iter()
+        .filter_map(|change| change.percent)
+        .map(|percent| percent.value)
+        .collect_vec();
+    let (least, most) = percents.iter().map(|percent| percent.abs()).minmax().into_option()?;
+    let (span, metric, rose) = (number::span(least, most), changes[0].metric, percents[0] > 0.0);
+    let name = metric.short_name();
+    let what = match (metric, metric.unit()) {
+        (Metric::NsPerOp, _) => format!("is {span}% {}", if rose { "slower" } else { "faster" }),
+        (_, Unit::Count) => format!("has {span}% {} {name}", if rose { "more" } else { "fewer" }),
+        _ => format!("has a {name} that is {span}% {}", if rose { "higher" } else { "lower" }),
+    };
+    Some(format!("{what} in {}", count(percents.len(), "case")))
+}
+
+/// The contrasts have the same sides, each on a machine of its own.
+pub fn line(contrasts: &[&Contrast<'_>]) -> String {
+    let changes = |importance| {
+        contrasts
+            .iter()
+            .flat_map(|contrast| &contrast.changes)
+            .filter(move |change| change.importance == importance)
+    };
+    let provisional = if contrasts.iter().any(|contrast| contrast.is_provisional()) {
+        " (provisional)"
+    } else {
+        ""
+    };
+    let counts = |name: &str, importance| {
+        let counts =
+            count_verdicts(&changes(importance).map(|change| change.verdict).collect_vec());
+        (!counts.is_empty()).then(|| format!("{name}{provisional}: {counts}."))
+    };
+    let changed = changes(Importance::Headline).filter(|change| change.has_changed());
+    let sizes = group_by(changed, |change| (change.metric, change.verdict))
+        .iter()
+        .filter_map(|alike| size(alike))
+        .join(", and ");
+    let sizes = (!sizes.is_empty()).then(|| format!("{} {sizes}.", contrasts[0].new.name));
+    [counts("Result", Importance::Headline), sizes, counts("Other metrics", Importance::Other)]
+        .into_iter()
+        .flatten()
+        .join(" ")
+}
+
+fn with_interval(change: Estimate) -> String {
+    let interval = change
+        .interval
+        .map(|interval| format!(" ({}..{})", percent(interval.low), percent(interval.high)));
+    format!("{}%{}", percent(change.value), interval.unwrap_or_default())
+}
+
+/// Every mean is turned so that more is worse.
+fn name_of(metric: Option<Metric>) -> String {
+    match metric {
+        None => "time".into(),
+        Some(metric) if metric.better() == Some(crate::model::metric::Better::Higher) => {
+            format!("1/{}", metric.short_name())
+        }
+        Some(metric) => metric.short_name().into(),
+    }
+}
+
+/// For each contrast with many rows.
+pub fn on_the_whole(contrasts: &[&Contrast<'_>]) -> Vec<String> {
+    let describe = |contrast: &Contrast<'_>, Overall { metric, rows, mean, worst }| {
+        let change = worst.percent.map(with_interval).unwrap_or_default();
+        format!(
+            "Geometric mean of {rows} cases{}: {} {}. Worst row: {} {change}, {}, in {}.",
+            place(contrast),
+            name_of(metric),
+            with_interval(mean),
+            worst.metric.short_name(),
+            worst.verdict,
+            worst.case
+        )
+    };
+    let each = contrasts.iter().flat_map(|&contrast| {
+        Overall::of(contrast, |_| true).into_iter().map(move |overall| (contrast, overall))
+    });
+    each.filter(|(_, overall)| overall.rows >= MANY_ROWS)
+        .map(|(contrast, overall)| describe(contrast, overall))
+        .collect()
+}
+
+/// The mean of each scenario, if there are several, or several sides.
+pub fn chart(comparison: &Comparison<'_>) -> Option<Chart> {
+    const MOST_DOTS: usize = 32;
+    let scenarios =
+        comparison.changes().map(|change| change.case.scenario()).unique().collect_vec();
+    let [first, others @ ..] = &comparison.contrasts[..] else { return None };
+    if scenarios.len() == 1 && others.len() < 2 {
+        return None;
+    }
+    // Where both would not fit, the scenarios are taken together.
+    let parts = if scenarios.len() * comparison.contrasts.len() > MOST_DOTS {
+        vec![None]
+    } else {
+        scenarios.into_iter().map(Some).collect()
+    };
+    let mut dots = Vec::new();
+    for (contrast, part) in comparison.contrasts.iter().cartesian_product(parts) {
+        for overall in Overall::of(contrast, |change| {
+            part.is_none_or(|scenario| scenario == change.case.scenario())
+        }) {
+            let sides = (!others.is_empty()).then(|| contrast.new.name.clone() + &place(contrast));
+            let name = sides
+                .into_iter()
+                .chain(part.map(String::from))
+                .chain(overall.metric.map(|metric| name_of(Some(metric))))
+                .join(" ");
+            let flag = if overall.worst.verdict == Verdict::Worse { ", some worse" } else { "" };
+            dots.push(Dot {
+                name: format!("{name} ({}{flag})", count(overall.rows, "case")),
+                value: overall.mean,
+                verdict: None,
+            });
+        }
+    }
+    dots.first()?;
+    Some(Chart {
+        title: if others.is_empty() {
+            title(first)
+        } else {
+            format!("Against {}", first.base.name)
+        },
+        subtitle: format!(
+            "Geometric means, in which a rate counts as its inverse. {}",
+            if others.is_empty() { line(&[first]) } else { String::new() }
+        ),
+        value_label: "change in cost (%); left is better".into(),
+        unit: Unit::Count,
+        body: Body::Changes(dots),
+    })
+}

@@ -1,0 +1,97 @@
+//! What a reader sees first, and what a poster gives away.
+
+use crate::sandbox::{Sandbox, assert_says};
+use crate::synthetic::Synthetic;
+
+const REAL: &str = "$FIXTURES/format-1.jsonl";
+
+#[test]
+fn the_first_screen_has_every_primitive_and_what_voids_its_figures() {
+    let sandbox = Sandbox::new();
+    sandbox.measure("setup uncontended pingpong wakeup --rounds 1 --trial-time 1ms");
+    let screen = sandbox.ok("waitbench report run.jsonl > all; head -40 all");
+    let (screen, _) = screen.split_once("== setup").unwrap();
+    let html = sandbox.ok("waitbench report run.jsonl --format html");
+    let picture = sandbox.ok("waitbench report run.jsonl --format svg");
+    for text in [screen, html.split_once("<nav>").unwrap().0, &picture] {
+        ["Too few rounds", "sysv-sem", "condvar", "uncontended", "round trip"]
+            .iter()
+            .for_each(|phrase| assert_says(text, phrase));
+    }
+    let height = roxmltree::Document::parse(&picture)
+        .unwrap()
+        .root_element()
+        .attribute("height")
+        .unwrap()
+        .parse::<u32>();
+    assert!(height.unwrap() < 720 && !picture.contains("95% intervals"));
+    assert_says(&sandbox.ok("waitbench report run.jsonl --format svg --plot setup"), "sysv-sem");
+}
+
+#[test]
+fn a_column_never_mixes_placements() {
+    let sandbox = Sandbox::new();
+    let gone = "pingpong/poll/workers=threads/placement=same-cpu";
+    sandbox.ok(&format!("grep -v '^{{\"trial\":{{\"case\":\"{gone}' {REAL} > run"));
+    let [whole, lacking] =
+        [REAL, "run"].map(|file| sandbox.ok(&format!("waitbench report {file}")));
+    assert!(!whole.split_once("==").unwrap().0.contains("cross-core"));
+    assert_says(lacking.split_once("==").unwrap().0, "for round trip");
+}
+
+#[test]
+fn the_result_gives_the_size_and_for_many_rows_their_mean_and_the_worst() {
+    let sandbox = Sandbox::new();
+    Synthetic { cases: 8, variants: &[("old", 1.0), ("new", 0.5)], ..Synthetic::default() }
+        .write(&sandbox.path("run"));
+    let text = sandbox.ok("waitbench compare --by variant run");
+    [
+        "new is 50% faster in 8 cases",
+        "Geometric mean of 8 cases: time -50.0% (",
+        "Worst row: time -",
+    ]
+    .iter()
+    .for_each(|phrase| assert_says(&text, phrase));
+    assert_says(
+        &sandbox.ok("waitbench compare --by variant run --metric ops_per_s"),
+        "a rate that is 100% higher",
+    );
+}
+
+#[test]
+fn a_run_with_variants_prints_the_comparison_alone() {
+    let text = Sandbox::new().ok("waitbench run uncontended --primitive poll --rounds 1 --variant a=waitbench --variant b=waitbench");
+    assert!(text.starts_with("waitbench compare: a -> b") && !text.contains("waitbench report"));
+}
+
+#[test]
+#[ignore = "needs util-linux's script"]
+fn at_a_terminal_a_run_ends_with_one_screen_and_the_command_for_the_rest() {
+    let text = Sandbox::new().ok("script -qec 'waitbench run setup pingpong --rounds 1 --trial-time 1ms -o run.jsonl' /dev/null");
+    assert!(text.lines().count() <= 40 && !text.contains("== setup"), "{text}");
+    assert_says(&text, "For the rest: waitbench report run.jsonl");
+}
+
+#[test]
+fn the_command_to_reproduce_runs_and_gives_itself_again() {
+    let sandbox = Sandbox::new();
+    sandbox.write("wrapper", "#!/bin/sh\nexec \"$@\"\n");
+    let command_of = |text: &str| text.split_once("To reproduce\n").unwrap().1.to_owned();
+    sandbox.measure_under("chmod +x wrapper;", "uncontended --primitive poll --rounds 1 --variant \"a=env GLIBC_TUNABLES=glibc.malloc.check=0 'X=1 2' $PWD/wrapper waitbench\"");
+    let command = command_of(&sandbox.ok("waitbench report run.jsonl"));
+    assert!(!command.contains("..."), "{command}");
+    assert_eq!(command_of(&sandbox.ok(&command)), command);
+}
+
+#[test]
+fn a_users_name_is_hidden_unless_they_ask_for_it() {
+    let sandbox = Sandbox::new();
+    for (flag, is_kept) in [("", false), ("--hide-nothing", true)] {
+        sandbox.measure_under("USER=zelda", &format!("uncontended --primitive poll --rounds 1 --variant 'a=env A=/srv/zelda/x waitbench' {flag}"));
+        assert_eq!(sandbox.read("run.jsonl").contains("zelda"), is_kept);
+    }
+    sandbox.ok("mkdir zelda x");
+    Synthetic::default().write(&sandbox.path("zelda/run.jsonl"));
+    Synthetic { seed: 2, ..Synthetic::default() }.write(&sandbox.path("x/run.jsonl"));
+    assert_says(&sandbox.ok("cd zelda; USER=zelda waitbench compare . ../x"), "compare: base -> x");
+}

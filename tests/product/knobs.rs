@@ -1,0 +1,62 @@
+//! Knobs, on plain files that stand in for the kernel's.
+
+use nix::sys::signal::{Signal, kill};
+
+use crate::sandbox::{Sandbox, assert_says};
+use crate::watch::{eventually, isolated, pid};
+
+const CASE: &str = "uncontended --primitive poll --trial-time 2ms";
+
+#[test]
+fn each_value_is_a_variant_and_the_old_one_returns() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("mkdir cpu0 cpu1; echo one > cpu0/mode; echo two > cpu1/mode");
+    sandbox.measure(&format!("{CASE} --rounds 3 --knob 'cpu*/mode=fast,slow'"));
+    let text = sandbox.ok("waitbench compare --by variant run.jsonl");
+    assert_says(&text, "mode=fast -> mode=slow");
+    assert_says(&text, "--knob 'cpu*/mode=fast,slow'");
+    assert_eq!([sandbox.read("cpu0/mode"), sandbox.read("cpu1/mode")], ["one\n", "two\n"]);
+}
+
+#[test]
+fn a_knob_that_does_not_take_its_value_is_refused_before_any_trial() {
+    let sandbox = Sandbox::new();
+    for (knob, reason) in [
+        ("./none=1,2", "no such file"),
+        ("/dev/null=1,2", "not a plain file"),
+        ("x=1,1", "values that differ"),
+        ("x", "PATH=V1,V2"),
+    ] {
+        sandbox.sh(&format!("waitbench run {CASE} --knob {knob}")).exits(2).complains(reason);
+        assert!(!sandbox.path("results").exists());
+    }
+}
+
+#[test]
+fn the_old_value_returns_after_any_signal() {
+    for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGKILL] {
+        let sandbox = Sandbox::new();
+        sandbox.write("knob", "old\n");
+        let mut run = sandbox.start(
+            "uncontended --primitive poll --trial-time 500ms --rounds 100 --knob ./knob=a,b",
+        );
+        sandbox.await_lines("trial", 1);
+        eventually("it was set", || ["a", "b"].contains(&&*sandbox.read("knob")).then_some(()));
+        kill(pid(&run), signal).unwrap();
+        run.wait().unwrap();
+        sandbox.assert_nothing_is_left();
+        eventually("it was restored", || (sandbox.read("knob") == "old\n").then_some(()));
+    }
+}
+
+/// With no semaphore set allowed, the trial itself shows which value it had.
+#[test]
+fn a_real_sysctl_has_its_value_during_the_trial() {
+    isolated(|sandbox| {
+        let before = sandbox.ok("cat /proc/sys/kernel/sem");
+        let report = sandbox.measure("uncontended --primitive sysv-sem --rounds 2 --knob 'kernel.sem=250 32000 32 128,250 32000 32 0'");
+        let rows = report.rows("", "ns_per_op");
+        assert_eq!((rows.len(), &rows[0]["variant"]), (1, &"kernel.sem=250_32000_32_128".into()));
+        assert_eq!(sandbox.ok("cat /proc/sys/kernel/sem"), before);
+    });
+}
