@@ -149,6 +149,9 @@ pub trait Multiplexer: 'static {
     /// The descriptors that one worker watches.
     type Set<'fd>;
 
+    /// Whether an event may wake only one of the sets that watch its descriptor.
+    const IS_EXCLUSIVE: bool = false;
+
     /// Registers the descriptors. Call it in the worker that will wait.
     fn watch(descriptors: Vec<BorrowedFd<'_>>) -> Result<Self::Set<'_>>;
 

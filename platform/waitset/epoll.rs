@@ -96,6 +96,8 @@ impl<'fd> Set<'fd> {
 impl<const EXCLUSIVE: bool> Multiplexer for EpollWith<EXCLUSIVE> {
     type Set<'fd> = Set<'fd>;
 
+    const IS_EXCLUSIVE: bool = EXCLUSIVE;
+
     fn watch(descriptors: Vec<BorrowedFd<'_>>) -> Result<Set<'_>> {
         Set::new(descriptors, EpollFlags::EPOLLIN, EXCLUSIVE)
     }

@@ -10,7 +10,7 @@ use io_uring::{Probe, squeue};
 use nix::errno::Errno;
 
 use super::ring::Ring;
-use super::{EmptyCalls, Futex, futex_word, timeout};
+use super::{EmptyCalls, Futex, futex_word};
 use crate::{Error, Layout, NameCall, Result, Scope, Semaphores, Slot, WaitSet, Waited, limits};
 
 /// A longer batch takes further calls.
@@ -121,7 +121,7 @@ impl WaitSet for IoUringFutex {
     #[inline(always)]
     fn wait_for(&self, waiter: &mut Waiter<'_>, timeout: Duration) -> Result<Waited> {
         super::assert_owns(self, waiter.owner);
-        waiter.take(Some(timeout.min(timeout::LONGEST)))
+        waiter.take(Some(timeout))
     }
 
     #[inline(always)]

@@ -60,7 +60,10 @@ impl<M: Multiplexer> WaitSet for Piped<M> {
 
     #[inline(always)]
     fn wake_many(&self, slot: Slot, count: u16) -> Result<()> {
-        self.wake_fds[slot.0].notify_many(count)
+        match M::IS_EXCLUSIVE {
+            true => Err(crate::Error::lacks("call that wakes several sleepers")),
+            false => self.wake_fds[slot.0].notify_many(count),
+        }
     }
 }
 

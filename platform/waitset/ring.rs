@@ -54,7 +54,7 @@ impl Ring {
         if timeout.is_some() && !self.queues.params().is_feature_ext_arg() {
             return Err(Error::Unavailable("a timeout for io_uring needs Linux 5.11".into()));
         }
-        let time = timeout.map(Timespec::from);
+        let time = timeout.map(|time| Timespec::from(time.min(super::timeout::LONGEST)));
         let extra = time.as_ref().map(|time| SubmitArgs::new().timespec(time));
         let (flags, extra, size) = match &extra {
             Some(extra) => {

@@ -59,7 +59,7 @@ fn one_run_a_side_is_provisional_and_machine_differences_come_first() {
     assert_eq!(time(&sandbox.json("compare a b"))["provisional"], true);
     let text = sandbox.ok("waitbench compare a b");
     assert_says(&text, "To make it firm");
-    assert!(text.find("Linux a x86_64 -> Linux b").unwrap() < text.find("Result").unwrap());
+    assert!(text.find("Linux a x86_64 -> Linux b").unwrap() < text.find("== pingpong").unwrap());
 }
 
 #[test]
@@ -320,6 +320,6 @@ fn settings_keep_runs_apart_unless_they_are_unknown() {
     assert_eq!(rounds("old plain batch"), ["60", "30"]);
     assert!(!sandbox.ok("waitbench compare old plain").contains("differ,"));
     let text = sandbox.ok("waitbench compare plain batch");
-    assert!(text.find("SCHED_OTHER -> SCHED_BATCH").unwrap() < text.find("Result").unwrap());
+    assert!(text.find("SCHED_OTHER -> SCHED_BATCH").unwrap() < text.find("== pingpong").unwrap());
     assert_says(&text, "A debug kernel was measured (KASAN)");
 }

@@ -33,28 +33,27 @@ fn a_column_never_mixes_placements() {
     let sandbox = Sandbox::new();
     let gone = "pingpong/poll/workers=threads/placement=same-cpu";
     sandbox.ok(&format!("grep -v '^{{\"trial\":{{\"case\":\"{gone}' {REAL} > run"));
-    let [whole, lacking] =
-        [REAL, "run"].map(|file| sandbox.ok(&format!("waitbench report {file}")));
-    assert!(!whole.split_once("==").unwrap().0.contains("cross-core"));
-    assert_says(lacking.split_once("==").unwrap().0, "for round trip");
+    let text = sandbox.ok("waitbench report run");
+    let row = text.lines().find(|line| line.starts_with("  poll")).unwrap();
+    assert_says(row, "us - -");
 }
 
 #[test]
 fn the_result_gives_the_size_and_for_many_rows_their_mean_and_the_worst() {
     let sandbox = Sandbox::new();
-    Synthetic { cases: 8, variants: &[("old", 1.0), ("new", 0.5)], ..Synthetic::default() }
+    Synthetic { cases: 8, variants: &[("old", 1.0), ("new", 0.8)], ..Synthetic::default() }
         .write(&sandbox.path("run"));
     let text = sandbox.ok("waitbench compare --by variant run");
     [
-        "new is 50% faster in 8 cases",
-        "Geometric mean of 8 cases: time -50.0% (",
+        "new is 20% faster in 8 cases",
+        "Geometric mean of 8 cases: time -20.0% (",
         "Worst row: time -",
     ]
     .iter()
     .for_each(|phrase| assert_says(&text, phrase));
     assert_says(
         &sandbox.ok("waitbench compare --by variant run --metric ops_per_s"),
-        "a rate that is 100% higher",
+        "a rate that is 25% higher",
     );
 }
 

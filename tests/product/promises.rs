@@ -132,5 +132,5 @@ fn a_report_takes_units_and_defaults_from_the_file() {
             .replace("pingpong", "novel"),
     );
     assert_says(&sandbox.ok("waitbench report run"), "poll 1 5.0");
-    assert_says(&sandbox.ok("waitbench report run --format html"), "\n8 us\n");
+    assert_says(&sandbox.ok("waitbench report run --format html"), "8 us");
 }

@@ -71,7 +71,7 @@ fn wakeup_has_no_proof_in_its_cpu_time_and_no_yield_in_its_latency() {
         for (call, metric) in [("getrusage", "cpu_ns_per_op"), ("sched_yield", "ns_per_op")] {
             let preload = sandbox.preload("slow_call.c", &format!("-DCALL={call}"));
             let arguments =
-                "wakeup --primitive futex --set placement=same-cpu --rounds 3 --trial-time 5ms";
+                "wakeup --primitive futex --set placement=same-cpu --rounds 3 --trial-time 4ms";
             let report = sandbox.measure_under(&preload, arguments);
             match report.rows("", metric).is_empty() {
                 true => assert_says(&report.caveats(), "a yield is no part of a wakeup"),

@@ -50,8 +50,8 @@ fn undrawn(group: &Group) -> BTreeSet<char> {
 fn fonts() -> fontdb::Database {
     let mut fonts = fontdb::Database::new();
     fonts.load_font_data(dejavu::sans::regular().into());
-    fonts.set_sans_serif_family("DejaVu Sans");
     fonts.load_system_fonts();
+    fonts.set_sans_serif_family("DejaVu Sans");
     fonts
 }
 pub fn png(poster: &Poster) -> Result<Vec<u8>> {
@@ -76,4 +76,16 @@ pub fn png(poster: &Poster) -> Result<Vec<u8>> {
         .fold(text, |text, c| text.replace(c, &format!("[U+{:04X}]", u32::from(c))));
     resvg::render(&parse(&text)?, Transform::from_scale(ZOOM, ZOOM), &mut pixels.as_mut());
     Ok(pixels.encode_png()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_is_drawn_and_no_two_names_look_alike() {
+        let draw = |note: &str| png(&Poster { notes: vec![note.into()], alerts: Vec::new(), charts: Vec::new() }).unwrap();
+        let pictures = BTreeSet::from(["a", "b", "ядро", "東", "京", "\u{10fff0}", "\u{10fff1}"].map(draw));
+        assert_eq!(pictures.len(), 7);
+    }
 }

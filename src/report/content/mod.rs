@@ -25,6 +25,7 @@ use super::document::{Block, Document};
 use crate::analysis::overview::Overview;
 use crate::analysis::properties::Records;
 use crate::analysis::{Caveats, Group, explain_skips};
+use crate::model::case::CaseId;
 use crate::model::group_by;
 use crate::record::HIDDEN;
 
@@ -96,7 +97,11 @@ pub fn poster(subject: Subject<'_, '_>, wanted: &[String]) -> Result<Poster> {
     let is_wanted = |scenario: &str| {
         wanted.is_empty() || wanted.iter().any(|name| name == scenario || name == "all")
     };
-    let charts: Vec<_> = match (overview.flatten(), subject) {
+    let overview = overview.flatten();
+    let is_shown = |case: &&CaseId| is_wanted(case.scenario());
+    let doubts = subject.caveats().distinct_warnings().into_iter().filter(|warning| overview.is_none() && warning.doubted().iter().any(is_shown));
+    let doubts = doubts.map(|warning| warning.text(false)).collect_vec();
+    let charts: Vec<_> = match (overview, subject) {
         (Some(overview), _) => vec![overview],
         (None, Subject::Summary(summary)) => {
             let scenarios = labels::scenarios(summary)
@@ -127,5 +132,6 @@ pub fn poster(subject: Subject<'_, '_>, wanted: &[String]) -> Result<Poster> {
             .map(|(group, line)| format!("{}: {line}", group.name)),
     );
     notes.truncate(MOST_MACHINE_LINES);
+    notes.extend(doubts);
     Ok(Poster { notes, alerts: grave_warnings(caveats), charts })
 }

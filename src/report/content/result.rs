@@ -22,7 +22,7 @@ pub fn count_verdicts(verdicts: &[Verdict]) -> String {
 }
 
 /// Such as "is 55 to 65% faster in 2 cases". The changes have one metric and one verdict.
-fn size(changes: &[&Change<'_>]) -> Option<String> {
+fn size(changes: &[&Change<'_>], is_only_case: bool) -> Option<String> {
     let percents = changes
         .iter()
         .filter_map(|change| change.percent)
@@ -32,11 +32,12 @@ fn size(changes: &[&Change<'_>]) -> Option<String> {
     let (span, metric, rose) = (number::span(least, most), changes[0].metric, percents[0] > 0.0);
     let name = metric.short_name();
     let what = match (metric, metric.unit()) {
+        (Metric::NsPerOp, _) if most >= 900.0 => format!("takes {} times as long", number::span(1.0 + least / 100.0, 1.0 + most / 100.0)),
         (Metric::NsPerOp, _) => format!("is {span}% {}", if rose { "slower" } else { "faster" }),
         (_, Unit::Count) => format!("has {span}% {} {name}", if rose { "more" } else { "fewer" }),
         _ => format!("has a {name} that is {span}% {}", if rose { "higher" } else { "lower" }),
     };
-    Some(format!("{what} in {}", count(percents.len(), "case")))
+    Some(if is_only_case { what } else { format!("{what} in {}", count(percents.len(), "case")) })
 }
 
 /// The contrasts have the same sides, each on a machine of its own.
@@ -57,10 +58,11 @@ pub fn line(contrasts: &[&Contrast<'_>]) -> String {
             count_verdicts(&changes(importance).map(|change| change.verdict).collect_vec());
         (!counts.is_empty()).then(|| format!("{name}{provisional}: {counts}."))
     };
+    let is_only_case = changes(Importance::Headline).count() == 1;
     let changed = changes(Importance::Headline).filter(|change| change.has_changed());
     let sizes = group_by(changed, |change| (change.metric, change.verdict))
         .iter()
-        .filter_map(|alike| size(alike))
+        .filter_map(|alike| size(alike, is_only_case))
         .join(", and ");
     let sizes = (!sizes.is_empty()).then(|| format!("{} {sizes}.", contrasts[0].new.name));
     [counts("Result", Importance::Headline), sizes, counts("Other metrics", Importance::Other)]
