@@ -8,8 +8,7 @@ use std::os::unix::net::UnixStream;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::socket::{
-    ControlMessage, ControlMessageOwned, MsgFlags, recv, recvmsg, send, sendmsg, setsockopt,
-    sockopt,
+    ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg, setsockopt, sockopt,
 };
 use strum::{EnumString, VariantNames};
 
@@ -41,18 +40,24 @@ impl Socket {
     }
 
     /// Sends a message that is small enough for the socket's buffer.
-    #[inline]
+    #[inline(always)]
     pub fn send(&self, message: &[u8]) -> Result<()> {
-        match send(self.0.as_raw_fd(), message, MsgFlags::empty()).in_call("send")? {
-            sent if sent == message.len() => Ok(()),
+        // SAFETY: the pointer and the length are the slice's. nix's own wrapper is not inlined.
+        let sent =
+            unsafe { libc::send(self.0.as_raw_fd(), message.as_ptr().cast(), message.len(), 0) };
+        match Errno::result(sent).in_call("send")? {
+            sent if sent as usize == message.len() => Ok(()),
             _ => Err(Error::call("send", Errno::EMSGSIZE)),
         }
     }
 
     /// Reads what has arrived, which may be nothing.
-    #[inline]
+    #[inline(always)]
     pub fn receive(&self, buffer: &mut [u8]) -> Result<usize> {
-        match recv(self.0.as_raw_fd(), buffer, MsgFlags::empty()) {
+        // SAFETY: the pointer and the length are the slice's.
+        let length =
+            unsafe { libc::recv(self.0.as_raw_fd(), buffer.as_mut_ptr().cast(), buffer.len(), 0) };
+        match Errno::result(length).map(|length| length as usize) {
             Ok(0) => Err(Error::call("recv", Errno::ECONNRESET)),
             Err(Errno::EAGAIN) => Ok(0),
             result => result.in_call("recv"),

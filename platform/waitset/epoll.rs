@@ -26,7 +26,7 @@ pub struct Set<'fd> {
     ready: Vec<usize>,
 }
 
-#[inline]
+#[inline(always)]
 fn register(descriptors: &[BorrowedFd<'_>], flags: EpollFlags) -> Result<epoll::Epoll> {
     let instance = epoll::Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC).in_call("epoll_create1")?;
 
@@ -106,7 +106,7 @@ impl<const EXCLUSIVE: bool> Multiplexer for EpollWith<EXCLUSIVE> {
         Set::new(descriptors, EpollFlags::EPOLLIN | EpollFlags::EPOLLET, EXCLUSIVE)
     }
 
-    #[inline]
+    #[inline(always)]
     fn renew(set: &mut Set<'_>) -> Result<()> {
         set.instance = register(&set.descriptors, set.flags)?;
         Ok(())

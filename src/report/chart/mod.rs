@@ -84,8 +84,12 @@ mod tests {
 
     #[test]
     fn text_is_drawn_and_no_two_names_look_alike() {
-        let draw = |note: &str| png(&Poster { notes: vec![note.into()], alerts: Vec::new(), charts: Vec::new() }).unwrap();
-        let pictures = BTreeSet::from(["a", "b", "ядро", "東", "京", "\u{10fff0}", "\u{10fff1}"].map(draw));
+        let draw = |note: &str| {
+            png(&Poster { notes: vec![note.into()], alerts: Vec::new(), charts: Vec::new() })
+                .unwrap()
+        };
+        let pictures =
+            BTreeSet::from(["a", "b", "ядро", "東", "京", "\u{10fff0}", "\u{10fff1}"].map(draw));
         assert_eq!(pictures.len(), 7);
     }
 }

@@ -99,7 +99,11 @@ pub fn poster(subject: Subject<'_, '_>, wanted: &[String]) -> Result<Poster> {
     };
     let overview = overview.flatten();
     let is_shown = |case: &&CaseId| is_wanted(case.scenario());
-    let doubts = subject.caveats().distinct_warnings().into_iter().filter(|warning| overview.is_none() && warning.doubted().iter().any(is_shown));
+    let doubts = subject
+        .caveats()
+        .distinct_warnings()
+        .into_iter()
+        .filter(|warning| overview.is_none() && warning.doubted().iter().any(is_shown));
     let doubts = doubts.map(|warning| warning.text(false)).collect_vec();
     let charts: Vec<_> = match (overview, subject) {
         (Some(overview), _) => vec![overview],

@@ -32,7 +32,9 @@ fn size(changes: &[&Change<'_>], is_only_case: bool) -> Option<String> {
     let (span, metric, rose) = (number::span(least, most), changes[0].metric, percents[0] > 0.0);
     let name = metric.short_name();
     let what = match (metric, metric.unit()) {
-        (Metric::NsPerOp, _) if most >= 900.0 => format!("takes {} times as long", number::span(1.0 + least / 100.0, 1.0 + most / 100.0)),
+        (Metric::NsPerOp, _) if most >= 900.0 => {
+            format!("takes {} times as long", number::span(1.0 + least / 100.0, 1.0 + most / 100.0))
+        }
         (Metric::NsPerOp, _) => format!("is {span}% {}", if rose { "slower" } else { "faster" }),
         (_, Unit::Count) => format!("has {span}% {} {name}", if rose { "more" } else { "fewer" }),
         _ => format!("has a {name} that is {span}% {}", if rose { "higher" } else { "lower" }),
