@@ -91,7 +91,7 @@ impl Owner {
 /// Such as 10, 0-3, 0x3, 5s or 100:200.
 fn is_number(word: &str) -> bool {
     let digits = word.trim_start_matches("0x").trim_end_matches(['s', 'm', 'h', 'K', 'M', 'G']);
-    !digits.is_empty() && digits.chars().all(|c| c.is_ascii_digit() || ",-:".contains(c))
+    !digits.is_empty() && digits.matches(':').count() < 2 && digits.chars().all(|c| c.is_ascii_digit() || ",-:".contains(c))
 }
 
 impl Scrubber {
@@ -259,7 +259,7 @@ mod tests {
                 "env API_TOKEN=abc WHO=Alice PEER=10.1.2.3:80 waitbench",
                 "env API_TOKEN=... WHO=... PEER=... waitbench",
             ),
-            ("perf stat ssh far waitbench", "perf stat ssh ... waitbench"),
+            ("perf stat ssh 2001:470::1 waitbench", "perf stat ssh ... waitbench"),
         ] {
             assert_eq!(scrub(&alice(), command), public);
             assert_eq!(scrub(&Scrubber::default(), command), command);

@@ -21,8 +21,7 @@ pub const SCENARIO: Scenario = Scenario {
     name: "setup",
     op: "create, register, destroy",
     headline: Metric::NsPerOp,
-    // Its setup is that of a futex and of a ring.
-    takes: |primitive| primitive.is_wait_set() && primitive != Primitive::IoUringFutex,
+    takes: Primitive::is_wait_set,
     usual: Primitive::WAIT_SETS,
     params: &[WORKERS.spec, NEAR, CHANNEL.spec, IDLE.spec.preset("0,100")],
     run: |trial| dispatch!(trial.primitive, M => multiplexer::<M>(trial), S => semaphore::<S>(trial)),
@@ -41,7 +40,8 @@ fn semaphore<S: Semaphores>(trial: &Trial<'_>) -> Result<Measurement> {
     let layout = trial.layout()?;
     let totals = trial.run(Position::alone(), |worker| {
         let mut set = S::create(1, layout)?;
-        worker.measure(|pace| pace.repeat(|| black_box(&mut set).renew()))
+        // Only io_uring's waiter is more than a number.
+        worker.measure(|pace| pace.repeat(|| black_box(&mut set).renew().and_then(|()| set.attach(platform::Slot(0)).map(drop))))
     })?;
     Ok(totals.uncontended())
 }

@@ -23,8 +23,11 @@ fn every_default_case_is_measured_or_skipped_with_a_reason() {
     assert!(skipped.iter().all(|skip| skip["reason"].as_str().unwrap().len() > 10));
     let list = sandbox.ok("waitbench list");
     let listed = list.split_whitespace().filter(|word| word.contains("/placement="));
+    let absent = sandbox.lines("absent");
     for metric in ["cpu_ns_per_op", "switches_per_op"] {
-        let measured = cases(&report.rows("", metric));
+        // A trial this short may be too short for the CPU clock, and then says so.
+        let explained = absent.iter().filter(|absent| absent["metric"] == metric);
+        let measured = cases(&report.rows("", metric).into_iter().chain(explained).collect::<Vec<_>>());
         assert_eq!(&measured | &cases(&skipped), listed.clone().map(String::from).collect());
     }
     assert!(report.medians("", "ns_per_op").iter().all(|&time| time > 0.0));

@@ -208,8 +208,10 @@ fn draw_lines<B: DrawingBackend>(
             marker(&plot, index, (x, y - plot.get_base_pixel().1))?;
         }
         let (x, y) = (84 + 330 * (index as i32 % 2), (ROW * (index as u32 / 2) + ROW / 2) as i32);
-        marker(&legend, index, (x, y))?;
-        write(&legend, &shorten(name, 44), (x + MARGIN, y), TEXT_SIZE, BLACK)?;
+        if !name.is_empty() {
+            marker(&legend, index, (x, y + 8))?;
+            write(&legend, &shorten(name, 44), (x + MARGIN, y + 8), TEXT_SIZE, BLACK)?;
+        }
     }
     Ok(())
 }

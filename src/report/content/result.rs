@@ -133,7 +133,7 @@ pub fn chart(comparison: &Comparison<'_>) -> Option<Chart> {
         for overall in Overall::of(contrast, |change| {
             part.is_none_or(|scenario| scenario == change.case.scenario())
         }) {
-            let sides = (!others.is_empty()).then(|| contrast.new.name.clone() + &place(contrast));
+            let sides = (!others.is_empty()).then(|| title(contrast) + &place(contrast));
             let name = sides
                 .into_iter()
                 .chain(part.map(String::from))
@@ -152,7 +152,7 @@ pub fn chart(comparison: &Comparison<'_>) -> Option<Chart> {
         title: if others.is_empty() {
             title(first)
         } else {
-            format!("Against {}", first.base.name)
+            "What changed, on the whole".into()
         },
         subtitle: format!(
             "Geometric means, in which a rate counts as its inverse. {}",
