@@ -91,7 +91,9 @@ impl Owner {
 /// Such as 10, 0-3, 0x3, 5s or 100:200.
 fn is_number(word: &str) -> bool {
     let digits = word.trim_start_matches("0x").trim_end_matches(['s', 'm', 'h', 'K', 'M', 'G']);
-    !digits.is_empty() && digits.matches(':').count() < 2 && digits.chars().all(|c| c.is_ascii_digit() || ",-:".contains(c))
+    !digits.is_empty()
+        && digits.matches(':').count() < 2
+        && digits.chars().all(|c| c.is_ascii_digit() || ",-:".contains(c))
 }
 
 impl Scrubber {

@@ -41,7 +41,11 @@ fn semaphore<S: Semaphores>(trial: &Trial<'_>) -> Result<Measurement> {
     let totals = trial.run(Position::alone(), |worker| {
         let mut set = S::create(1, layout)?;
         // Only io_uring's waiter is more than a number.
-        worker.measure(|pace| pace.repeat(|| black_box(&mut set).renew().and_then(|()| set.attach(platform::Slot(0)).map(drop))))
+        worker.measure(|pace| {
+            pace.repeat(|| {
+                black_box(&mut set).renew().and_then(|()| set.attach(platform::Slot(0)).map(drop))
+            })
+        })
     })?;
     Ok(totals.uncontended())
 }

@@ -27,7 +27,8 @@ fn every_default_case_is_measured_or_skipped_with_a_reason() {
     for metric in ["cpu_ns_per_op", "switches_per_op"] {
         // A trial this short may be too short for the CPU clock, and then says so.
         let explained = absent.iter().filter(|absent| absent["metric"] == metric);
-        let measured = cases(&report.rows("", metric).into_iter().chain(explained).collect::<Vec<_>>());
+        let measured =
+            cases(&report.rows("", metric).into_iter().chain(explained).collect::<Vec<_>>());
         assert_eq!(&measured | &cases(&skipped), listed.clone().map(String::from).collect());
     }
     assert!(report.medians("", "ns_per_op").iter().all(|&time| time > 0.0));

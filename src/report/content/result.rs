@@ -149,11 +149,7 @@ pub fn chart(comparison: &Comparison<'_>) -> Option<Chart> {
     }
     dots.first()?;
     Some(Chart {
-        title: if others.is_empty() {
-            title(first)
-        } else {
-            "What changed, on the whole".into()
-        },
+        title: if others.is_empty() { title(first) } else { "What changed, on the whole".into() },
         subtitle: format!(
             "Geometric means, in which a rate counts as its inverse. {}",
             if others.is_empty() { line(&[first]) } else { String::new() }
