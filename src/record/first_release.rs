@@ -32,8 +32,9 @@ pub fn params(scenario: &str) -> Vec<ParamRecord> {
     params
 }
 
-/// On FreeBSD it took the frequency of the moment for the governor.
+/// It kept any `user@host` in the kernel's version. On FreeBSD it took the frequency of the moment for the governor.
 pub fn mend(machine: &mut Machine) {
+    super::Scrubber::new([], Default::default()).machine(machine);
     let is_freebsd = machine.system() == Some(System::FreeBsd);
     machine.governor.take_if(|governor| is_freebsd && governor.ends_with(" MHz"));
 }

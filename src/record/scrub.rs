@@ -37,7 +37,7 @@ const SYSTEM_DIRECTORIES: [&str; 9] =
 const PRIVATE_KEYS: [&str; 9] =
     ["addr", "host", "key", "login", "logname", "pass", "secret", "token", "user"];
 /// Accounts and hosts of these names say nothing about anyone.
-const COMMON_NAMES: [&str; 12] = [
+const COMMON_NAMES: [&str; 14] = [
     "admin",
     "arch",
     "centos",
@@ -48,8 +48,7 @@ const COMMON_NAMES: [&str; 12] = [
     "localhost",
     "root",
     "shared",
-    "ubuntu",
-    "user",
+    "postgres", "ubuntu", "user", "waitbench",
 ];
 
 /// `key=value`, without any path in the value.

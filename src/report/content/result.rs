@@ -139,12 +139,10 @@ pub fn chart(comparison: &Comparison<'_>) -> Option<Chart> {
                 .chain(part.map(String::from))
                 .chain(overall.metric.map(|metric| name_of(Some(metric))))
                 .join(" ");
+            let verdict = Some(overall.worst.verdict).filter(|_| overall.rows == 1);
             let flag = if overall.worst.verdict == Verdict::Worse { ", some worse" } else { "" };
-            dots.push(Dot {
-                name: format!("{name} ({}{flag})", count(overall.rows, "case")),
-                value: overall.mean,
-                verdict: None,
-            });
+            let remark = verdict.map_or(format!("{} cases{flag}", overall.rows), |verdict| verdict.to_string());
+            dots.push(Dot { name: format!("{name} ({remark})"), value: overall.mean, verdict });
         }
     }
     dots.first()?;
