@@ -8,6 +8,9 @@ use nix::unistd::Pid;
 
 use crate::os;
 
+/// FreeBSD's is 64 bits wide, and the others' 32.
+pub type Key = libc::key_t;
+
 /// A shared memory segment.
 pub struct Segment {
     id: c_int,
@@ -35,7 +38,7 @@ impl Segment {
 
 /// Removes the sets under these keys whose last semaphore was last changed by this process.
 /// That is how PostgreSQL marks its own.
-pub fn remove_marked_sets(keys: impl Iterator<Item = libc::key_t>, creator: Pid) {
+pub fn remove_marked_sets(keys: impl Iterator<Item = Key>, creator: Pid) {
     for key in keys {
         let mut status = MaybeUninit::<libc::semid_ds>::zeroed();
         // SAFETY: only IPC_STAT takes a pointer, and fills one semid_ds. Any bytes are a valid one.

@@ -46,9 +46,12 @@ const COMMON_NAMES: [&str; 14] = [
     "freebsd",
     "linux",
     "localhost",
+    "postgres",
     "root",
     "shared",
-    "postgres", "ubuntu", "user", "waitbench",
+    "ubuntu",
+    "user",
+    "waitbench",
 ];
 
 /// `key=value`, without any path in the value.

@@ -91,7 +91,8 @@ fn a_users_name_is_hidden_unless_they_ask_for_it() {
     }
     sandbox.ok("mkdir zelda x");
     Synthetic::default().write(&sandbox.path("zelda/run.jsonl"));
-    Synthetic { seed: 2, kernel: "6.1 zelda@hyrule", ..Synthetic::default() }.write(&sandbox.path("x/run.jsonl"));
+    Synthetic { seed: 2, kernel: "6.1 zelda@hyrule", ..Synthetic::default() }
+        .write(&sandbox.path("x/run.jsonl"));
     let text = sandbox.ok("cd zelda; USER=zelda waitbench compare . ../x");
     assert!(text.contains("compare: base -> x") && !text.contains("zelda"), "{text}");
 }

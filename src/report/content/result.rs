@@ -141,7 +141,8 @@ pub fn chart(comparison: &Comparison<'_>) -> Option<Chart> {
                 .join(" ");
             let verdict = Some(overall.worst.verdict).filter(|_| overall.rows == 1);
             let flag = if overall.worst.verdict == Verdict::Worse { ", some worse" } else { "" };
-            let remark = verdict.map_or(format!("{} cases{flag}", overall.rows), |verdict| verdict.to_string());
+            let remark = verdict
+                .map_or(format!("{} cases{flag}", overall.rows), |verdict| verdict.to_string());
             dots.push(Dot { name: format!("{name} ({remark})"), value: overall.mean, verdict });
         }
     }

@@ -7,7 +7,7 @@ use std::{fs, thread};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use platform::ipc::{self, Segment};
+use platform::ipc::{self, Key, Segment};
 
 use super::cluster::HOME;
 
@@ -15,7 +15,7 @@ use super::cluster::HOME;
 const PATIENCE: Duration = Duration::from_secs(10);
 const PAUSE: Duration = Duration::from_millis(10);
 /// Its SysV keys count up from the inode of its data directory.
-const MOST_KEYS: i32 = 1024;
+const MOST_KEYS: Key = 1024;
 
 pub fn end_servers(scratch: &Path) {
     for data in fs::read_dir(scratch.join(HOME)).into_iter().flatten().flatten() {
@@ -37,7 +37,7 @@ fn end_server(data: &Path) -> Option<()> {
     (0..PATIENCE.div_duration_f64(PAUSE) as u32)
         .take_while(|_| is_running())
         .for_each(|_| thread::sleep(PAUSE));
-    let first = data.metadata().ok()?.ino() as i32;
+    let first = data.metadata().ok()?.ino() as Key;
     ipc::remove_marked_sets((0..MOST_KEYS).map(|offset| first.wrapping_add(offset)), server);
     Segment::find(id, server).map(Segment::remove)
 }
