@@ -15,7 +15,7 @@ pub fn settled(run: &Run) -> HashSet<CaseId> {
         let is_settled = |case: &CaseId| {
             let logs = source.sorted(case, run.experiment(case)?.headline())?.map(judge::log);
             let found =
-                median::estimate(&logs, sequential::risk_at(logs.len(), super::summary::RISK));
+                median::estimate(&logs, sequential::risk_at(logs.len(), super::figure::RISK));
             let relative = judge::in_percent(found.map(|log| log - found.value)).interval?;
             Some(relative.high.max(-relative.low) <= criteria.threshold)
         };

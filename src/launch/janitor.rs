@@ -15,7 +15,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 #[derive(Serialize, Deserialize)]
 pub enum Chore {
     RemoveScratch(PathBuf),
-    RestoreKnob(super::knobs::Saved),
+    RestoreKnob(super::tunable::Saved),
 }
 
 #[derive(Default)]

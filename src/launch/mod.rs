@@ -18,6 +18,7 @@ mod runner;
 mod scratch;
 pub mod signals;
 pub mod trial_process;
+mod tunable;
 
 pub use agent::{Agent, PROTOCOL, serve};
 pub use guest::Guest;

@@ -9,9 +9,9 @@ use platform::shared::Shared;
 use platform::{Result, Slot, WaitSet};
 use strum::{EnumString, VariantNames};
 
+use super::definition::{Scenario, with_wait_set};
 use super::parts::alarm::Alarm;
 use super::parts::round_trip::Finish;
-use super::{Scenario, with_wait_set};
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{

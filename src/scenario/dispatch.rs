@@ -13,10 +13,10 @@ use platform::clock::Timestamp;
 use platform::shared::{Padded, Shared};
 use platform::{Result, Slot, WaitSet};
 
+use super::definition::{Scenario, with_wait_set};
 use super::parts::alarm::Alarm;
 use super::parts::desk::Desk;
 use super::parts::effort::Effort;
-use super::{Scenario, with_wait_set};
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{

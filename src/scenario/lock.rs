@@ -10,8 +10,8 @@ use std::time::Duration;
 use platform::shared::Shared;
 use platform::{Error, Result, Slot, WaitSet};
 
+use super::definition::{Scenario, with_wait_set};
 use super::parts::lwlock::{LwLock, Mode};
-use super::{Scenario, with_wait_set};
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{

@@ -25,7 +25,6 @@ mod wakeup;
 use std::time::Duration;
 
 pub use definition::Scenario;
-use definition::with_wait_set;
 use platform::Result;
 
 use crate::model::case::CaseId;

@@ -4,9 +4,9 @@
 
 use platform::{Result, WaitSet};
 
+use super::definition::{Scenario, with_wait_set};
 use super::parts::alarm::Alarm;
 use super::parts::round_trip::{self, Finish};
-use super::{Scenario, with_wait_set};
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{

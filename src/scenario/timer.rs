@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use platform::{Error, Result, Slot, WaitSet, Waited};
 
+use super::definition::{Scenario, with_wait_set};
 use super::parts::alarm::Alarm;
-use super::{Scenario, with_wait_set};
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{CHANNEL, LOAD, NEAR, SCOPE, Spec, TIMEOUT, WORKERS};

@@ -4,7 +4,7 @@
 
 use platform::{Result, Slot, WaitSet};
 
-use super::{Scenario, with_wait_set};
+use super::definition::{Scenario, with_wait_set};
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{CHANNEL, NEAR, SCOPE, WORKERS};

@@ -16,9 +16,9 @@ use platform::shared::{Padded, Shared};
 use platform::usage::Switches;
 use platform::{Error, Result, Slot, WaitSet};
 
+use super::definition::{Scenario, with_wait_set};
 use super::parts::alarm::Alarm;
 use super::parts::round_trip::Finish;
-use super::{Scenario, with_wait_set};
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use super::charts;
 use super::explanation::{self, FEW_CASES};
 use super::labels::{Detail, machine_block, machine_line, place, title};
 use super::number::{self, ABSENT, count, percent};
 use super::result::{self, count_verdicts};
 use super::table::{self, Item};
+use super::{charts, warnings};
 use crate::analysis::properties::Records;
 use crate::analysis::sweep::{self, Turn};
 use crate::analysis::{
@@ -20,7 +20,7 @@ use crate::report::document::{Block, Document, Table};
 
 pub(super) fn document(comparison: &Comparison<'_>, detail: Detail) -> Document {
     let questions = group_by(&comparison.contrasts, |contrast| title(contrast));
-    let mut blocks = super::alerts(&comparison.caveats);
+    let mut blocks = warnings::alerts(&comparison.caveats);
     for contrasts in &questions {
         let prefix =
             if questions.len() > 1 { format!("{}: ", title(contrasts[0])) } else { String::new() };

@@ -12,6 +12,7 @@ mod overview;
 mod result;
 mod summary;
 mod table;
+mod warnings;
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
@@ -22,9 +23,9 @@ pub use summary::{brief_tables, first_screen};
 use super::Subject;
 use super::chart::Poster;
 use super::document::{Block, Document};
+use crate::analysis::Group;
 use crate::analysis::overview::Overview;
 use crate::analysis::properties::Records;
-use crate::analysis::{Caveats, Group, explain_skips};
 use crate::model::case::CaseId;
 use crate::model::group_by;
 use crate::record::HIDDEN;
@@ -39,7 +40,7 @@ pub fn document(subject: Subject<'_, '_>, detail: Detail) -> Document {
         }
     };
     let caveats = subject.caveats();
-    document.blocks.extend(closing(caveats));
+    document.blocks.extend(warnings::closing(caveats));
     let commands = caveats.runs.iter().map(|run| run.header.command.clone()).unique().collect_vec();
     // Runs that differ in their seed and label alone are repetitions.
     let commands = group_by(commands, |words| {
@@ -57,32 +58,6 @@ pub fn document(subject: Subject<'_, '_>, detail: Detail) -> Document {
     };
     document.blocks.extend(has_gaps.then(gaps).map(Block::Paragraph));
     document
-}
-
-fn grave_warnings(caveats: &Caveats<'_>) -> Vec<String> {
-    caveats
-        .distinct_warnings()
-        .into_iter()
-        .filter(|warning| warning.is_grave())
-        .map(|warning| warning.text(false))
-        .collect()
-}
-
-fn alerts(caveats: &Caveats<'_>) -> Vec<Block> {
-    grave_warnings(caveats).into_iter().map(Block::Alert).collect()
-}
-
-fn closing(caveats: &Caveats<'_>) -> Vec<Block> {
-    let warnings = caveats.distinct_warnings().into_iter().filter(|warning| !warning.is_grave());
-    let skips = explain_skips(caveats.distinct_skips()).into_iter().map(|line| line + ".");
-    let lists: [(&str, Vec<String>); 2] = [
-        ("Warnings", warnings.map(|warning| warning.text(false)).collect()),
-        ("Skipped", skips.collect()),
-    ];
-    let filled = lists.into_iter().filter(|(_, items)| !items.is_empty());
-    filled
-        .flat_map(|(heading, items)| [Block::Heading(heading.into()), Block::List(items)])
-        .collect()
 }
 
 /// An image travels alone, so it says where it comes from and what to doubt.
@@ -137,5 +112,5 @@ pub fn poster(subject: Subject<'_, '_>, wanted: &[String]) -> Result<Poster> {
     );
     notes.truncate(MOST_MACHINE_LINES);
     notes.extend(doubts);
-    Ok(Poster { notes, alerts: grave_warnings(caveats), charts })
+    Ok(Poster { notes, alerts: warnings::grave(caveats), charts })
 }

@@ -3,13 +3,10 @@
 use itertools::Itertools;
 use strum::VariantArray;
 
-use super::labels::{Detail, grid, machine_block, scenarios, with_variant};
+use super::labels::{Detail, grid, machine_block, scenarios, short_machine_line, with_variant};
 use super::number::{self, ABSENT, Notation, count};
 use super::table::{self, Item};
-use super::{charts, counters, explanation};
-
-use super::labels::short_machine_line;
-use super::overview;
+use super::{charts, counters, explanation, overview, warnings};
 use crate::analysis::overview::Overview;
 use crate::analysis::properties::Records;
 use crate::analysis::{Entry, Summary};
@@ -40,7 +37,7 @@ fn opening(summary: &Summary<'_>) -> Document {
         .join(", ");
     let title = format!("waitbench report{}{labels}", if labels.is_empty() { "" } else { ": " });
     let mut blocks = vec![Block::Paragraph(short_machine_line(&records(summary).shared))];
-    blocks.extend(super::alerts(&summary.caveats));
+    blocks.extend(warnings::alerts(&summary.caveats));
     Document { title, blocks }
 }
 
