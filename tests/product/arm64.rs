@@ -58,7 +58,8 @@ fn eight_cpus_with_smt_and_two_nodes_get_every_placement() {
     let all = sandbox.json("report all.jsonl");
     assert_says(&all.caveats(), "Emulated");
     all.assert_within("pingpong", "switches_per_op", 1.8..=2.6);
-    assert_eq!(all.medians("herd", "wakeups_per_op").len(), 5);
+    // Ten primitives, and EPOLLEXCLUSIVE.
+    assert_eq!(all.medians("herd", "wakeups_per_op").len(), 11);
 }
 
 #[test]

@@ -29,7 +29,7 @@ fn two_builds_are_compared_and_a_statement_is_two_switches() {
         assert_eq!(sandbox.json("compare --by variant run.jsonl").rows("", "ops_per_s").len(), 2);
         let text = sandbox.ok("waitbench report run.jsonl");
         ["PostgreSQL 1", "work_mem=8MB"].iter().for_each(|phrase| assert_says(&text, phrase));
-        assert!(!sandbox.read("run.jsonl").contains("/usr/lib"));
+        assert_says(&text, "base=/usr/lib/postgresql/");
         assert_eq!(segments(), 0);
     });
 }
@@ -52,8 +52,9 @@ fn a_users_script_meets_the_same_tables_in_every_round() {
                   SELECT 1 / (min(mtime) >= pg_postmaster_start_time())::int FROM pgbench_history;\r\n";
     sandbox.write("my script.sql", script);
     let report = sandbox.measure("pgbench -c 1 --set 'script=my script.sql' --rounds 3");
-    assert_eq!(report.rows("", "ops_per_s")[0]["rounds"], 3);
-    assert!(!sandbox.read("run.jsonl").contains("my script"));
+    let row = &report.rows("", "ops_per_s")[0];
+    assert_eq!(row["rounds"], 3);
+    assert_says(&row["case"].to_string(), "/script=file-");
 }
 
 #[test]
