@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
+use nix::sys::signal::Signal::{SIGHUP, SIGINT};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -22,8 +23,19 @@ pub struct Ended {
     pub stderr: String,
 }
 
+/// Under `nohup` or `&`, commands would inherit ignored signals, which tests need to end them.
+/// A signal that is caught and dropped is as harmless to us, and `exec` restores its default.
+fn stop_passing_on_ignored_signals() {
+    for signal in [SIGHUP, SIGINT] {
+        if waitbench::process::is_ignored(signal) {
+            signal_hook::flag::register(signal as i32, std::sync::Arc::default()).unwrap();
+        }
+    }
+}
+
 impl Sandbox {
     pub fn new() -> Self {
+        stop_passing_on_ignored_signals();
         let sandbox = Self(TempDir::new().unwrap());
         fs::create_dir(sandbox.path("tmp")).unwrap();
         sandbox
