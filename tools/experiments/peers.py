@@ -138,15 +138,15 @@ def c_trial(program: Path, case: Case, milliseconds: int) -> float:
 
 
 def system_calls(log: Path) -> dict[str, int]:
-    """Reads what `strace -c` wrote."""
-    rows = [line.split() for line in log.read_text().splitlines()]
-    return {row[-1]: int(row[3]) for row in rows if row and row[0][0].isdigit() and row[-1] != "total"}
+    """Reads strace's summary. A thread that is ended in a call can leave a line of its own above it."""
+    rows = re.findall(r"^ *(\d+) (\w+)$", log.read_text(), re.MULTILINE)
+    return {name: int(count) for count, name in rows if name != "total"}
 
 
 def calls(program: Path, case: Case) -> str:
     """The system calls of one op, by strace, in C and in waitbench."""
     log = program.with_name("strace.log")
-    strace: list[Word] = [need("strace", "strace"), "-f", "-c", "-o", log]
+    strace: list[Word] = [need("strace", "strace"), "-f", "-c", "-U", "calls,name", "-o", log]
 
     def per_op(ops: int) -> str:
         counts = {name: round(count / ops) for name, count in system_calls(log).items()}
