@@ -76,6 +76,12 @@ impl Machine {
         });
     }
 
+    /// Takes from another record of this machine whatever can be set while it runs.
+    pub fn take_tunables(&mut self, other: Self) {
+        let Self { governor, idle_driver, clock_source, mitigations, settings, .. } = other;
+        *self = Self { governor, idle_driver, clock_source, mitigations, settings, ..self.clone() };
+    }
+
     pub fn this() -> Result<Self> {
         let system = uname().in_call("uname")?;
         let mut machine = Self {

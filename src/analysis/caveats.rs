@@ -228,8 +228,12 @@ impl<'a> Caveats<'a> {
         }
         for spoiled in group_by(runs.iter().flat_map(|run| &run.spoiled), |spoiled| &spoiled.reason)
         {
-            self.warnings
-                .push(Warning::Spoiled { trials: spoiled.len(), reason: &spoiled[0].reason });
+            let cases = spoiled.iter().map(|spoiled| &spoiled.case).unique().collect_vec();
+            self.warnings.push(Warning::Spoiled {
+                trials: spoiled.len(),
+                cases,
+                reason: &spoiled[0].reason,
+            });
         }
         for run in runs {
             self.warnings.extend(
@@ -238,19 +242,38 @@ impl<'a> Caveats<'a> {
                     .map(|failed| Warning::Failed { case: &failed.case, reason: &failed.reason }),
             );
             self.warnings.extend(run.notes.iter().map(|note| Warning::Note(note)));
-            for alike in group_by(&run.skipped, |skipped| (&skipped.case, &skipped.reason)) {
-                let variants: HashSet<&str> =
-                    alike.iter().map(|skipped| skipped.variant.as_str()).collect();
-                let place = match variants.len() == run.header.variants.len() {
-                    true => String::new(),
-                    false => {
-                        let names = run.header.variants.iter().map(|variant| variant.name.as_str());
-                        let names: Vec<_> = names.filter(|name| variants.contains(name)).collect();
-                        format!("in {}, ", names.join(" and "))
-                    }
-                };
-                self.skip(&alike[0].case, place + &alike[0].reason);
-            }
+            self.skip_each(run, &run.skipped, "");
+            let has_no_sample = |spoiled: &&Omission| {
+                let source = run.place_of(&spoiled.variant).map(|place| Source::at(run, place));
+                source.is_none_or(|source| !source.has_case(&spoiled.case))
+            };
+            self.skip_each(
+                run,
+                run.spoiled.iter().filter(has_no_sample),
+                "every trial was spoiled, because ",
+            );
+        }
+    }
+
+    /// Names the variants, unless all have lost the case.
+    fn skip_each(
+        &mut self,
+        run: &Run,
+        omissions: impl IntoIterator<Item = &'a Omission>,
+        lead: &str,
+    ) {
+        for alike in group_by(omissions, |omission| (&omission.case, &omission.reason)) {
+            let variants: HashSet<&str> =
+                alike.iter().map(|omission| omission.variant.as_str()).collect();
+            let place = match variants.len() == run.header.variants.len() {
+                true => String::new(),
+                false => {
+                    let names = run.header.variants.iter().map(|variant| variant.name.as_str());
+                    let names: Vec<_> = names.filter(|name| variants.contains(name)).collect();
+                    format!("in {}, ", names.join(" and "))
+                }
+            };
+            self.skip(&alike[0].case, place + lead + &alike[0].reason);
         }
     }
 

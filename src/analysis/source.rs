@@ -77,6 +77,10 @@ impl<'a> Source<'a> {
 
     /// Those that were measured, in the order in which they were asked for.
     pub fn cases(self) -> impl Iterator<Item = &'a CaseId> {
-        self.run.cases.iter().filter(move |case| !self.samples(case).is_empty())
+        self.run.cases.iter().filter(move |case| self.has_case(case))
+    }
+
+    pub fn has_case(self, case: &CaseId) -> bool {
+        !self.samples(case).is_empty()
     }
 }

@@ -40,6 +40,7 @@ pub enum Warning<'a> {
     },
     Spoiled {
         trials: usize,
+        cases: Cases<'a>,
         reason: &'a str,
     },
     Failed {
@@ -127,7 +128,7 @@ impl<'a> Warning<'a> {
     pub fn text(&self, in_full: bool) -> String {
         let name = |cases: &Cases<'_>| name_cases(cases, in_full);
         match self {
-            Self::Emulated => "Emulated CPU (QEMU TCG): counts hold, but times are the emulator's and get no verdict. For real timings use --accel kvm, and for instructions --accel icount.".into(),
+            Self::Emulated => "Emulated CPU (QEMU TCG): counts hold, but times are the emulator's and get no verdict. Use a real CPU. With --kernel, use --accel kvm for times or --accel icount for instructions.".into(),
             Self::InstructionsOnly => "Instructions were counted under emulation. They show the length of a path, and not what its cache misses, barriers and mitigations cost. For times use --accel kvm.".into(),
             Self::DebugBuild => "A debug build was measured. Build with --release.".into(),
             Self::DebugKernel(options) => format!("A debug kernel was measured ({options}), whose checks outweigh most changes. Build it without them."),
@@ -161,7 +162,7 @@ impl<'a> Warning<'a> {
             }
             Self::ZeroBase(cases) => format!("A baseline is zero in {}, so its change has no percentage. Read the medians.", name(cases)),
             Self::Absent { metrics, cases, reason } => format!("No {} in {}: {reason}.", metrics.join(", "), name(cases)),
-            Self::Spoiled { trials, reason } => format!("Spoiled trials, which gave no sample: {trials}, because {reason}."),
+            Self::Spoiled { trials, cases, reason } => format!("Spoiled trials, which gave no sample: {trials} in {}, because {reason}.", name(cases)),
             Self::Failed { case, reason } => format!("The run ended when {case} failed: {reason}."),
             Self::Unfinished => "A run was interrupted. Its finished trials are used.".into(),
             Self::CutOff => "The last line of a file is cut off, and is left out. Get the file again if it should be whole.".into(),

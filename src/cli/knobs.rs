@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 
 use crate::launch::Target;
-use crate::model::outcome::Outcome;
+use crate::model::outcome::{Measurement, Outcome};
 use crate::model::request::{Extras, Knob, Request, TrialKind};
 use crate::plan::length;
 use crate::record::{SOLE_VARIANT, Scrubber, public_setting};
@@ -74,7 +74,8 @@ impl Combination {
         Ok(all.into_iter().map(named).collect())
     }
 
-    /// Proves by one throwaway trial that each knob can be written, read back and restored.
+    /// Proves by one throwaway trial that each knob can be written, read back and restored. That
+    /// trial also brings the record, since a knob may change what it says.
     pub fn apply(&self, target: &mut Target, timeout: Duration) -> Result<()> {
         if self.knobs.is_empty() {
             return Ok(());
@@ -87,7 +88,7 @@ impl Combination {
                 .join(",");
         }
         target.extras.knobs.clone_from(&self.knobs);
-        let extras = Extras { knobs: self.knobs.clone(), ..Extras::default() };
+        let extras = Extras { knobs: self.knobs.clone(), wants_machine: true, ..Extras::default() };
         let (case, duration) = (PROBE.parse().expect("it is a case id"), length::SHORTEST);
         let probe = Request {
             case,
@@ -98,8 +99,8 @@ impl Combination {
             seed: 0,
             extras,
         };
-        let values = match target.launcher.launch(&probe)? {
-            Outcome::Measured(measured) => measured.knobs,
+        let Measurement { knobs: values, machine, .. } = match target.launcher.launch(&probe)? {
+            Outcome::Measured(measured) => *measured,
             Outcome::Skipped(reason)
             | Outcome::Spoiled(reason)
             | Outcome::Failed { reason, .. } => {
@@ -115,6 +116,7 @@ impl Combination {
             public_setting(&format!("{}={value}", crate::launch::scrubber().path(&knob.path)))
         });
         target.knobs = read_back.collect();
+        target.tuned = machine;
         Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! What the runner needs of a place where trials run.
 
 use platform::cpu::CpuSet;
+use platform::machine::Machine;
 
 use super::signals::Interrupted;
 use crate::model::host::Host;
@@ -31,6 +32,8 @@ pub struct Target {
     pub postgres_version: Option<String>,
     /// As the record names them.
     pub knobs: Vec<String>,
+    /// The launcher's machine as it is under those knobs.
+    pub tuned: Option<Machine>,
 }
 
 impl Target {
@@ -42,6 +45,7 @@ impl Target {
             extras: Extras::default(),
             postgres_version: None,
             knobs: Vec::new(),
+            tuned: None,
         }
     }
 }

@@ -20,6 +20,7 @@ use platform::usage::{self, CpuTimes};
 use super::janitor::{Chore, Janitor};
 use super::knobs::Knobs;
 use super::link::{Heard, Link};
+use super::probe::this_machine;
 use super::profiler::Profiler;
 use super::scratch::Scratch;
 use super::signals::Interrupted;
@@ -184,7 +185,7 @@ impl Launcher for Local {
                 "the program was replaced during the run; try: running a copy of it",
             ));
         }
-        let orders = match (self.orders(request), self.scratch(request)) {
+        let mut orders = match (self.orders(request), self.scratch(request)) {
             (Ok(orders), Ok(scratch)) => Orders { scratch, ..orders },
             (Err(reason), _) => return Ok(Outcome::Skipped(reason)),
             (_, Err(error)) => {
@@ -194,6 +195,10 @@ impl Launcher for Local {
             }
         };
         let knobs = self.knobs.set(&request.extras.knobs, &mut self.janitor);
+        if !request.extras.knobs.is_empty() {
+            // One of them may choose the clock source.
+            orders.clock = clock::quality().unwrap_or(self.clock);
+        }
         let before = Reading::take(&orders.cpus);
         let mut outcome = knobs
             .as_ref()
@@ -202,6 +207,8 @@ impl Launcher for Local {
             Ok(Outcome::Measured(measured)) => {
                 measured.load = Reading::take(&orders.cpus).since(&before);
                 measured.knobs = knobs.unwrap_or_default();
+                measured.machine =
+                    request.extras.wants_machine.then(this_machine).and_then(Result::ok);
             }
             _ => {
                 platform::waitset::reclaim();

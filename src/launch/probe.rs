@@ -24,8 +24,7 @@ pub fn this_host() -> platform::Result<Host> {
         // Any other trouble is for a trial to meet and report.
         _ => None,
     };
-    let mut machine = Machine::this()?;
-    scrubber().machine(&mut machine);
+    let machine = this_machine()?;
     let online = machine.topology.cpus.iter().map(|cpu| cpu.id).collect();
     let widest = (!machine.isolated_cpus.is_empty()).then(|| affinity::widest(&online).ok());
     Ok(Host {
@@ -35,6 +34,12 @@ pub fn this_host() -> platform::Result<Host> {
         reserved_cpus: reserved(&machine, &widest.flatten().unwrap_or_default()),
         machine,
     })
+}
+
+pub(super) fn this_machine() -> platform::Result<Machine> {
+    let mut machine = Machine::this()?;
+    scrubber().machine(&mut machine);
+    Ok(machine)
 }
 
 /// It knows the names of this machine and of its users.

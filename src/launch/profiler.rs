@@ -11,7 +11,7 @@ use std::process::{Command, Stdio};
 
 use itertools::Itertools;
 use nix::sys::signal::Signal;
-use platform::counters::{Counters, Event, Instrument};
+use platform::counters::{Counters, Event, Instrument, Uncounted};
 use platform::process;
 
 use crate::model::details::{Amounts, IN_KERNEL};
@@ -40,16 +40,18 @@ fn perf() -> Command {
 impl Profiler {
     /// Fails with what is missing, and how to get it.
     pub fn new() -> Result<Self, String> {
-        let has_cycles = Counters::open(Instrument::Hardware, None).stop(0)
-            [Event::CyclesKernel as usize]
-            .is_ok();
+        let counts = Counters::open(Instrument::Hardware, None).stop(0);
+        let has_cycles = match counts[Event::CyclesKernel as usize] {
+            Err(Uncounted::NotLinux) => return Err("profiles need Linux's perf".into()),
+            cycles => cycles.is_ok(),
+        };
         let data = tempfile::tempfile()
             .map_err(|error| format!("perf needs a file under TMPDIR: {error}"))?;
         let profiler = Self { has_cycles, data };
         match profiler.wrap(&Command::new("true")).output() {
             Ok(output) if output.status.success() => Ok(profiler),
             Ok(_) => Err("perf could not sample all CPUs; try: root, or the sysctl kernel.perf_event_paranoid=0".into()),
-            Err(_) => Err("it needs Linux's perf; try: installing linux-perf or linux-tools".into()),
+            Err(_) => Err("it needs perf; try: installing linux-perf or linux-tools".into()),
         }
     }
 

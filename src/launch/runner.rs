@@ -299,20 +299,24 @@ fn lack(kind: TrialKind, omission: Omission) -> Line {
 /// The header of a new run, as far as its plan and its targets know it.
 pub fn header(plan: &Plan, targets: &[Target]) -> Header {
     let scrubber = super::scrubber();
-    let variant = |Target { name, launcher, extras, postgres_version, knobs, .. }: &Target| {
-        let Host { mut build, mut machine, .. } = launcher.host().clone();
-        scrubber.machine(&mut machine);
-        build.postgres.clone_from(postgres_version);
-        build.knobs.clone_from(knobs);
-        build.postgres_settings.extend(
-            extras
-                .postgres
-                .iter()
-                .flat_map(|postgres| &postgres.settings)
-                .map(|setting| public_setting(setting)),
-        );
-        Variant { name: name.clone(), build, machine }
-    };
+    let variant =
+        |Target { name, launcher, extras, postgres_version, knobs, tuned, .. }: &Target| {
+            let Host { mut build, mut machine, .. } = launcher.host().clone();
+            if let Some(tuned) = tuned {
+                machine.take_tunables(tuned.clone());
+            }
+            scrubber.machine(&mut machine);
+            build.postgres.clone_from(postgres_version);
+            build.knobs.clone_from(knobs);
+            build.postgres_settings.extend(
+                extras
+                    .postgres
+                    .iter()
+                    .flat_map(|postgres| &postgres.settings)
+                    .map(|setting| public_setting(setting)),
+            );
+            Variant { name: name.clone(), build, machine }
+        };
     Header {
         run: format!("{:016x}", RandomState::new().hash_one(())),
         started: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),

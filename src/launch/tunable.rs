@@ -21,7 +21,11 @@ fn sysctl(arguments: &[&str]) -> Result<String, String> {
         .output()
         .map_err(|error| error.to_string())?;
     let text = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();
-    if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
+    if output.status.success() {
+        Ok(text(&output.stdout))
+    } else {
+        Err(text(&output.stderr).lines().join("; "))
+    }
 }
 
 impl Place {

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
-
 use std::time::Duration;
 
 use platform::Error;
 use platform::cpu::CpuSet;
+use platform::machine::Machine;
 use serde::{Deserialize, Serialize};
 
 use crate::model::details::{Buckets, Details};
@@ -89,6 +89,9 @@ pub struct Measurement {
     /// What each knob of the request read back as. A release without knobs gives none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub knobs: Vec<String>,
+    /// The record under those knobs, if the request asked for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub machine: Option<Machine>,
     /// What a reader of the run should know, if anything.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,

@@ -68,6 +68,9 @@ pub struct Extras {
     pub file: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub knobs: Vec<Knob>,
+    /// Asks for the machine's record as it is under those knobs.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub wants_machine: bool,
 }
 
 /// A setting of the machine, and the value that it has during the trial.

@@ -59,8 +59,11 @@ fn a_trials_histogram_holds_all_its_latencies() {
                 >= trial["metrics"]["latency_p99_ns"].as_f64()
         );
     }
-    assert_says(&sandbox.ok("waitbench compare --by primitive run.jsonl"), "##");
-    assert_says(&sandbox.ok("waitbench compare --by primitive run.jsonl --format svg"), "the tail");
+    if crate::skip::needs_real_cpu() {
+        let compare = "waitbench compare --by primitive run.jsonl";
+        assert_says(&sandbox.ok(compare), "##");
+        assert_says(&sandbox.ok(&format!("{compare} --format svg")), "the tail");
+    }
 }
 
 #[test]
@@ -70,7 +73,9 @@ fn without_perf_the_timings_still_come_with_one_note() {
         "uncontended --primitive poll,select --profile --rounds 2",
     );
     assert_eq!(report.medians("", "ns_per_op").len(), 2);
-    assert_eq!(report.0["warnings"].to_string().matches("installing linux-perf").count(), 1);
+    let warnings = report.0["warnings"].to_string();
+    assert_eq!(warnings.matches("No profile").count(), 1);
+    assert_eq!(warnings.contains("installing linux-perf"), crate::sandbox::IS_LINUX);
 }
 
 #[test]

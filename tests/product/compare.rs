@@ -252,6 +252,17 @@ fn the_gate_judges_just_what_the_report_shows() {
 }
 
 #[test]
+fn a_case_whose_trials_were_all_spoiled_is_named() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("sed 's/skipped/spoiled/' $FIXTURES/synthetic-new-side-skips.jsonl > run.jsonl");
+    let skipped = &sandbox.json("report run.jsonl").0["skipped"][0];
+    assert_says(&skipped["case"].to_string(), "pingpong/epoll/");
+    assert_says(&skipped["reason"].to_string(), "in new, every trial was spoiled");
+    let gate = sandbox.sh("waitbench compare --by variant --gate --threshold 10 run.jsonl");
+    assert_says(&gate.exits(125).stdout, "no sample: 1 in pingpong/epoll/");
+}
+
+#[test]
 fn counting_trials_do_not_dilute_the_foreign_load() {
     assert_says(
         &Sandbox::new().json("report $FIXTURES/synthetic-load-with-counters.jsonl").caveats(),

@@ -60,3 +60,21 @@ fn a_real_sysctl_has_its_value_during_the_trial() {
         assert_eq!(sandbox.ok("cat /proc/sys/kernel/sem"), before);
     });
 }
+
+/// A plain file covers the kernel's, and a preloaded library makes the clock follow it.
+#[test]
+fn the_record_and_the_clock_are_those_under_the_knob() {
+    isolated(|sandbox| {
+        sandbox.write("clocksource", "tsc\n");
+        sandbox.ok("mount --bind clocksource /sys/devices/system/clocksource/clocksource0/current_clocksource");
+        let report = sandbox.measure_under(
+            &sandbox.preload("coarse_clock.c", ""),
+            "clients -c 1 --primitive poll --rounds 1 --knob ./clocksource=hpet,jiffies",
+        );
+        let rows = report.rows("", "latency_p50_ns");
+        assert_eq!((rows.len(), &rows[0]["variant"]), (1, &"clocksource=hpet".into()));
+        assert_says(&report.caveats(), "the clock moves in steps of 4ms");
+        let text = sandbox.ok("waitbench compare --by variant run.jsonl");
+        assert_says(&text, "clock source hpet -> jiffies");
+    });
+}

@@ -149,8 +149,8 @@ fn counts_per_op_do_not_depend_on_the_length_of_a_trial() {
 
 #[test]
 fn a_herd_is_woken_by_its_events_and_not_by_its_dismissal() {
-    on(&["linux"], |sandbox| {
-        let report = sandbox.measure("herd --primitive poll,epoll --set waiters=300 --set exclusive=off --set placement=same-cpu --rounds 1");
+    on(&["linux", "freebsd"], |sandbox| {
+        let report = sandbox.measure("herd --primitive poll,epoll,kqueue --set waiters=300 --set exclusive=off --set placement=same-cpu --rounds 1");
         report.assert_within("", "wakeups_per_op", 2.0..=315.0);
     });
 }

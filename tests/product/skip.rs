@@ -21,3 +21,12 @@ pub fn needs_system(systems: &[&str]) -> bool {
     }
     is_one
 }
+
+/// Whether the test can go on: under emulation, times get no verdict.
+pub fn needs_real_cpu() -> bool {
+    let is_emulated = waitbench::machine::Machine::this().unwrap().emulated;
+    if is_emulated {
+        announce("NOT FOR THIS SYSTEM", "it judges times, and the CPU is emulated");
+    }
+    !is_emulated
+}

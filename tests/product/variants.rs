@@ -14,10 +14,10 @@ fn variants_share_every_round() {
         sandbox.lines("trial").iter().map(|trial| trial["variant"].to_string()).collect();
     assert!(order.len() == 24 && order.chunks(2).all(|round| round[0] != round[1]));
     assert!(order.chunks(2).any(|round| round[0] != order[0]));
-    assert_eq!(
-        sandbox.json("compare --by variant run.jsonl").rows("", "ns_per_op")[0]["provisional"],
-        false
-    );
+    if crate::skip::needs_real_cpu() {
+        let comparison = sandbox.json("compare --by variant run.jsonl");
+        assert_eq!(comparison.rows("", "ns_per_op")[0]["provisional"], false);
+    }
 }
 
 #[test]
@@ -129,6 +129,9 @@ fn a_wrappers_policy_and_priority_are_in_the_record() {
 
 #[test]
 fn a_run_ends_once_every_case_is_settled() {
+    if !crate::skip::needs_real_cpu() {
+        return;
+    }
     let sandbox = Sandbox::new();
     sandbox.measure(&format!("{CASE} --until-settled --threshold 100000 --rounds 1000 --variant a=waitbench --variant b=waitbench"));
     assert!(sandbox.lines("trial").len() < 200);
