@@ -97,6 +97,7 @@ impl<W: WaitSet> Office<W> {
     fn keep_busy(&self, pace: &mut Pace, waiter: &mut W::Waiter<'_>) -> Result<u64> {
         let least = if pace.phase == Phase::Timed { LEAST_REQUESTS.into() } else { 0 };
         let (count, mut sent, mut desk) = (self.desks.len(), self.desks.len() as u64, 0);
+        let after = |desk: usize| if desk + 1 == count { 0 } else { desk + 1 };
         (0..count).try_for_each(|desk| self.hand_to(desk, pace.now()))?;
         loop {
             self.set.wait(waiter)?;
@@ -105,10 +106,10 @@ impl<W: WaitSet> Office<W> {
                 return (1..count).try_for_each(|_| self.set.wait(waiter)).map(|()| sent);
             }
             while self.desks[desk].0.queued() > 0 {
-                desk = (desk + 1) % count;
+                desk = after(desk);
             }
             self.hand_to(desk, now)?;
-            (sent, desk) = (sent + 1, (desk + 1) % count);
+            (sent, desk) = (sent + 1, after(desk));
         }
     }
 

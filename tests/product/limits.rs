@@ -123,7 +123,7 @@ fn a_semaphore_limit_is_named() {
             return crate::skip::lacks("this namespace's limits cannot be set");
         }
         let report = sandbox
-            .measure("lock -c 2,16 --primitive sysv-sem --set sets=shared,per-worker --rounds 1");
+            .measure("lock -c 2,16 --primitive sysv-sem --set sets=shared,per-worker --rounds 3");
         assert_eq!(report.medians("", "ops_per_s").len(), 2);
         assert_says(&report.caveats(), "cannot create 16 SysV semaphores");
         assert_says(&report.caveats(), "kernel.sem");

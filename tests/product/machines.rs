@@ -117,7 +117,7 @@ fn spread_gives_each_worker_a_cpu_and_says_when_it_cannot() {
     let (sandbox, cpus) = (Sandbox::new(), waitbench::affinity::allowed().unwrap());
     for (clients, must_share) in [(cpus.len(), false), (cpus.len() + 1, true)] {
         let report = sandbox.measure(&format!(
-            "lock -c {clients} --primitive futex --set placement=spread --rounds 1"
+            "lock -c {clients} --primitive futex --set placement=spread --rounds 4"
         ));
         assert_eq!(sandbox.lines("trial")[0]["cpus"], cpus.to_string());
         assert_eq!(report.caveats().contains("had to share CPUs"), must_share);

@@ -195,7 +195,7 @@ fn an_exclusive_event_wakes_about_one_waiter() {
 
 #[test]
 fn the_lock_excludes_with_every_primitive_and_share() {
-    let report = Sandbox::new().measure("lock -c 6 --set shared=0,50,100 --set hold=0,5000 --set workers=threads,processes --rounds 1 --trial-time 3ms");
+    let report = Sandbox::new().measure("lock -c 6 --set shared=0,50,100 --set hold=0,5000 --set workers=threads,processes --rounds 2 --trial-time 3ms");
     assert_eq!(report.medians("poll", "ops_per_s").len(), 12);
 }
 

@@ -8,6 +8,7 @@ import math
 import os
 import random
 import re
+import resource
 import statistics
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from common import WAITBENCH, Run, Word, compile_c, need, output, print_table
 
@@ -32,6 +34,7 @@ PERF_RUNS = 5
 
 # Makes one trial, and gives its nanoseconds per op.
 Trial = Callable[[], float]
+Figure = TypeVar("Figure")
 
 
 @dataclass(frozen=True)
@@ -89,7 +92,7 @@ class Agent:
         print(line, end="", file=self.process.stdin, flush=True)
         return dict(json.loads(self.process.stdout.readline()))
 
-    def trial(self, case: Case) -> Trial:
+    def metrics(self, case: Case) -> Callable[[], dict[str, float]]:
         request = {
             "case": output(WAITBENCH, "list", *case.words()).splitlines()[-1],
             "cpus": ",".join(map(str, case.cpus())),
@@ -98,12 +101,11 @@ class Agent:
             "counting": False,
             "seed": 0,
         }
+        return lambda: self.exchange(json.dumps(request) + "\n")["measured"]["metrics"]
 
-        def trial() -> float:
-            figure = self.exchange(json.dumps(request) + "\n")["measured"]["metrics"][case.metric]
-            return 1e9 / figure if case.metric == "ops_per_s" else figure
-
-        return trial
+    def trial(self, case: Case) -> Trial:
+        metrics = self.metrics(case)
+        return lambda: 1e9 / metrics()[case.metric] if case.metric == "ops_per_s" else metrics()[case.metric]
 
 
 @dataclass(frozen=True)
@@ -124,7 +126,7 @@ class Change:
         return f"{self.value:+.1f}% ({self.low:+.1f} to {self.high:+.1f})"
 
 
-def one_round(base: Trial, new: Trial) -> list[float]:
+def one_round(base: Callable[[], Figure], new: Callable[[], Figure]) -> list[Figure]:
     return [base(), new()] if random.random() < 0.5 else [new(), base()][::-1]
 
 
@@ -166,6 +168,35 @@ def overhead(agent: Agent, program: Path) -> None:
             figures = side_by_side(partial(c_trial, program, case, TRIAL_MS), agent.trial(case), ROUNDS)
             rows.append([f"{case.scenario}/{case.primitive}", *figures, calls(program, case)])
     print_table(["Op", "C (ns)", "Ours (ns)", "Change (95% interval)", "System calls"], rows)
+
+
+def switches_of_children() -> int:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_nvcsw + usage.ru_nivcsw
+
+
+def per_switch(agent: Agent, program: Path, case: Case) -> list[str]:
+    metrics = agent.metrics(case)
+
+    def in_c() -> tuple[float, float]:
+        before = switches_of_children()
+        nanoseconds, ops = map(float, output(*case.in_c(program, TRIAL_MS)).split())
+        return nanoseconds, (switches_of_children() - before) / ops
+
+    def ours() -> tuple[float, float]:
+        trial = metrics()
+        return trial["ns_per_op"], trial["system_switches_per_op"]
+
+    pairs = [one_round(in_c, ours) for _ in range(ROUNDS)]
+    counts = [f"{statistics.mean(switches for _, switches in side):.2f}" for side in zip(*pairs)]
+    return [*counts, str(Change.of([[nanoseconds / switches for nanoseconds, switches in pair] for pair in pairs]))]
+
+
+def crowds(agent: Agent, program: Path) -> None:
+    """Where several workers can run, the scheduler decides how many switches an op takes."""
+    cases = [case for case in CASES if case.scenario in ("herd", "fanin", "broadcast")]
+    rows = [[f"{case.scenario}/{case.primitive}", *per_switch(agent, program, case)] for case in cases]
+    print_table(["Op", "Switches in C", "Ours", "Change in time per switch"], rows)
 
 
 def perf_pipe(*words: Word, under: Sequence[Word] = ()) -> float:
@@ -270,7 +301,7 @@ def efficiency(*_: object) -> None:
 
 
 PARTS: dict[str, Callable[[Agent, Path], None]] = {
-    part.__name__: part for part in (overhead, other_tools, time_to_an_answer, efficiency)
+    part.__name__: part for part in (overhead, crowds, other_tools, time_to_an_answer, efficiency)
 }
 
 
