@@ -34,6 +34,7 @@ pub fn run(selection: &[&str], metric: &str) {
         let is_usable =
             |answer: &Answer| !answer.samples.is_empty() && !answer.samples.contains(&0.0);
         if !options::needs_trials() || answer.is_some_and(is_usable) {
+            options::announce(&id(case));
             replay(&mut criterion, &id(case), answer);
         }
     }

@@ -3,8 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use itertools::Itertools;
+
 const SECONDS_PER_CASE: &str = "0.8";
 const QUICK_ROUNDS: &str = "2";
+/// Set for the copy of a bench that `wanted_ids` starts.
+const ANNOUNCE: &str = "WAITBENCH_ANNOUNCE_IDS";
 
 fn words() -> Vec<String> {
     std::env::args().skip(1).collect()
@@ -34,6 +38,13 @@ pub fn needs_trials() -> bool {
     !has("--list") && value(&["--load-baseline"]).is_none()
 }
 
+/// criterion's list cuts an id at 100 bytes, so the whole one goes on the line before.
+pub fn announce(id: &str) {
+    if std::env::var_os(ANNOUNCE).is_some() {
+        println!("{id}");
+    }
+}
+
 /// The ids that pass criterion's filter, as this bench lists them when asked.
 pub fn wanted_ids() -> Vec<String> {
     let mut words = words();
@@ -42,10 +53,11 @@ pub fn wanted_ids() -> Vec<String> {
     }
     words.retain(|word| word != "--test");
     let mut bench = Command::new(std::env::current_exe().expect("our own path"));
-    let list = bench.args(words).arg("--list").output().expect("we can start").stdout;
-    String::from_utf8_lossy(&list)
+    bench.args(words).arg("--list").env(ANNOUNCE, "1");
+    String::from_utf8_lossy(&bench.output().expect("we can start").stdout)
         .lines()
-        .filter_map(|line| Some(line.strip_suffix(": benchmark")?.into()))
+        .tuple_windows()
+        .filter_map(|(id, next)| next.ends_with(": benchmark").then(|| id.into()))
         .collect()
 }
 
