@@ -57,7 +57,8 @@ pub fn wanted_ids() -> Vec<String> {
     String::from_utf8_lossy(&bench.output().expect("we can start").stdout)
         .lines()
         .tuple_windows()
-        .filter_map(|(id, next)| next.ends_with(": benchmark").then(|| id.into()))
+        .filter(|(_, next)| next.ends_with(": benchmark"))
+        .map(|(id, _)| id.into())
         .collect()
 }
 
