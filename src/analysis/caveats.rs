@@ -215,7 +215,7 @@ impl<'a> Caveats<'a> {
         // A metric that a few trials lacked is still shown.
         let is_missing = |run: &Run, absent: &Omission| {
             let metric = absent.metric.as_ref().and_then(|name| name.parse().ok());
-            let source = run.place_of(&absent.variant).map(|place| Source::at(run, place));
+            let source = Source::named(run, &absent.variant);
             source.zip(metric).is_none_or(|(source, metric)| !source.has(&absent.case, metric))
         };
         let missing =
@@ -244,7 +244,7 @@ impl<'a> Caveats<'a> {
             self.warnings.extend(run.notes.iter().map(|note| Warning::Note(note)));
             self.skip_each(run, &run.skipped, "");
             let has_no_sample = |spoiled: &&Omission| {
-                let source = run.place_of(&spoiled.variant).map(|place| Source::at(run, place));
+                let source = Source::named(run, &spoiled.variant);
                 source.is_none_or(|source| !source.has_case(&spoiled.case))
             };
             self.skip_each(

@@ -28,6 +28,10 @@ impl<'a> Source<'a> {
         Self { run, variant: &run.header.variants[place], trials: &run.trials[place] }
     }
 
+    pub fn named(run: &'a Run, variant: &str) -> Option<Self> {
+        run.place_of(variant).map(|place| Self::at(run, place))
+    }
+
     pub fn all(run: &'a Run) -> impl Iterator<Item = Self> {
         (0..run.trials.len()).map(|place| Self::at(run, place))
     }

@@ -105,7 +105,12 @@ class Agent:
 
     def trial(self, case: Case) -> Trial:
         metrics = self.metrics(case)
-        return lambda: 1e9 / metrics()[case.metric] if case.metric == "ops_per_s" else metrics()[case.metric]
+
+        def trial() -> float:
+            figure = metrics()[case.metric]
+            return 1e9 / figure if case.metric == "ops_per_s" else figure
+
+        return trial
 
 
 @dataclass(frozen=True)
