@@ -75,7 +75,8 @@ fn without_perf_the_timings_still_come_with_one_note() {
     assert_eq!(report.medians("", "ns_per_op").len(), 2);
     let warnings = report.0["warnings"].to_string();
     assert_eq!(warnings.matches("No profile").count(), 1);
-    assert_eq!(warnings.contains("installing linux-perf"), crate::sandbox::IS_LINUX);
+    let remedies = warnings.matches("installing linux-perf").count();
+    assert_eq!(remedies, usize::from(crate::sandbox::IS_LINUX));
 }
 
 #[test]
