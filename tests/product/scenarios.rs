@@ -136,7 +136,7 @@ fn counts_per_op_do_not_depend_on_the_length_of_a_trial() {
         ] {
             let cpu = waitbench::affinity::allowed().unwrap().first().unwrap().0;
             let switches = |time: &str| -> Json {
-                sandbox.measure(&format!("{selection} --primitive epoll --cpus {cpu} --set placement=same-cpu --rounds 3 --trial-time {time}"))
+                sandbox.measure(&format!("{selection} --primitive epoll --cpus {cpu} --set placement=same-cpu --rounds 9 --trial-time {time}"))
             };
             let [short, long] =
                 ["10ms", "500ms"].map(|time| switches(time).medians("", "switches_per_op"));
