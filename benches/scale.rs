@@ -33,7 +33,7 @@ fn try_size((cases, variants, rounds): (u32, usize, u32)) {
         primitives: &["poll", "epoll"],
         rounds,
         variants: &variants,
-        ..Synthetic::default()
+        ..Synthetic::USUAL
     };
     let half = |seed| Synthetic { seed, variants: &variants[..variants.len() / 2], ..whole };
     for (name, run) in [("both", whole), ("a", half(2)), ("b", half(3))] {

@@ -40,6 +40,13 @@ pub fn thread_cpu_time() -> Result<Duration> {
     clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).in_call("clock_gettime").map(Duration::from)
 }
 
+/// Keeps Linux from putting off the calling thread's timers, by whatever slack it has inherited.
+pub fn sharpen_timers() -> Result<()> {
+    #[cfg(target_os = "linux")]
+    nix::sys::prctl::set_timerslack(1).in_call("prctl")?;
+    Ok(())
+}
+
 /// What the clock itself puts into a measured latency.
 #[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Quality {

@@ -33,9 +33,11 @@ pub enum Instrument {
 pub struct Calls {
     numbers: [u32; 32],
     counts: [f64; 32],
+    /// Whether only some were logged, and stand for all.
+    pub are_scaled: bool,
 }
 
-crate::plain!(Calls { numbers, counts });
+crate::plain!(Calls { numbers, counts, are_scaled });
 
 impl Calls {
     pub fn add(&mut self, number: u32, count: f64) {

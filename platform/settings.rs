@@ -17,6 +17,7 @@ pub enum Setting {
     DisabledIdleStates,
     Boost,
     TimerSlack,
+    TimerCoalescing,
     KernelConfig,
     KernelDebugging,
 }

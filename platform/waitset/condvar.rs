@@ -1,4 +1,7 @@
 //! wake: lock, count, unlock, `pthread_cond_signal`.
+//! On macOS the call comes before the unlock. Its library reads the counts of waiters one by one,
+//! and a broadcast that races with a new waiter can be lost.
+//!
 //! wait: lock, `pthread_cond_wait` while the count is zero, unlock.
 
 use std::ffi::c_int;
@@ -23,6 +26,7 @@ struct Monitor {
 pub struct PthreadCondvar {
     monitors: Strided<Monitor>,
     sharing: c_int,
+    notifies_under_the_lock: bool,
     /// A forked child shares the monitors, and must not destroy them.
     creator: Pid,
 }
@@ -78,6 +82,10 @@ impl PthreadCondvar {
         unsafe {
             check(libc::pthread_mutex_lock(&raw mut (*monitor).mutex))?;
             (*monitor).wakes += u32::from(count);
+            if self.notifies_under_the_lock {
+                let outcome = check(notify(&raw mut (*monitor).condition));
+                return check(libc::pthread_mutex_unlock(&raw mut (*monitor).mutex)).and(outcome);
+            }
             check(libc::pthread_mutex_unlock(&raw mut (*monitor).mutex))?;
             check(notify(&raw mut (*monitor).condition))
         }
@@ -113,8 +121,12 @@ impl WaitSet for PthreadCondvar {
         } else {
             libc::PTHREAD_PROCESS_SHARED
         };
-        let mut set =
-            Self { monitors: Strided::new(slots, layout.stride)?, sharing, creator: Pid::this() };
+        let mut set = Self {
+            monitors: Strided::new(slots, layout.stride)?,
+            sharing,
+            notifies_under_the_lock: crate::os::is_like_macos(),
+            creator: Pid::this(),
+        };
         set.monitors.slots().try_for_each(|slot| set.init(slot))?;
         Ok(set)
     }

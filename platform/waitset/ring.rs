@@ -69,7 +69,18 @@ impl Ring {
                 libc::syscall(libc::SYS_io_uring_enter, fd, queued, 1, flags.bits(), extra, size)
             })
         };
+        // A call that submits gives the number of requests, even if it then times out.
+        let deadline = timeout
+            .filter(|_| queued > 0)
+            .map(|time| clock::now() + time.min(super::timeout::LONGEST));
         match retry_eintr(call) {
+            Ok(_)
+                if deadline.is_some_and(|deadline| {
+                    self.queues.completion().is_empty() && clock::now() >= deadline
+                }) =>
+            {
+                Ok(Waited::Expired)
+            }
             Err(Errno::ETIME) => Ok(Waited::Expired),
             outcome => outcome.in_call("io_uring_enter").map(|_| Waited::Woken),
         }

@@ -15,8 +15,8 @@ pub fn in_whole_milliseconds(timeout: Duration) -> Option<PollTimeout> {
     timeout.subsec_nanos().is_multiple_of(1_000_000).then(|| timeout.try_into().ok())?
 }
 
-/// A longer one would overflow somewhere.
-pub const LONGEST: Duration = Duration::from_secs(i32::MAX as u64);
+/// About three years. macOS's `select` refuses a longer one.
+pub const LONGEST: Duration = Duration::from_secs(100_000_000);
 
 #[inline]
 pub fn relative(timeout: Duration) -> libc::timespec {
@@ -55,4 +55,14 @@ pub unsafe fn sem_wait(semaphore: *mut libc::sem_t, timeout: Duration) -> Result
 #[cfg(target_os = "macos")]
 pub unsafe fn sem_wait(_: *mut libc::sem_t, _: Duration) -> Result<Waited> {
     Err(crate::Error::lacks("timeout"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_timeout_is_longer_than_macos_takes() {
+        assert_eq!(relative(Duration::MAX).tv_sec, 100_000_000);
+    }
 }

@@ -2,13 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use strum::VariantArray;
-
 use super::{Figure, Group};
 use crate::model::case::CaseId;
 use crate::model::details::{Amounts, Histogram};
 use crate::model::metric::{Kind, Metric, Unit};
-use crate::record::CaseDetails;
+use crate::record::{CaseDetails, Sample};
 use crate::stats::Sorted;
 
 /// One case in one group.
@@ -19,6 +17,14 @@ pub struct Side<'g, 'a> {
 }
 
 impl<'a> Side<'_, 'a> {
+    pub(super) fn has(self, metric: Metric) -> bool {
+        self.group.sources.iter().any(|source| source.has(self.case, metric))
+    }
+
+    pub(super) fn timed(self) -> impl Iterator<Item = &'a Sample> {
+        self.group.sources.iter().flat_map(move |source| source.timed(self.case))
+    }
+
     pub(super) fn details(self) -> impl Iterator<Item = &'a CaseDetails> {
         self.group.sources.iter().filter_map(move |source| source.trials.details.get(self.case))
     }
@@ -49,7 +55,7 @@ impl<'a> Side<'_, 'a> {
 
     /// Per op: the metrics of that kind, and the time in each idle state.
     pub fn scheduling(self) -> Vec<(String, Unit, f64)> {
-        let metrics = Metric::VARIANTS.iter().filter(|metric| metric.kind() == Kind::Scheduling);
+        let metrics = Metric::BUILT_IN.iter().filter(|metric| metric.kind() == Kind::Scheduling);
         let figures = metrics.filter_map(|&metric| Figure::of(self.group, self.case, metric));
         let figures = figures.map(|figure| {
             (figure.metric.short_name().into(), figure.metric.unit(), figure.median.value)

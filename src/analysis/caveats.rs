@@ -10,8 +10,8 @@ use crate::model::case::CaseId;
 use crate::model::group_by;
 use crate::model::metric::Metric;
 use crate::model::placement::Placement;
-use crate::record::{Omission, Run};
-use crate::stats::shape;
+use crate::record::{Omission, Run, SOLE_VARIANT};
+use crate::stats::{Sorted, shape};
 
 /// On one CPU, healthy ping-pong sleeps in about half of its waits.
 const RARE_SLEEP: f64 = 0.4;
@@ -20,10 +20,33 @@ const MOST_BY_ACCIDENT: f64 = 0.02;
 /// Shares of one CPU.
 pub(super) const HEAVY_FOREIGN_LOAD: f64 = 0.15;
 const HEAVY_STEAL: f64 = 0.05;
-/// Load is counted in clock ticks, so less than a few of them says nothing.
-const LEAST_LOAD_NS: f64 = 5e7;
+/// A sender whose lateness is this share of a request's time is much of what was measured.
+const MOST_LATENESS: f64 = 0.5;
 /// The fewest samples that give a 95% interval.
 const LEAST_ROUNDS: usize = 6;
+
+/// The headline's logarithms in the order of time. Those of an emulator say nothing.
+fn series(source: Source<'_>, case: &CaseId) -> Vec<f64> {
+    let Some(experiment) = source.run.experiment(case).filter(|_| !source.machine().emulated)
+    else {
+        return Vec::new();
+    };
+    let headline = experiment.headline();
+    source.values(case, headline).map(|value| judge::log(headline, value)).collect()
+}
+
+fn drifts(source: Source<'_>, case: &CaseId) -> bool {
+    shape::drifts(&series(source, case))
+}
+
+fn has_two_peaks(source: Source<'_>, case: &CaseId) -> bool {
+    Sorted::new(series(source, case)).is_some_and(|logs| shape::has_two_peaks(&logs))
+        && !drifts(source, case)
+}
+
+fn is_often(source: Source<'_>, case: &CaseId, metric: Metric) -> bool {
+    source.sorted(case, metric).is_some_and(|all| all.median() > MOST_BY_ACCIDENT)
+}
 
 /// Either few of its waits slept, or few of its ops had to wait at all.
 fn rarely_slept(source: Source<'_>, case: &CaseId) -> bool {
@@ -34,6 +57,22 @@ fn rarely_slept(source: Source<'_>, case: &CaseId) -> bool {
     }
     let sleeps = median(Metric::SleptFraction).zip(median(Metric::VoluntarySwitchesPerOp));
     sleeps.is_some_and(|(per_wait, per_op)| per_wait < RARE_SLEEP || per_op < RARE_SLEEP / 10.0)
+}
+
+fn has_late_sender(source: Source<'_>, case: &CaseId) -> bool {
+    let median = |metric| Some(source.sorted(case, metric)?.median());
+    let is_late = |lateness, request| {
+        median(lateness).zip(median(request)).is_some_and(|(late, all)| late >= MOST_LATENESS * all)
+    };
+    is_late(Metric::SenderLateP50Ns, Metric::RequestP50Ns)
+        || is_late(Metric::SenderLateP99Ns, Metric::RequestP99Ns)
+}
+
+/// Such as "3 of old" and "12 of new". A run without variants has none.
+fn count_by_variant(omissions: &[&Omission]) -> Vec<String> {
+    let named = omissions.iter().filter(|omission| omission.variant != SOLE_VARIANT);
+    let each = group_by(named, |omission| &omission.variant);
+    each.iter().map(|own| format!("{} of {}", own.len(), own[0].variant)).collect()
 }
 
 /// On `same-cpu`, partners are meant to share one.
@@ -64,8 +103,9 @@ impl<'a> Caveats<'a> {
                 Source::all(run).map(Identity::of).collect::<Vec<_>>(),
             )
         });
-        self.warnings
-            .extend(copies.iter().any(|copies| copies.len() > 1).then_some(Warning::Repeated));
+        if copies.iter().any(|copies| copies.len() > 1) {
+            self.warnings.push(Warning::Repeated);
+        }
         let runs: Vec<&Run> = copies
             .into_iter()
             .filter_map(|copies| copies.into_iter().max_by_key(|run| run.trial_count()))
@@ -79,7 +119,9 @@ impl<'a> Caveats<'a> {
         items: Vec<T>,
         warning: impl FnOnce(Vec<T>) -> Warning<'a>,
     ) {
-        self.warnings.extend((!items.is_empty()).then(|| warning(items)));
+        if !items.is_empty() {
+            self.warnings.push(warning(items));
+        }
     }
 
     pub(super) fn skip(&mut self, case: &'a CaseId, reason: String) {
@@ -141,28 +183,26 @@ impl<'a> Caveats<'a> {
                 Warning::Unfinished,
             ),
         ];
-        self.warnings.extend(
-            signs
-                .into_iter()
-                .filter(|(sign, _)| sources.iter().any(sign))
-                .map(|(_, warning)| warning),
-        );
-        self.warnings.extend(
-            sources
-                .iter()
-                .all(|source| source.cases().next().is_none())
-                .then_some(Warning::NoTrials),
-        );
+        for (sign, warning) in signs {
+            if sources.iter().any(sign) {
+                self.warnings.push(warning);
+            }
+        }
+        if sources.iter().all(|source| source.cases().next().is_none()) {
+            self.warnings.push(Warning::NoTrials);
+        }
         let debugging = sources.iter().filter_map(|source| source.machine().settings.debugging());
         self.warnings.extend(debugging.map(Warning::DebugKernel));
-        let real = || {
-            sources.iter().filter(|source| !source.machine().emulated).map(|source| source.trials)
-        };
-        let share = |time: f64, span: f64| {
-            if time >= LEAST_LOAD_NS && span > 0.0 { time / span } else { 0.0 }
-        };
-        let foreign = real().map(|trials| share(trials.foreign, trials.span)).fold(0.0, f64::max);
-        let steal = real().map(|trials| share(trials.steal, trials.span)).fold(0.0, f64::max);
+        for experiment in sources.iter().flat_map(|source| &source.run.experiments) {
+            if experiment.headline().better().is_none() {
+                self.warnings.push(Warning::UnknownHeadline(&experiment.headline));
+            }
+        }
+        let (mut foreign, mut steal) = (0.0, 0.0);
+        for source in sources.iter().filter(|source| !source.machine().emulated) {
+            foreign = source.disturbance().foreign.max(foreign);
+            steal = source.disturbance().steal.max(steal);
+        }
         if foreign >= HEAVY_FOREIGN_LOAD || steal >= HEAVY_STEAL {
             self.warnings.push(Warning::Disturbed {
                 foreign: (100.0 * foreign) as u32,
@@ -172,49 +212,31 @@ impl<'a> Caveats<'a> {
     }
 
     fn inspect_shapes(&mut self, sources: &[Source<'a>]) {
-        let (mut drifting, mut two_peaked, mut wakeful) = (Vec::new(), Vec::new(), Vec::new());
-        for &source in sources {
-            for case in source.cases() {
-                wakeful.extend(rarely_slept(source, case).then_some(case));
-                if source.machine().emulated {
-                    continue;
-                }
-                let headline =
-                    source.run.experiment(case).map_or(Metric::NsPerOp, |found| found.headline());
-                let series: Vec<f64> = source.values(case, headline).map(judge::log).collect();
-                if shape::drifts(&series) {
-                    drifting.push(case);
-                } else if crate::stats::Sorted::new(series)
-                    .is_some_and(|sorted| shape::has_two_peaks(&sorted))
-                {
-                    two_peaked.push(case);
-                }
+        type Sign = fn(Source<'_>, &CaseId) -> bool;
+        type Of<'a> = fn(Vec<&'a CaseId>) -> Warning<'a>;
+        let signs: [(Sign, Of<'a>); 7] = [
+            (drifts, Warning::Drift),
+            (has_two_peaks, Warning::TwoPeaks),
+            (rarely_slept, Warning::RarelySlept),
+            (shares_cpus, Warning::SharedCpus),
+            (|source, case| is_often(source, case, Metric::BacklogFraction), Warning::Saturated),
+            (has_late_sender, Warning::LateSender),
+            (|source, case| is_often(source, case, Metric::ExpiriesPerOp), Warning::TimeoutsFired),
+        ];
+        for (sign, warning) in signs {
+            let mut cases = Vec::new();
+            for &source in sources {
+                cases.extend(source.cases().filter(|case| sign(source, case)));
             }
+            self.warn_of(cases.into_iter().unique().collect(), warning);
         }
-        self.warn_of(drifting.into_iter().unique().collect_vec(), Warning::Drift);
-        self.warn_of(two_peaked.into_iter().unique().collect_vec(), Warning::TwoPeaks);
-        self.warn_of(wakeful.into_iter().unique().collect_vec(), Warning::RarelySlept);
-        let cases = |test: &dyn Fn(Source<'a>, &CaseId) -> bool| {
-            let each = sources
-                .iter()
-                .flat_map(|&source| source.cases().filter(move |case| test(source, case)));
-            each.unique().collect_vec()
-        };
-        let often = |metric| {
-            cases(&|source, case| {
-                source.sorted(case, metric).is_some_and(|all| all.median() > MOST_BY_ACCIDENT)
-            })
-        };
-        self.warn_of(cases(&shares_cpus), Warning::SharedCpus);
-        self.warn_of(often(Metric::BacklogFraction), Warning::Saturated);
-        self.warn_of(often(Metric::ExpiriesPerOp), Warning::TimeoutsFired);
     }
 
     fn inspect_omissions(&mut self) {
         let runs = self.runs.clone();
         // A metric that a few trials lacked is still shown.
         let is_missing = |run: &Run, absent: &Omission| {
-            let metric = absent.metric.as_ref().and_then(|name| name.parse().ok());
+            let metric = absent.metric.as_deref().and_then(Metric::built_in);
             let source = Source::named(run, &absent.variant);
             source.zip(metric).is_none_or(|(source, metric)| !source.has(&absent.case, metric))
         };
@@ -231,6 +253,7 @@ impl<'a> Caveats<'a> {
             let cases = spoiled.iter().map(|spoiled| &spoiled.case).unique().collect_vec();
             self.warnings.push(Warning::Spoiled {
                 trials: spoiled.len(),
+                by_variant: count_by_variant(&spoiled),
                 cases,
                 reason: &spoiled[0].reason,
             });

@@ -3,20 +3,27 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use strum::VariantArray;
-
 use super::causes::Side;
-use super::judge::{self, Design, Evidence, FLOOR, Finding};
-use super::{Grid, Group, Sampling, Verdict, Warning};
+use super::judge::{self, Design, Evidence, Finding};
+use super::source::Length;
+use super::total::Totals;
+use super::{
+    Basis, Change, Grid, Group, Importance, Sampling, Shortfall, Source, Verdict, Warning,
+};
 use crate::model::case::CaseId;
 use crate::model::metric::{Kind, Metric};
 use crate::model::placement::Placement;
-use crate::stats::{Estimate, sequential, shift};
+use crate::stats::{Estimate, Sorted, sequential, shift};
 
 /// How far the length of a trial alone has been seen to move a result, as logarithms. The
 /// scheduler takes tens of milliseconds to settle where unpinned workers run.
 const LENGTH_BIAS_PINNED: f64 = 0.1;
 const LENGTH_BIAS_UNPINNED: f64 = 0.7;
+/// How far a run may be off for each share of a CPU that was stolen. A host that steals also
+/// shares caches and cores, which slows even the trials that lose no time.
+const BIAS_OF_STEAL: f64 = 1.5;
+/// The same for each share of all the run's CPUs that other programs took.
+const BIAS_OF_FOREIGN_LOAD: f64 = 0.7;
 
 pub struct Contrast<'a> {
     pub base: Group<'a>,
@@ -30,52 +37,28 @@ pub struct Contrast<'a> {
     pub changes: Vec<Change<'a>>,
 }
 
-/// What an inconclusive row lacks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Shortfall {
-    Time(Duration),
-    /// Further runs or boots on each side.
-    Samples(usize),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Importance {
-    Headline,
-    /// The headline's inverse, which has its verdict and is no further test.
-    Mirror,
-    Other,
-}
-
-pub struct Change<'a> {
-    pub base_case: &'a CaseId,
-    pub case: &'a CaseId,
+#[derive(Clone, Copy)]
+pub(super) struct Question<'a> {
+    pub cases: [&'a CaseId; 2],
     pub metric: Metric,
     pub importance: Importance,
-    pub base: f64,
-    pub new: f64,
-    /// On the side that has fewer.
-    pub samples: usize,
-    /// In percent, and absent if the base is zero.
-    pub percent: Option<Estimate>,
-    pub verdict: Verdict,
-    pub shortfall: Option<Shortfall>,
 }
 
-impl Change<'_> {
-    pub fn has_changed(&self) -> bool {
-        matches!(self.verdict, Verdict::Better | Verdict::Worse)
-    }
-
-    /// In such a way that half and double are equally large.
-    pub fn size(&self) -> f64 {
-        self.percent.map_or(f64::MAX, |percent| (percent.value / 100.0).ln_1p().abs())
+impl<'a> Question<'a> {
+    pub fn of(change: &Change<'a>) -> Self {
+        Self { cases: change.cases(), metric: change.metric, importance: change.importance }
     }
 }
 
-pub(super) struct Question<'a> {
-    cases: [&'a CaseId; 2],
-    metric: Metric,
-    pub importance: Importance,
+/// How far what disturbed its runs may have moved a side, as a logarithm.
+fn bias_of_disturbance(side: &Group<'_>) -> f64 {
+    let bias = |source: &Source<'_>| {
+        let chosen = source.run.header.cpus.as_ref();
+        let cpus = chosen.unwrap_or(&source.machine().allowed_cpus).len().max(1);
+        let seen = source.disturbance();
+        BIAS_OF_STEAL * seen.steal + BIAS_OF_FOREIGN_LOAD * seen.foreign / cpus as f64
+    };
+    Sorted::new(side.sources.iter().map(bias)).map_or(0.0, |biases| biases.median())
 }
 
 impl<'a> Contrast<'a> {
@@ -93,56 +76,108 @@ impl<'a> Contrast<'a> {
             && self.new.sources.iter().any(|source| source.run.header.until_settled)
     }
 
+    pub fn headlines(&self) -> impl Iterator<Item = &Change<'a>> {
+        self.changes.iter().filter(|change| change.is_headline())
+    }
+
     /// The cases are of one scenario, and of the new side.
     pub fn grid(&self, cases: impl IntoIterator<Item = &'a CaseId>) -> Grid<'a> {
         let cases = Vec::from_iter(cases);
         Grid::of(self.new.experiment(cases[0]), &cases)
     }
 
-    /// `chosen` are the only metrics to judge, unless it is empty.
-    pub(super) fn questions(&self, chosen: &[Metric]) -> Vec<Question<'a>> {
-        let has = |group: &Group<'_>, case, metric| {
-            group.sources.iter().any(|source| source.has(case, metric))
-        };
-        let is_speed = |metric: Metric| metric.kind() == Kind::Speed;
-        let (mut questions, emulated) = (Vec::new(), self.is_emulated());
-        for &cases @ [base, new] in &self.matches {
-            let headline = self.new.experiment(new).headline();
-            for &metric in Metric::VARIANTS.iter().filter(|metric| metric.better().is_some()) {
-                let importance = match metric {
-                    _ if !has(&self.base, base, metric) || !has(&self.new, new, metric) => continue,
-                    _ if emulated && !metric.survives_emulation() => continue,
-                    _ if chosen.contains(&metric) => Importance::Headline,
-                    _ if !chosen.is_empty() => continue,
-                    Metric::SwitchesPerOp | Metric::SyscallsPerOp
-                        if emulated && !headline.survives_emulation() =>
-                    {
-                        Importance::Headline
-                    }
-                    _ if metric == headline => Importance::Headline,
-                    _ if is_speed(metric) && is_speed(headline) => Importance::Mirror,
-                    _ => Importance::Other,
-                };
-                questions.push(Question { cases, metric, importance });
+    pub fn sides(&self, [base, new]: [&'a CaseId; 2]) -> [Side<'_, 'a>; 2] {
+        [Side { group: &self.base, case: base }, Side { group: &self.new, case: new }]
+    }
+
+    /// `chosen` names the only metrics to judge, unless it is empty.
+    pub(super) fn questions(&self, chosen: &[String]) -> Vec<Question<'a>> {
+        let mut questions = Vec::new();
+        for &cases in &self.matches {
+            let experiment = self.new.experiment(cases[1]);
+            let headline = experiment.headline();
+            for metric in experiment.all_metrics() {
+                let Some(importance) = self.importance(metric, headline, chosen) else { continue };
+                if self.sides(cases).iter().all(|side| side.has(metric)) {
+                    questions.push(Question { cases, metric, importance });
+                }
             }
         }
         questions
     }
 
-    fn design(&self, [base_case, new_case]: [&CaseId; 2], metric: Metric) -> Design {
-        match self.sampling {
-            Sampling::Rounds => Design::OneRun(metric),
-            Sampling::Runs | Sampling::Boots => Design::Independent,
-            Sampling::PairedRounds => {
-                let mut pairs = Vec::new();
-                for (base, new) in self.base.sources.iter().zip(&self.new.sources) {
-                    let base: HashMap<u32, f64> = base.by_round(base_case, metric).collect();
-                    let pair = |(round, new)| Some((*base.get(&round)?, new));
-                    pairs.extend(new.by_round(new_case, metric).filter_map(pair));
+    /// A metric without one is not judged.
+    fn importance(
+        &self,
+        metric: Metric,
+        headline: Metric,
+        chosen: &[String],
+    ) -> Option<Importance> {
+        let is_emulated = self.is_emulated();
+        if metric.better().is_none() || (is_emulated && !metric.survives_emulation()) {
+            return None;
+        }
+        if !chosen.is_empty() {
+            return chosen.iter().any(|name| name == metric.name()).then_some(Importance::Headline);
+        }
+        let stands_in = is_emulated
+            && !headline.survives_emulation()
+            && matches!(metric, Metric::SwitchesPerOp | Metric::SyscallsPerOp);
+        if metric == headline || stands_in {
+            Some(Importance::Headline)
+        } else if metric.kind() == Kind::Speed && headline.kind() == Kind::Speed {
+            Some(Importance::Mirror)
+        } else {
+            Some(Importance::Other)
+        }
+    }
+
+    /// The round, and the base's and the new side's value in it.
+    pub(super) fn pairs(&self, question: Question<'a>, length: Length) -> Vec<(u32, f64, f64)> {
+        let Question { cases: [base_case, new_case], metric, .. } = question;
+        let mut pairs = Vec::new();
+        for (base, new) in self.base.sources.iter().zip(&self.new.sources) {
+            let base: HashMap<u32, f64> = base.by_round_of(length, base_case, metric).collect();
+            for (round, value) in new.by_round_of(length, new_case, metric) {
+                if let Some(&partner) = base.get(&round) {
+                    pairs.push((round, partner, value));
                 }
-                Design::Paired(pairs)
             }
         }
+        pairs
+    }
+
+    fn evidence(&self, question: Question<'a>, length: Length) -> Evidence {
+        let Question { cases: [base_case, new_case], metric, .. } = question;
+        let pairs =
+            || self.pairs(question, length).iter().map(|&(_, base, new)| (base, new)).collect();
+        let design = match self.sampling {
+            Sampling::Rounds => Design::OneRun,
+            Sampling::Runs | Sampling::Boots => Design::Independent,
+            Sampling::PairedRounds if length == Length::Long => Design::PairedLong(pairs()),
+            Sampling::PairedRounds => Design::Paired(pairs()),
+        };
+        Evidence {
+            metric,
+            base: self.sampling.samples(&self.base, length, base_case, metric),
+            new: self.sampling.samples(&self.new, length, new_case, metric),
+            design,
+        }
+    }
+
+    /// What may set the sides apart without showing in the scatter of their samples, as a logarithm.
+    fn bias(&self, case: &CaseId, metric: Metric) -> f64 {
+        let disturbance = match self.sampling {
+            _ if metric.kind() == Kind::Tracepoint || self.is_emulated() => 0.0,
+            Sampling::PairedRounds => 0.0,
+            Sampling::Rounds => {
+                bias_of_disturbance(&self.base).hypot(bias_of_disturbance(&self.new))
+            }
+            Sampling::Runs | Sampling::Boots => {
+                bias_of_disturbance(&self.base) - bias_of_disturbance(&self.new)
+            }
+        };
+        disturbance.hypot(self.length_bias(case, metric))
     }
 
     fn length_bias(&self, case: &CaseId, metric: Metric) -> f64 {
@@ -158,10 +193,6 @@ impl<'a> Contrast<'a> {
         }
     }
 
-    pub fn sides(&self, [base, new]: [&'a CaseId; 2]) -> [Side<'_, 'a>; 2] {
-        [Side { group: &self.base, case: base }, Side { group: &self.new, case: new }]
-    }
-
     /// A change that is no row of the report, and shares no risk with those.
     pub(super) fn lone_change(
         &self,
@@ -169,43 +200,55 @@ impl<'a> Contrast<'a> {
         metric: Metric,
         risk: f64,
     ) -> Option<Change<'a>> {
-        self.answer(&Question { cases, metric, importance: Importance::Other }, risk, 0.0)
+        self.answer(
+            Question { cases, metric, importance: Importance::Other },
+            Basis::Median,
+            risk,
+            0.0,
+        )
     }
 
+    fn risk_after_looks(&self, samples: usize, risk: f64) -> f64 {
+        if self.stopped_when_settled() { sequential::risk_at(samples, risk) } else { risk }
+    }
+
+    /// By the short trials' median, or by the long trials.
     pub(super) fn answer(
         &self,
-        question: &Question<'a>,
-        mut risk: f64,
+        question: Question<'a>,
+        basis: Basis,
+        risk: f64,
         threshold: f64,
     ) -> Option<Change<'a>> {
-        let &Question { cases: cases @ [base_case, case], metric, importance } = question;
-        let evidence = Evidence {
-            base: self.sampling.samples(&self.base, base_case, metric),
-            new: self.sampling.samples(&self.new, case, metric),
-            design: self.design(cases, metric),
-        };
+        let length = if basis == Basis::LongTrials { Length::Long } else { Length::Short };
+        let evidence = self.evidence(question, length);
         let samples = evidence.base.len().min(evidence.new.len());
-        if self.stopped_when_settled() {
-            risk = sequential::risk_at(samples, risk);
+        let risk = self.risk_after_looks(samples, risk);
+        let mut finding = evidence.weigh(risk)?;
+        finding.change = finding.change.widen(self.bias(question.cases[1], question.metric));
+        let mut change = judged(question, basis, samples, finding, threshold)?;
+        if change.verdict == Verdict::Inconclusive {
+            change.shortfall =
+                self.shortfall(judge::in_percent(finding.change), threshold, samples, risk);
         }
-        let Finding { base, new, change } = evidence.weigh(risk)?;
-        let change = judge::in_percent(change.widen(self.length_bias(case, metric)));
-        let verdict = judge::verdict(change, threshold, metric.better()?);
-        let shortfall = (verdict == Verdict::Inconclusive)
-            .then(|| self.shortfall(change, threshold, samples, risk));
-        let percent = (base >= FLOOR || new < FLOOR).then_some(change);
-        Some(Change {
-            base_case,
-            case,
-            metric,
-            importance,
-            base,
-            new,
-            samples,
-            percent,
-            verdict,
-            shortfall: shortfall.flatten(),
-        })
+        Some(change)
+    }
+
+    /// The same row as `median`, by the totals.
+    pub(super) fn by_totals(
+        &self,
+        median: &Change<'a>,
+        totals: &Totals<'_, 'a>,
+        risk: f64,
+        threshold: f64,
+    ) -> Option<Change<'a>> {
+        let mut finding =
+            totals.weigh(median.log()?, self.risk_after_looks(median.samples, risk))?;
+        // With one run a side, the median's interval has brought the bias along.
+        if self.sampling != Sampling::Rounds {
+            finding.change = finding.change.widen(self.bias(median.case, median.metric));
+        }
+        judged(Question::of(median), Basis::Total, median.samples, finding, threshold)
     }
 
     /// More of the same does not narrow an interval that allows for luck or bias.
@@ -220,17 +263,41 @@ impl<'a> Contrast<'a> {
             return None;
         }
         let for_an_interval = || shift::least_samples(risk) as f64 / samples as f64;
-        let more = (judge::growth_to_settle(change, threshold, risk)
-            .unwrap_or_else(for_an_interval)
-            - 1.0)
-            .max(0.0);
+        let growth =
+            judge::growth_to_settle(change, threshold, risk).unwrap_or_else(for_an_interval);
+        let more = (growth - 1.0).max(0.0);
+        if self.sampling != Sampling::PairedRounds {
+            return Some(Shortfall::Samples((samples as f64 * more).ceil() as usize));
+        }
         let spent: f64 =
             self.new.sources.iter().map(|source| source.run.duration().as_secs_f64()).sum();
-        Some(match self.sampling {
-            Sampling::PairedRounds => {
-                Shortfall::Time(Duration::from_secs((spent * more).ceil().max(1.0) as u64))
-            }
-            _ => Shortfall::Samples((samples as f64 * more).ceil() as usize),
-        })
+        Some(Shortfall::Time(Duration::from_secs((spent * more).ceil().max(1.0) as u64)))
     }
+}
+
+fn judged<'a>(
+    question: Question<'a>,
+    basis: Basis,
+    samples: usize,
+    finding: Finding,
+    threshold: f64,
+) -> Option<Change<'a>> {
+    let Question { cases: [base_case, case], metric, importance } = question;
+    let Finding { base, new, change } = finding;
+    let percent = judge::in_percent(change);
+    let floor = judge::floor(metric);
+    Some(Change {
+        base_case,
+        case,
+        metric,
+        importance,
+        basis,
+        base,
+        new,
+        samples,
+        percent: (base >= floor || new < floor).then_some(percent),
+        verdict: judge::verdict(percent, threshold, metric.better()?),
+        is_doubted: false,
+        shortfall: None,
+    })
 }

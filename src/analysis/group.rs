@@ -1,6 +1,5 @@
 //! Which trials belong together.
 
-use std::collections::{HashMap, HashSet};
 use std::iter::once;
 
 use itertools::Itertools;
@@ -10,7 +9,7 @@ use strum::VariantArray;
 use super::Source;
 use super::identity::{Identity, split_by_settings};
 use crate::model::case::CaseId;
-use crate::model::group_by;
+use crate::model::{group_by, number_repeats};
 use crate::record::{Experiment, Run, SOLE_VARIANT};
 
 /// One or more sources that are treated as one thing.
@@ -86,17 +85,4 @@ pub fn name_apart(sources: &[Source<'_>]) -> Vec<String> {
         .zip(sources)
         .map(|(name, &source)| if name.is_empty() { fallback(source) } else { name.join(" ") });
     number_repeats(names)
-}
-
-pub fn number_repeats(names: impl IntoIterator<Item = String>) -> Vec<String> {
-    let (mut taken, mut uses) = (HashSet::new(), HashMap::<String, usize>::new());
-    let free = |name: String| {
-        let uses = uses.entry(name.clone()).or_default();
-        let mut choices = std::iter::repeat_with(|| {
-            *uses += 1;
-            if *uses == 1 { name.clone() } else { format!("{name} ({uses})") }
-        });
-        choices.find(|choice| taken.insert(choice.clone())).unwrap_or_default()
-    };
-    names.into_iter().map(free).collect()
 }

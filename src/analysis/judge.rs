@@ -2,14 +2,20 @@
 
 use serde::Serialize;
 
-use crate::model::metric::{Better, Metric, Unit};
-use crate::stats::{Estimate, Sorted, median, normal, unpaired, wander};
+use crate::model::metric::{Better, Kind, Metric, Unit};
+use crate::stats::{Estimate, Sorted, median, normal, signed_rank, unpaired, wander};
 
 /// Where both medians are below it, smaller values count as this. One switch in
 /// a thousand ops against two is no doubling.
-pub const FLOOR: f64 = 0.01;
+const FLOOR: f64 = 0.01;
 /// Elsewhere, zero counts as this, so that it has a logarithm.
 const NEARLY_ZERO: f64 = 1e-6;
+/// Both of those, for a metric whose scale is not known.
+const FLOOR_OF_ANY_SCALE: f64 = 1e-30;
+
+pub fn floor(metric: Metric) -> f64 {
+    if metric.kind() == Kind::Declared { FLOOR_OF_ANY_SCALE } else { FLOOR }
+}
 
 /// The sign test is coarse at the very ends of a sample, where ranks do better.
 const LEAST_PAIRED_DEPTH: usize = 3;
@@ -21,6 +27,8 @@ pub const LUCK_OF_A_RUN: f64 = 0.035;
 /// rows that answer the question, so that the others cost them little power.
 const HEADLINE_RISK: f64 = 0.02;
 const OTHER_RISK: f64 = 0.005;
+/// For the totals, and as much again for the long trials.
+pub const SECOND_LOOK_RISK: f64 = 0.01;
 
 pub fn risk_of_one(is_headline: bool, rows_of_its_kind: usize) -> f64 {
     (if is_headline { HEADLINE_RISK } else { OTHER_RISK }) / rows_of_its_kind.max(1) as f64
@@ -38,8 +46,15 @@ pub enum Verdict {
     Inconclusive,
 }
 
+impl Verdict {
+    pub fn is_change(self) -> bool {
+        matches!(self, Self::Better | Self::Worse)
+    }
+}
+
 /// The samples of both sides, each in the order of time.
 pub struct Evidence {
+    pub metric: Metric,
     pub base: Vec<f64>,
     pub new: Vec<f64>,
     pub design: Design,
@@ -48,11 +63,14 @@ pub struct Evidence {
 pub enum Design {
     /// Base and new of the same round.
     Paired(Vec<(f64, f64)>),
+    /// The same, of long trials. They are few, and their sizes must count as well as their signs.
+    PairedLong(Vec<(f64, f64)>),
     Independent,
     /// The samples of a side share the luck of their run.
-    OneRun(Metric),
+    OneRun,
 }
 
+#[derive(Clone, Copy)]
 pub struct Finding {
     pub base: f64,
     pub new: f64,
@@ -60,8 +78,8 @@ pub struct Finding {
     pub change: Estimate,
 }
 
-pub fn log(value: f64) -> f64 {
-    value.max(NEARLY_ZERO).ln()
+pub fn log(metric: Metric, value: f64) -> f64 {
+    value.max(floor(metric).min(NEARLY_ZERO)).ln()
 }
 
 pub fn in_percent(change: Estimate) -> Estimate {
@@ -75,44 +93,53 @@ pub fn takes_the_best(metric: Metric) -> bool {
 
 impl Evidence {
     pub fn weigh(&self, risk: f64) -> Option<Finding> {
-        let [base, new] = [&self.base, &self.new].map(|side| Sorted::new(side.iter().copied()));
-        let (base, new) = (base?, new?);
-        let is_negligible = base.median().max(new.median()) < FLOOR;
-        let log = if is_negligible { |value: f64| log(value.max(FLOOR)) } else { log };
-        let logs = |side: &[f64], sign: f64| {
-            side.iter().map(|&value| sign * log(value)).collect::<Vec<_>>()
+        let base = Sorted::new(self.base.iter().copied())?;
+        let new = Sorted::new(self.new.iter().copied())?;
+        let floor = floor(self.metric);
+        let least = if base.median().max(new.median()) < floor { floor } else { 0.0 };
+        let log = |value: f64| log(self.metric, value.max(least));
+        let logs = |side: &[f64]| side.iter().copied().map(log).collect::<Vec<_>>();
+        let ratios = |pairs: &[(f64, f64)]| {
+            Sorted::new(pairs.iter().map(|&(base, new)| log(new) - log(base)))
         };
         let change = match &self.design {
-            &Design::OneRun(metric)
-                if takes_the_best(metric) && base.median().min(new.median()) >= FLOOR =>
+            Design::OneRun
+                if takes_the_best(self.metric) && base.median().min(new.median()) >= floor =>
             {
-                let sign = if metric.better() == Some(Better::Higher) { -1.0 } else { 1.0 };
-                let best = |side| wander::undisturbed(&logs(side, sign), LUCK_OF_A_RUN, risk);
-                let (base, new) = (best(&self.base)?, best(&self.new)?);
-                let change = if sign > 0.0 { new.minus(base) } else { base.minus(new) };
+                let base = self.best_tenth(logs(&self.base), risk)?;
+                let new = self.best_tenth(logs(&self.new), risk)?;
                 return Some(Finding {
-                    base: (sign * base.value).exp(),
-                    new: (sign * new.value).exp(),
-                    change,
+                    base: base.value.exp(),
+                    new: new.value.exp(),
+                    change: new.minus(base),
                 });
             }
-            Design::OneRun(_) => wander::typical(&logs(&self.new, 1.0), risk)?
-                .minus(wander::typical(&logs(&self.base, 1.0), risk)?),
+            Design::OneRun => wander::typical(&logs(&self.new), risk)?
+                .minus(wander::typical(&logs(&self.base), risk)?),
             Design::Paired(pairs) if median::depth(pairs.len(), risk) >= LEAST_PAIRED_DEPTH => {
-                median::interpolated(
-                    &Sorted::new(pairs.iter().map(|&(base, new)| log(new) - log(base)))?,
-                    risk,
-                )
+                median::interpolated(&ratios(pairs)?, risk)
+            }
+            Design::PairedLong(pairs) if median::depth(pairs.len(), risk) > 0 => {
+                signed_rank::estimate(&ratios(pairs)?, risk)
             }
             _ => unpaired::estimate(&base.map(log), &new.map(log), risk),
         };
         Some(Finding { base: base.median(), new: new.median(), change })
     }
+
+    fn best_tenth(&self, logs: Vec<f64>, risk: f64) -> Option<Estimate> {
+        if self.metric.better() == Some(Better::Higher) {
+            let costs: Vec<f64> = logs.iter().map(|log| -log).collect();
+            return Some(wander::undisturbed(&costs, LUCK_OF_A_RUN, risk)?.negated());
+        }
+        wander::undisturbed(&logs, LUCK_OF_A_RUN, risk)
+    }
 }
 
+/// The change and the threshold are in percent.
 pub fn verdict(change: Estimate, threshold: f64, better: Better) -> Verdict {
     let Some(interval) = change.interval else { return Verdict::Inconclusive };
-    if (interval.low > 0.0 || interval.high < 0.0) && change.value.abs() >= threshold {
+    if change.excludes_zero() && change.value.abs() >= threshold {
         if (change.value < 0.0) == (better == Better::Lower) {
             Verdict::Better
         } else {
@@ -176,7 +203,7 @@ mod tests {
             true => Design::Paired(base.iter().copied().zip(new.iter().copied()).collect()),
             false => Design::Independent,
         };
-        Evidence { base, new, design }
+        Evidence { metric: Metric::NsPerOp, base, new, design }
     }
 
     impl Evidence {
@@ -212,8 +239,12 @@ mod tests {
                 };
                 (6..400).step_by(6).any(|rounds| {
                     let (base, new) = all[..rounds].iter().copied().unzip();
-                    let evidence =
-                        Evidence { base, new, design: Design::Paired(all[..rounds].into()) };
+                    let evidence = Evidence {
+                        metric: Metric::NsPerOp,
+                        base,
+                        new,
+                        design: Design::Paired(all[..rounds].into()),
+                    };
                     let change =
                         evidence.change(crate::stats::sequential::risk_at(rounds, HEADLINE_RISK));
                     matches!(verdict(change, 0.0, Better::Lower), Verdict::Better | Verdict::Worse)
@@ -238,10 +269,15 @@ mod tests {
     #[test]
     fn a_count_may_vanish_and_a_negligible_one_cannot_double() {
         let change = |base: f64, new: f64| {
-            Evidence { base: vec![base; 9], new: vec![new; 9], design: Design::Independent }
-                .change(0.05)
-                .value
-                .round()
+            Evidence {
+                metric: Metric::NsPerOp,
+                base: vec![base; 9],
+                new: vec![new; 9],
+                design: Design::Independent,
+            }
+            .change(0.05)
+            .value
+            .round()
         };
         assert_eq!([change(0.05, 0.0), change(0.001, 0.002)], [-100.0, 0.0]);
     }

@@ -1,11 +1,13 @@
 //! Sums up many rows of a comparison: their geometric mean, and the worst of them.
 
-use itertools::Itertools;
+use std::collections::BTreeMap;
 
-use super::{Change, Contrast, Importance, Sampling, Verdict, judge};
+use super::contrast::Question;
+use super::source::Length;
+use super::{Change, Contrast, Sampling, Verdict, judge};
 use crate::model::group_by;
 use crate::model::metric::{Better, Metric, Unit};
-use crate::stats::{Estimate, Interval};
+use crate::stats::{Estimate, Interval, Sorted};
 
 pub struct Overall<'c, 'a> {
     /// `None` stands for each scenario's own time or latency, where a rate counts as its inverse.
@@ -16,32 +18,60 @@ pub struct Overall<'c, 'a> {
     pub worst: &'c Change<'a>,
 }
 
-/// The logarithm of new over base, turned so that more is worse.
-fn loss(change: &Change<'_>) -> Option<Estimate> {
-    let log = change.percent?.map(|percent| (percent / 100.0).ln_1p());
-    let inverse =
-        || Estimate { value: 0.0, interval: Some(Interval { low: 0.0, high: 0.0 }) }.minus(log);
-    Some(if change.metric.better() == Some(Better::Higher) { inverse() } else { log })
+/// One row's part in the mean.
+struct Term {
+    /// The logarithm of new over base, turned so that more is worse.
+    loss: Estimate,
+    /// For each round, +1 or -1 as its pair lost more or less than is usual in the row.
+    luck: Vec<(u32, f64)>,
 }
 
-/// The errors of independent rows add in squares. Rows that share the luck of a run or a boot
-/// may all err the same way, so theirs add in full.
-fn mean(logs: &[Estimate], are_independent: bool) -> Estimate {
-    let count = logs.len() as f64;
-    let value = logs.iter().map(|log| log.value).sum::<f64>() / count;
-    let reach = |end: fn(Interval) -> f64| {
-        let add =
-            |sum: f64, error: f64| if are_independent { sum.hypot(error) } else { sum + error };
-        logs.iter()
-            .try_fold(0.0, |sum, log| Some(add(sum, (end(log.interval?) - log.value).abs())))
-            .map(|sum| sum / count)
-    };
-    let reaches = reach(|interval| interval.low).zip(reach(|interval| interval.high));
-    Estimate {
-        value,
-        interval: reaches
-            .map(|(below, above)| Interval { low: value - below, high: value + above }),
+impl Term {
+    fn of<'a>(contrast: &Contrast<'a>, change: &Change<'a>) -> Option<Self> {
+        let is_turned = change.metric.better() == Some(Better::Higher);
+        let loss = if is_turned { change.log()?.negated() } else { change.log()? };
+        let mut losses = Vec::new();
+        if contrast.sampling == Sampling::PairedRounds {
+            for (round, base, new) in contrast.pairs(Question::of(change), Length::Short) {
+                let ratio = judge::log(change.metric, new) - judge::log(change.metric, base);
+                losses.push((round, if is_turned { -ratio } else { ratio }));
+            }
+        }
+        let usual =
+            Sorted::new(losses.iter().map(|&(_, loss)| loss)).map_or(0.0, |all| all.median());
+        let luck = losses.iter().map(|&(round, loss)| (round, (loss - usual).signum())).collect();
+        Some(Self { loss, luck })
     }
+}
+
+/// How far the sum of the rows may be off, towards one end of their intervals.
+///
+/// The errors of independent rows add in squares. Rows that share their luck may all err the same
+/// way, so theirs add in full. Separate runs are taken to share all of it. In paired rounds, each
+/// row's error is spread over its rounds, and what falls in one round adds with its sign.
+fn reach(terms: &[Term], end: fn(Interval) -> f64) -> Option<f64> {
+    let (mut in_full, mut squares) = (0.0, 0.0);
+    let mut by_round = BTreeMap::<u32, f64>::new();
+    for Term { loss, luck } in terms {
+        let error = (end(loss.interval?) - loss.value).abs();
+        in_full += error;
+        squares += error * error;
+        for &(round, sign) in luck {
+            *by_round.entry(round).or_default() += sign * error / (luck.len() as f64).sqrt();
+        }
+    }
+    if by_round.is_empty() {
+        return Some(in_full);
+    }
+    let shared: f64 = by_round.values().map(|error| error * error).sum();
+    Some(shared.max(squares).sqrt().min(in_full))
+}
+
+fn mean(terms: &[Term]) -> Estimate {
+    let sum: f64 = terms.iter().map(|term| term.loss.value).sum();
+    let reaches = reach(terms, |interval| interval.low).zip(reach(terms, |interval| interval.high));
+    let interval = reaches.map(|(below, above)| Interval { low: sum - below, high: sum + above });
+    Estimate { value: sum, interval }.map(|sum| sum / terms.len() as f64)
 }
 
 impl<'c, 'a> Overall<'c, 'a> {
@@ -50,26 +80,29 @@ impl<'c, 'a> Overall<'c, 'a> {
         let kind = |change: &Change<'_>| {
             let is_own = change.metric == contrast.new.experiment(change.case).headline();
             let is_time = matches!(change.metric.unit(), Unit::Nanoseconds | Unit::PerSecond);
-            (!(is_own && is_time)).then_some(change.metric)
+            if is_own && is_time { None } else { Some(change.metric) }
         };
-        let headlines = contrast
-            .changes
-            .iter()
-            .filter(|change| change.importance == Importance::Headline && is_wanted(change));
-        let losses = headlines.filter_map(|change| Some((change, loss(change)?)));
-        let sum_up = |rows: Vec<(&'c Change<'a>, Estimate)>| {
-            let rank = |(change, loss): &(&Change<'_>, Estimate)| {
-                (change.verdict == Verdict::Worse, loss.value)
-            };
-            let worst = rows
-                .iter()
-                .max_by(|a, b| rank(a).partial_cmp(&rank(b)).unwrap_or(std::cmp::Ordering::Equal))?
-                .0;
-            let logs = rows.iter().map(|&(_, loss)| loss).collect_vec();
-            let mean = judge::in_percent(mean(&logs, contrast.sampling == Sampling::PairedRounds));
-            Some(Self { metric: kind(worst), rows: rows.len(), mean, worst })
-        };
-        group_by(losses, |(change, _)| kind(change)).into_iter().filter_map(sum_up).collect()
+        let rows = contrast.headlines().filter(|change| is_wanted(change));
+        let rows = rows.filter_map(|change| Some((change, Term::of(contrast, change)?)));
+        let mut all = Vec::new();
+        for alike in group_by(rows, |(change, _)| kind(change)) {
+            let (changes, terms): (Vec<&Change<'a>>, Vec<Term>) = alike.into_iter().unzip();
+            let rank = |row: usize| (changes[row].verdict == Verdict::Worse, terms[row].loss.value);
+            let mut worst = 0;
+            for row in 1..changes.len() {
+                if rank(row) >= rank(worst) {
+                    worst = row;
+                }
+            }
+            let worst = changes[worst];
+            all.push(Self {
+                metric: kind(worst),
+                rows: terms.len(),
+                mean: judge::in_percent(mean(&terms)),
+                worst,
+            });
+        }
+        all
     }
 }
 
@@ -77,17 +110,34 @@ impl<'c, 'a> Overall<'c, 'a> {
 mod tests {
     use super::*;
 
+    /// Four rows, each with this luck in four rounds.
+    fn interval(luck: [&[f64]; 4]) -> Option<Interval> {
+        let term = |(value, luck): (f64, &[f64])| Term {
+            loss: Estimate {
+                value,
+                interval: Some(Interval { low: value - 2.0, high: value + 4.0 }),
+            },
+            luck: (0..).zip(luck.iter().copied()).collect(),
+        };
+        mean(&[-1.0, 0.0, 2.0, 3.0].into_iter().zip(luck).map(term).collect::<Vec<_>>()).interval
+    }
+
     #[test]
-    fn only_independent_rows_narrow_the_interval() {
-        let logs = [-1.0, 0.0, 2.0, 3.0].map(|value| Estimate {
-            value,
-            interval: Some(Interval { low: value - 2.0, high: value + 4.0 }),
-        });
-        assert_eq!(mean(&logs, true).interval, Some(Interval { low: 0.0, high: 3.0 }));
-        assert_eq!(mean(&logs, false).interval, Some(Interval { low: -1.0, high: 5.0 }));
-        assert_eq!(
-            mean(&[logs[0], Estimate { value: 1.0, interval: None }], true),
-            Estimate { value: 0.0, interval: None }
-        );
+    fn only_rows_with_luck_of_their_own_narrow_the_interval() {
+        let own: [&[f64]; 4] = [
+            &[1.0, 1.0, 1.0, 1.0],
+            &[1.0, -1.0, 1.0, -1.0],
+            &[1.0, 1.0, -1.0, -1.0],
+            &[1.0, -1.0, -1.0, 1.0],
+        ];
+        assert_eq!(interval(own), Some(Interval { low: 0.0, high: 3.0 }));
+        assert_eq!(interval([own[1]; 4]), Some(Interval { low: -1.0, high: 5.0 }));
+        assert_eq!(interval([&[]; 4]), Some(Interval { low: -1.0, high: 5.0 }));
+    }
+
+    #[test]
+    fn a_row_without_an_interval_leaves_the_mean_without_one() {
+        let loss = Estimate { value: 1.0, interval: None };
+        assert_eq!(mean(&[Term { loss, luck: Vec::new() }]), loss);
     }
 }

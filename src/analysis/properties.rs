@@ -119,6 +119,7 @@ fn setting_name(setting: Setting) -> &'static str {
         Setting::DisabledIdleStates => "idle disabled",
         Setting::Boost => "boost",
         Setting::TimerSlack => "timer slack",
+        Setting::TimerCoalescing => "coalescing",
         Setting::KernelConfig => "kernel config",
         Setting::KernelDebugging => "debug options",
     }

@@ -1,5 +1,6 @@
 //! What one sample is.
 
+use super::source::Length;
 use super::{Group, Source};
 use crate::model::case::CaseId;
 use crate::model::group_by;
@@ -23,22 +24,42 @@ impl Sampling {
         }
     }
 
-    pub(super) fn samples(self, group: &Group<'_>, case: &CaseId, metric: Metric) -> Vec<f64> {
-        let sources = group.sources.iter();
-        let median = |source: &Source<'_>| Some(source.sorted(case, metric)?.median());
+    pub(super) fn samples(
+        self,
+        group: &Group<'_>,
+        length: Length,
+        case: &CaseId,
+        metric: Metric,
+    ) -> Vec<f64> {
+        let values = |source: Source<'_>| -> Vec<f64> {
+            source.by_round_of(length, case, metric).map(|(_, value)| value).collect()
+        };
         match self {
             Self::PairedRounds | Self::Rounds => {
-                sources.flat_map(|source| source.values(case, metric)).collect()
+                group.sources.iter().copied().flat_map(values).collect()
             }
-            Self::Runs => sources.filter_map(median).collect(),
-            Self::Boots => {
-                let boots = group_by(sources, |source| source.machine().boot_id).into_iter();
-                boots
-                    .filter_map(|boot| {
-                        Some(Sorted::new(boot.into_iter().filter_map(median))?.median())
-                    })
-                    .collect()
+            Self::Runs | Self::Boots => {
+                self.of_runs(group, |source| Some(Sorted::new(values(source))?.median()))
             }
         }
+    }
+
+    /// One figure for each run, or the median of those of each boot.
+    pub(super) fn of_runs(
+        self,
+        group: &Group<'_>,
+        figure: impl Fn(Source<'_>) -> Option<f64>,
+    ) -> Vec<f64> {
+        let sources = group.sources.iter().copied();
+        if self != Self::Boots {
+            return sources.filter_map(figure).collect();
+        }
+        let mut samples = Vec::new();
+        for boot in group_by(sources, |source| source.machine().boot_id) {
+            if let Some(runs) = Sorted::new(boot.into_iter().filter_map(&figure)) {
+                samples.push(runs.median());
+            }
+        }
+        samples
     }
 }

@@ -1,32 +1,75 @@
-//! Which cases of a run under way need no further trial.
+//! What the trials of a run under way say about how it should go on.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
-use super::{Criteria, Importance, Source, Verdict, by_axis, judge};
+use super::contrast::Question;
+use super::second_look::SecondLook;
+use super::{Basis, Criteria, Importance, Source, Verdict, axis, by_axis, figure, judge};
 use crate::model::case::CaseId;
+use crate::model::{Standing, group_by};
 use crate::record::Run;
 use crate::stats::{median, sequential};
 
-/// With variants, those that `compare` would give a verdict on. Without, those whose median is
-/// known to within the threshold.
-pub fn settled(run: &Run) -> HashSet<CaseId> {
+/// With variants, a case is settled once `compare` would give a verdict on it. Without, once its
+/// median is known to within the threshold.
+pub fn standings(run: &Run) -> HashMap<CaseId, Standing> {
     let criteria = Criteria::of([run]);
-    if let [source] = Source::all(run).collect::<Vec<_>>()[..] {
-        let is_settled = |case: &CaseId| {
-            let logs = source.sorted(case, run.experiment(case)?.headline())?.map(judge::log);
-            let found =
-                median::estimate(&logs, sequential::risk_at(logs.len(), super::figure::RISK));
-            let relative = judge::in_percent(found.map(|log| log - found.value)).interval?;
-            Some(relative.high.max(-relative.low) <= criteria.threshold)
-        };
-        return source.cases().filter(|case| is_settled(case) == Some(true)).cloned().collect();
+    let mut standings = HashMap::new();
+    if run.trials.len() == 1 {
+        let source = Source::at(run, 0);
+        for case in source.cases() {
+            if reach(source, case).is_some_and(|reach| reach <= criteria.threshold) {
+                standings.insert(case.clone(), Standing::Settled);
+            }
+        }
+        return standings;
     }
-    let Ok(comparison) = by_axis("variant", [run], criteria) else { return HashSet::new() };
-    let headlines =
-        || comparison.changes().filter(|change| change.importance == Importance::Headline);
-    let open: HashSet<_> = headlines()
-        .filter(|change| change.verdict == Verdict::Inconclusive)
-        .map(|change| change.case)
-        .collect();
-    headlines().map(|change| change.case).filter(|case| !open.contains(case)).cloned().collect()
+    let Ok(comparison) = by_axis("variant", [run], criteria) else { return standings };
+    for mut rows in group_by(comparison.headlines(), |change| change.case) {
+        let case = rows[0].case.clone();
+        rows.retain(|row| row.verdict == Verdict::Inconclusive);
+        if rows.is_empty() {
+            standings.insert(case, Standing::Settled);
+        } else if rows.iter().all(|row| row.is_doubted || row.basis == Basis::LongTrials) {
+            standings.insert(case, Standing::NeedsWatching);
+        }
+    }
+    standings
+}
+
+/// How far the headline's interval reaches from its median, in percent.
+fn reach(source: Source<'_>, case: &CaseId) -> Option<f64> {
+    let headline = source.run.experiment(case)?.headline();
+    let logs = source.sorted(case, headline)?.map(|value| judge::log(headline, value));
+    let found = median::estimate(&logs, sequential::risk_at(logs.len(), figure::RISK));
+    let relative = judge::in_percent(found.map(|log| log - found.value)).interval?;
+    Some(relative.high.max(-relative.low))
+}
+
+/// How much the long trials of a case need following up: zero if they agree with the short ones,
+/// or have proved that they do not.
+pub fn suspicion(run: &Run, case: &CaseId) -> f64 {
+    /// No report gives one case less than about this.
+    const RISK: f64 = 1e-4;
+
+    let Some(experiment) = run.experiment(case) else { return 0.0 };
+    let question = Question {
+        cases: [case; 2],
+        metric: experiment.headline(),
+        importance: Importance::Headline,
+    };
+    let threshold = Criteria::of([run]).threshold;
+    let mut greatest: f64 = 0.0;
+    for contrast in axis::of_variants(run) {
+        let Some(median) = contrast.answer(question, Basis::Median, figure::RISK, threshold) else {
+            continue;
+        };
+        let dissent = SecondLook { contrast: &contrast, risk: RISK, threshold }.dissent(&median);
+        if let Some(dissent) =
+            dissent.filter(|one| !one.decides && one.other.basis == Basis::LongTrials)
+        {
+            greatest = greatest.max(dissent.other.size() * (dissent.other.samples as f64).sqrt());
+        }
+    }
+    greatest
 }

@@ -1,17 +1,14 @@
 //! Sets up a comparison between separate runs.
 
 use std::collections::HashSet;
-use std::iter::once;
 
 use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 
-use super::group::{name_apart, number_repeats};
-use super::identity::{Identity, split_by_settings};
-use super::{
-    Caveats, Comparison, Contrast, Criteria, Group, Sampling, Source, Warning, properties,
-};
-use crate::model::group_by;
+use super::identity::Identity;
+use super::properties::Records;
+use super::{Caveats, Comparison, Contrast, Criteria, Group, Sampling, Source, Warning};
+use crate::model::{group_by, number_repeats};
 use crate::record::Run;
 
 /// The runs of one command-line argument.
@@ -70,39 +67,101 @@ fn side_names(sides: &[Side<'_>]) -> Vec<String> {
     choices.find(|names| names.iter().all_unique()).unwrap_or_else(by_role)
 }
 
-/// One group for each machine, variant and choice of settings.
-fn columns<'a>(name: &str, runs: &[&'a Run]) -> Vec<Group<'a>> {
-    let sources = runs.iter().flat_map(|run| Source::all(run));
-    let columns =
-        group_by(sources, |source| (source.label(), source.hardware(), &source.variant.name));
-    let columns =
-        columns.into_iter().flat_map(|column| split_by_settings(column, |&source| once(source)));
-    columns.map(|sources| Group { name: name.into(), sources }).collect()
+/// The runs of one side, in groups that may be pooled. Each has a name that tells it from the others.
+struct Columns<'a> {
+    side: String,
+    groups: Vec<Group<'a>>,
 }
 
-/// The one column of `base` that is on the same machine as `new`.
-fn counterpart(base: &[Group<'_>], new: &Group<'_>, is_alone: bool) -> Option<usize> {
-    let likenesses: [fn(Source<'_>, Source<'_>) -> bool; 4] = [
-        |a, b| {
-            a.variant.name == b.variant.name
-                && a.hardware() == b.hardware()
-                && a.label() == b.label()
-        },
-        |a, b| a.variant.name == b.variant.name && a.label().is_some() && a.label() == b.label(),
-        |a, b| a.variant.name == b.variant.name && a.hardware() == b.hardware(),
-        |a, b| a.variant.name == b.variant.name && a.run.trials.len() > 1,
-    ];
-    let unique = |alike: &fn(Source<'_>, Source<'_>) -> bool| {
-        let mut found: Vec<usize> =
-            (0..base.len()).filter(|&index| alike(base[index].first(), new.first())).collect();
-        if found.len() > 1 {
+impl<'a> Columns<'a> {
+    /// Under the name of its side.
+    fn column(&self, index: usize) -> Group<'a> {
+        Group { name: self.side.clone(), sources: self.groups[index].sources.clone() }
+    }
+
+    fn left_out(&self, index: usize) -> Warning<'a> {
+        Warning::NoCounterpart(format!("{} in {}", self.groups[index].name, self.side))
+    }
+
+    /// Those that are on the same machine as `new`. There are several if the side holds several
+    /// kernels or builds, none of which is just like it.
+    fn counterparts(&self, new: Source<'_>, is_alone: bool) -> Vec<usize> {
+        let likenesses: [fn(Source<'_>, Source<'_>) -> bool; 4] = [
+            |a, b| a.hardware() == b.hardware() && a.label() == b.label(),
+            |a, b| a.label().is_some() && a.label() == b.label(),
+            |a, b| a.hardware() == b.hardware(),
+            |a, _| a.run.trials.len() > 1,
+        ];
+        let first = |index: usize| self.groups[index].first();
+        for is_like in likenesses {
+            let mut found = (0..self.groups.len()).collect_vec();
             found.retain(|&index| {
-                base[index].first().machine().settings.agree(&new.first().machine().settings)
+                first(index).variant.name == new.variant.name && is_like(first(index), new)
             });
+            let is_one_machine = found
+                .iter()
+                .map(|&index| (first(index).label(), first(index).hardware()))
+                .all_equal();
+            if found.is_empty() || !is_one_machine {
+                continue;
+            }
+            let preferences: [&dyn Fn(Source<'_>) -> bool; 3] = [
+                &|base| base.machine().settings.agree(&new.machine().settings),
+                &|base| base.machine().kernel == new.machine().kernel,
+                &|base| base.variant.build == new.variant.build,
+            ];
+            for is_preferred in preferences {
+                if found.iter().any(|&index| is_preferred(first(index))) {
+                    found.retain(|&index| is_preferred(first(index)));
+                }
+            }
+            return found;
         }
-        (found.len() == 1).then(|| found[0])
-    };
-    likenesses.iter().find_map(unique).or((is_alone && base.len() == 1).then_some(0))
+        if is_alone && self.groups.len() == 1 { vec![0] } else { Vec::new() }
+    }
+
+    /// Sets each of the new side's groups against its counterparts among these.
+    fn contrasts(&self, news: &Self, caveats: &mut Caveats<'a>) -> Vec<Contrast<'a>> {
+        let mut contrasts = Vec::new();
+        let mut is_used = vec![false; self.groups.len()];
+        for (index, new) in news.groups.iter().enumerate() {
+            let mut found = self.counterparts(new.first(), news.groups.len() == 1);
+            // A likeness short of the label must not take a base that has a better match.
+            found.retain(|&base| {
+                let label = self.groups[base].first().label();
+                label == new.first().label()
+                    || news.groups.iter().all(|other| other.first().label() != label)
+            });
+            if found.is_empty() {
+                caveats.warnings.push(news.left_out(index));
+            }
+            for &base in &found {
+                is_used[base] = true;
+                let mut machine = None;
+                if found.len() > 1 {
+                    machine = Some(format!("{} -> {}", self.groups[base].name, new.name));
+                } else if self.groups.len().max(news.groups.len()) > 1 {
+                    machine = Some(new.name.clone());
+                }
+                contrasts.push(contrast(self.column(base), news.column(index), machine, caveats));
+            }
+        }
+        for unused in is_used.iter().positions(|is_used| !is_used) {
+            caveats.warnings.push(self.left_out(unused));
+        }
+        contrasts
+    }
+}
+
+fn contrast<'a>(
+    base: Group<'a>,
+    new: Group<'a>,
+    machine: Option<String>,
+    caveats: &mut Caveats<'a>,
+) -> Contrast<'a> {
+    let (sampling, doubts) = sampling(&base, &new);
+    let matches = caveats.match_by_id(&base, &new);
+    Contrast { base, new, machine, sampling, doubts, matches, changes: Vec::new() }
 }
 
 /// Whether either side ran both before and after the other. Runs that began in the same second
@@ -128,15 +187,11 @@ fn sampling<'a>(base: &Group<'_>, new: &Group<'_>) -> (Sampling, Vec<Warning<'a>
             _ if rebooted => (Sampling::Boots, not_in_turn),
             _ => (Sampling::Runs, not_in_turn),
         };
-    let mut lengths =
-        base.sources.iter().chain(&new.sources).map(|source| source.run.header.trial_time_ns);
-    (
-        sampling,
-        doubt
-            .into_iter()
-            .chain((!lengths.all_equal()).then_some(Warning::TrialTimesDiffer))
-            .collect(),
-    )
+    let mut doubts = Vec::from_iter(doubt);
+    if base.first().run.header.trial_time_ns != new.first().run.header.trial_time_ns {
+        doubts.push(Warning::TrialTimesDiffer);
+    }
+    (sampling, doubts)
 }
 
 /// A run would agree with itself, whatever the truth.
@@ -151,6 +206,40 @@ fn refuse_shared_runs(sides: &[Side<'_>]) -> Result<()> {
     Ok(())
 }
 
+fn refuse_unmatched(contrasts: &[Contrast<'_>]) -> Result<()> {
+    let Some(Contrast { base, new, .. }) = contrasts.first() else {
+        bail!(
+            "the sides have no machine or variant in common\n  try: the same --label and variant names on both sides"
+        );
+    };
+    let example =
+        |side: &Group<'_>| side.cases().first().map_or("no trial".into(), ToString::to_string);
+    ensure!(
+        contrasts.iter().any(|contrast| !contrast.matches.is_empty()),
+        "the sides have no case in common\n  {} has {}\n  {} has {}\n  try: the same selection for both runs, or --by AXIS",
+        base.name,
+        example(base),
+        new.name,
+        example(new)
+    );
+    Ok(())
+}
+
+/// Names what sets apart the runs that one side has from one machine.
+fn warn_of_mixture<'a>(columns: &Columns<'a>, caveats: &mut Caveats<'a>) {
+    let machines = group_by(&columns.groups, |group| {
+        let source = group.first();
+        (source.label(), source.hardware(), &source.variant.name)
+    });
+    for groups in machines.iter().filter(|groups| groups.len() > 1) {
+        let properties = Records::of(groups).own[0].iter().map(|property| property.name).collect();
+        caveats.warn_of(properties, |properties| Warning::Mixed {
+            side: columns.side.clone(),
+            properties,
+        });
+    }
+}
+
 pub fn across<'a>(arguments: &[Argument<'a>], criteria: Criteria) -> Result<Comparison<'a>> {
     let sides = sides(arguments);
     ensure!(
@@ -158,80 +247,21 @@ pub fn across<'a>(arguments: &[Argument<'a>], criteria: Criteria) -> Result<Comp
         "there is only one run to compare\n  try: `compare BASE NEW`, or --by variant or --by primitive within it"
     );
     refuse_shared_runs(&sides)?;
+
     let mut caveats = Caveats::default();
-    let named = sides.iter().zip(side_names(&sides));
-    let all: Vec<Vec<Group<'_>>> =
-        named.map(|(side, name)| columns(&name, &caveats.admit(side.runs.clone()))).collect();
-    let machines =
-        |columns: &[Group<'_>]| name_apart(&columns.iter().map(Group::first).collect::<Vec<_>>());
-    let (bases, base_machines) = (&all[0], machines(&all[0]));
+    let mut all = Vec::new();
+    for (side, name) in sides.iter().zip(side_names(&sides)) {
+        all.push(Columns { side: name, groups: Group::alike(&caveats.admit(side.runs.clone())) });
+    }
     let mut contrasts = Vec::new();
     for news in &all[1..] {
-        let mut unused: Vec<Option<&String>> = base_machines.iter().map(Some).collect();
-        for (new, own_name) in news.iter().zip(machines(news)) {
-            let found = counterpart(bases, new, news.len() == 1);
-            // A likeness short of the label must not take a base that has a better match.
-            let is_spoken_for = |base: &Group<'_>| {
-                base.first().label() != new.first().label()
-                    && news.iter().any(|other| other.first().label() == base.first().label())
-            };
-            let Some(index) = found.filter(|&index| !is_spoken_for(&bases[index])) else {
-                caveats
-                    .warnings
-                    .push(Warning::NoCounterpart(format!("{own_name} in {}", new.name)));
-                continue;
-            };
-            let (base, machine) =
-                (&bases[index], (bases.len().max(news.len()) > 1).then_some(own_name));
-            let ((sampling, doubts), matches) =
-                (sampling(base, new), caveats.match_by_id(base, new));
-            contrasts.push(Contrast {
-                base: base.clone(),
-                new: new.clone(),
-                machine,
-                sampling,
-                doubts,
-                matches,
-                changes: Vec::new(),
-            });
-            unused[index] = None;
-        }
-        caveats.warnings.extend(
-            unused
-                .into_iter()
-                .flatten()
-                .map(|name| Warning::NoCounterpart(format!("{name} in {}", bases[0].name))),
-        );
+        contrasts.extend(all[0].contrasts(news, &mut caveats));
     }
-    if contrasts.is_empty() {
-        bail!(
-            "the sides have no machine or variant in common\n  try: the same --label and variant names on both sides"
-        );
+    refuse_unmatched(&contrasts)?;
+
+    for columns in &all {
+        warn_of_mixture(columns, &mut caveats);
     }
-    if contrasts.iter().all(|contrast| contrast.matches.is_empty()) {
-        let example =
-            |side: &Group<'_>| side.cases().first().map_or("no trial".into(), ToString::to_string);
-        let Contrast { base, new, .. } = &contrasts[0];
-        bail!(
-            "the sides have no case in common\n  {} has {}\n  {} has {}\n  try: the same selection for both runs, or --by AXIS",
-            base.name,
-            example(base),
-            new.name,
-            example(new)
-        );
-    }
-    let groups = all.concat();
-    for group in &groups {
-        let each = group.sources.iter().map(|&source| properties::of(source)).collect_vec();
-        let is_mixed = |index: &usize| {
-            !each.iter().map(|own| &own[*index]).filter(|own| own.is_known).all_equal()
-        };
-        let mixed = (0..each[0].len()).filter(is_mixed).map(|index| each[0][index].name);
-        caveats.warn_of(mixed.collect(), |properties| Warning::Mixed {
-            side: group.name.clone(),
-            properties,
-        });
-    }
-    caveats.inspect(&groups);
+    caveats.inspect(&all.into_iter().flat_map(|columns| columns.groups).collect_vec());
     Comparison::new(contrasts, None, criteria, caveats)
 }

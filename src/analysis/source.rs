@@ -12,6 +12,27 @@ use crate::stats::Sorted;
 /// that of the faster ones.
 const LEAST_SHARE_OF_TRIALS: f64 = 0.9;
 
+/// Load is counted in clock ticks, so less than a few of them says nothing.
+const LEAST_LOAD_NS: f64 = 5e7;
+
+/// Trials of the two lengths are never taken for samples of one thing.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Length {
+    Short,
+    Long,
+}
+
+impl Length {
+    pub fn of(sample: &Sample) -> Self {
+        if sample.kind == TrialKind::Long { Self::Long } else { Self::Short }
+    }
+}
+
+pub struct Disturbance {
+    pub steal: f64,
+    pub foreign: f64,
+}
+
 #[derive(Clone, Copy)]
 pub struct Source<'a> {
     pub run: &'a Run,
@@ -53,18 +74,47 @@ impl<'a> Source<'a> {
         self.trials.by_case.get(case).map_or(&[], Vec::as_slice)
     }
 
+    /// Each value with its round, from all trials but the long ones.
     pub fn by_round(
         self,
         case: &CaseId,
         metric: Metric,
     ) -> impl Iterator<Item = (u32, f64)> + use<'a> {
-        let samples = self.samples(case);
-        let value = move |sample: &Sample| Some((sample.round, sample.metrics.get(metric)?));
-        let is_selective = metric.kind() == Kind::Percentile && {
-            let timed = samples.iter().filter(|sample| sample.kind == TrialKind::Timing).count();
-            (samples.iter().filter_map(value).count() as f64) < LEAST_SHARE_OF_TRIALS * timed as f64
+        self.by_round_of(Length::Short, case, metric)
+    }
+
+    pub fn by_round_of(
+        self,
+        length: Length,
+        case: &CaseId,
+        metric: Metric,
+    ) -> impl Iterator<Item = (u32, f64)> + use<'a> {
+        let mut samples = self.samples(case);
+        let value = move |sample: &Sample| {
+            let found = sample.metrics.get(metric).filter(|_| Length::of(sample) == length)?;
+            Some((sample.round, found))
         };
-        if is_selective { &[] } else { samples }.iter().filter_map(value)
+        if metric.kind() == Kind::Percentile {
+            let timed = self.timed(case).filter(|sample| Length::of(sample) == length).count();
+            if (samples.iter().filter_map(value).count() as f64)
+                < LEAST_SHARE_OF_TRIALS * timed as f64
+            {
+                samples = &[];
+            }
+        }
+        samples.iter().filter_map(value)
+    }
+
+    /// The trials that were made without an instrument.
+    pub fn timed(self, case: &CaseId) -> impl Iterator<Item = &'a Sample> + use<'a> {
+        self.samples(case).iter().filter(|sample| sample.kind.is_timed())
+    }
+
+    /// What the hypervisor stole and other programs took during its trials, as shares of one CPU.
+    pub fn disturbance(self) -> Disturbance {
+        let Trials { span, steal, foreign, .. } = *self.trials;
+        let share = |time: f64| if time >= LEAST_LOAD_NS && span > 0.0 { time / span } else { 0.0 };
+        Disturbance { steal: share(steal), foreign: share(foreign) }
     }
 
     pub fn values(self, case: &CaseId, metric: Metric) -> impl Iterator<Item = f64> + use<'a> {

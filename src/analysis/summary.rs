@@ -1,7 +1,6 @@
 //! The figures of every case in some runs.
 
 use itertools::Itertools;
-use strum::VariantArray;
 
 use super::causes::Side;
 use super::{Caveats, Figure, Group};
@@ -42,15 +41,12 @@ impl<'a> Summary<'a> {
                 group.sources.iter().any(|source| !source.samples(case).is_empty())
             };
             for (index, group) in groups.iter().enumerate().filter(|(_, group)| has_it(group)) {
-                let figures: Vec<_> = Metric::VARIANTS
-                    .iter()
-                    .filter_map(|&metric| Figure::of(group, case, metric))
-                    .collect();
-                entries.extend((!figures.is_empty()).then_some(Entry {
-                    case,
-                    group: index,
-                    figures,
-                }));
+                let metrics = group.experiment(case).all_metrics().into_iter();
+                let figures: Vec<_> =
+                    metrics.filter_map(|metric| Figure::of(group, case, metric)).collect();
+                if !figures.is_empty() {
+                    entries.push(Entry { case, group: index, figures });
+                }
             }
         }
         caveats.inspect(&groups);

@@ -26,6 +26,9 @@ pub enum Warning<'a> {
     TwoPeaks(Cases<'a>),
     RarelySlept(Cases<'a>),
     Saturated(Cases<'a>),
+    LateSender(Cases<'a>),
+    WatchedTooBriefly(Cases<'a>),
+    UnknownHeadline(&'a str),
     TimeoutsFired(Cases<'a>),
     TooFew {
         cases: Cases<'a>,
@@ -40,6 +43,7 @@ pub enum Warning<'a> {
     },
     Spoiled {
         trials: usize,
+        by_variant: Vec<String>,
         cases: Cases<'a>,
         reason: &'a str,
     },
@@ -58,7 +62,7 @@ pub enum Warning<'a> {
     OneBoot,
     NotInTurn,
     TrialTimesDiffer,
-    /// The gate cannot pass these.
+
     NewSideLacks(Cases<'a>),
     Mixed {
         side: String,
@@ -113,6 +117,15 @@ impl<'a> Warning<'a> {
                 | TrialTimesDiffer
                 | Mixed { .. }
                 | NewSideLacks(_)
+                | UnknownHeadline(_)
+        )
+    }
+
+    /// Whether a loss may lie hidden behind it.
+    pub fn blocks_the_gate(&self) -> bool {
+        matches!(
+            self,
+            Self::NewSideLacks(_) | Self::WatchedTooBriefly(_) | Self::UnknownHeadline(_)
         )
     }
 
@@ -121,7 +134,7 @@ impl<'a> Warning<'a> {
         use Warning::*;
         match self {
             SharedCpus(cases) | Drift(cases) | TwoPeaks(cases) | RarelySlept(cases)
-            | Saturated(cases) | TimeoutsFired(cases) => cases,
+            | Saturated(cases) | LateSender(cases) | TimeoutsFired(cases) => cases,
             _ => &[],
         }
     }
@@ -149,6 +162,16 @@ impl<'a> Warning<'a> {
                 "The workers were saturated in {}: the queue only grows, and so does the latency with the length of a trial. Read the rate reached, or lower the rate.",
                 name(cases)
             ),
+            Self::LateSender(cases) => format!(
+                "The sender was late in {}, so a request's time is largely the sender's and not the workers'. Read p50 and p99, which are the wakeup's, or give the sender a CPU with --set placement=spread.",
+                name(cases)
+            ),
+            Self::WatchedTooBriefly(cases) => format!(
+                "The time was up before {} had been watched for long enough to be called the same. Give more --time.", name(cases)
+            ),
+            Self::UnknownHeadline(metric) => format!(
+                "This release does not know the headline {metric}, so its figures have no unit and get no verdict. Use a newer waitbench."
+            ),
             Self::TimeoutsFired(cases) => format!("Timeouts fired in {}, so that is more than the cost of arming them. Use a longer timeout.", name(cases)),
             Self::LoadUnknown => "The load of other programs is unknown, since this system or container does not tell it for these CPUs. Check that nothing else ran.".into(),
             Self::SharedCpus(cases) => format!(
@@ -162,7 +185,10 @@ impl<'a> Warning<'a> {
             }
             Self::ZeroBase(cases) => format!("A baseline is zero in {}, so its change has no percentage. Read the medians.", name(cases)),
             Self::Absent { metrics, cases, reason } => format!("No {} in {}: {reason}.", metrics.join(", "), name(cases)),
-            Self::Spoiled { trials, cases, reason } => format!("Spoiled trials, which gave no sample: {trials} in {}, because {reason}.", name(cases)),
+            Self::Spoiled { trials, by_variant, cases, reason } => {
+                let sides = if by_variant.is_empty() { String::new() } else { format!(" ({})", by_variant.join(", ")) };
+                format!("Spoiled trials, which gave no sample: {trials} in {}{sides}, because {reason}.", name(cases))
+            }
             Self::Failed { case, reason } => format!("The run ended when {case} failed: {reason}."),
             Self::Unfinished => "A run was interrupted. Its finished trials are used.".into(),
             Self::CutOff => "The last line of a file is cut off, and is left out. Get the file again if it should be whole.".into(),
@@ -176,7 +202,7 @@ impl<'a> Warning<'a> {
             Self::NotInTurn => "Provisional: all runs of one side were made before those of the other, so anything else that changed in between counts too. To make it firm, run the sides in turn.".into(),
             Self::TrialTimesDiffer => "Provisional: the sides have trials of different lengths, which moves times by itself, so their intervals are widened. To make it firm, give both the same --trial-time.".into(),
             Self::NewSideLacks(cases) => format!("The new side has no result for {}, which the base has. See why under Skipped.", name(cases)),
-            Self::Mixed { side, properties } => format!("The runs of {side} differ in {}. Give each side runs of one kind.", properties.join(", ")),
+            Self::Mixed { side, properties } => format!("The runs of {side} differ in {}, so they are not pooled. Give each side runs of one kind.", properties.join(", ")),
             Self::NoCounterpart(name) => format!("Left out: {name}, which has nothing to be compared with."),
         }
     }

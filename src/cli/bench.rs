@@ -18,13 +18,13 @@ use super::selection::Choice;
 use crate::analysis::{
     self, Argument, Comparison, Criteria, Source, Summary, Verdict, explain_skips, properties,
 };
-use crate::launch::{Local, Runner, Target, header, signals};
+use crate::launch::{self, Local, Target, signals};
 use crate::model::case::CaseId;
 use crate::model::metric::Metric;
 use crate::model::outcome::Outcome;
 use crate::model::request::TrialKind;
-use crate::plan::{Budget, Plan, PlannedTrial, Schedule, UsableCpus, length};
-use crate::record::{self, Header, Run, SOLE_VARIANT, Writer};
+use crate::plan::{Budget, Plan, PlannedTrial, UsableCpus, Wishes, length};
+use crate::record::{self, Header, Privacy, Run, SOLE_VARIANT, Writer};
 use crate::report::{self, Block, Document, Format, Subject};
 
 #[derive(clap::Args)]
@@ -34,7 +34,7 @@ pub struct Arguments {
     #[arg(long)]
     name: String,
     /// The metric that criterion is given
-    #[arg(long)]
+    #[arg(long, value_parser = |name: &str| Metric::built_in(name).ok_or("no such metric"))]
     metric: Metric,
     /// The process that started the bench
     #[arg(long)]
@@ -85,10 +85,14 @@ impl Arguments {
         follows.then_some(last.results)
     }
 
-    fn inherit(&self, header: &Header) -> Option<Writer> {
-        Writer::reopen(&self.last_file()?)
-            .ok()
-            .filter(|writer| writer.run.header.variants == header.variants)
+    /// The file of the benches before this one, or else a new one. Also tells whether it is new.
+    fn open_file(&self, header: Header) -> Result<(Writer, bool)> {
+        let privacy = || Privacy { scrubber: launch::scrubber(), keeps_the_command: false };
+        let earlier = self.last_file().and_then(|path| Writer::reopen(&path, privacy()).ok());
+        match earlier.filter(|writer| writer.has_the_variants_of(&header)) {
+            Some(writer) => Ok((writer, false)),
+            None => Ok((Writer::create_in(&self.directory, header, privacy())?, true)),
+        }
     }
 
     /// The last bench sums up all of them.
@@ -134,6 +138,7 @@ fn negotiate(plan: &mut Plan, target: &mut Target) -> Result<usize> {
     let wanted: HashSet<String> = io::stdin().lines().collect::<io::Result<_>>()?;
     plan.cases
         .retain(|case| wanted.contains(&case.to_string()) || !offered.contains(&case.to_string()));
+    plan.schedule.cases = plan.cases.len();
     Ok(wanted.len())
 }
 
@@ -141,9 +146,14 @@ pub fn serve(arguments: &Arguments) -> Result<()> {
     let mut targets = [Target::new(SOLE_VARIANT, Local::new()?, None)];
     let machines = [UsableCpus::new(targets[0].launcher.host(), None).map_err(Error::msg)?];
     let cases = arguments.choice.selection()?.cases(&machines).map_err(Error::msg)?;
-    let (timeout, seed) = (humantime::parse_duration(Plan::TIMEOUT)?, fastrand::u64(..1_000_000));
-    let mut plan =
-        Plan { cases, trial_time: length::SHORTEST, timeout, seed, files: Default::default() };
+    let wishes = Wishes {
+        budget: Some(Budget::Rounds(arguments.rounds.unwrap_or(1))),
+        trial_time: Some(length::SHORTEST),
+        timeout: humantime::parse_duration(Plan::TIMEOUT)?,
+        seed: fastrand::u64(..1_000_000),
+        ..Wishes::default()
+    };
+    let mut plan = Plan::new(cases, &machines, &wishes).map_err(Error::msg)?;
     let wanted = negotiate(&mut plan, &mut targets[0])?;
     if wanted == 0 {
         output::print("\n")?;
@@ -152,32 +162,16 @@ pub fn serve(arguments: &Arguments) -> Result<()> {
     signals::watch()?;
     // It does not follow the budget, so that any run can be any other's baseline.
     plan.trial_time = length::USUAL;
-    let header = Header {
-        command: vec!["cargo".into(), "bench".into()],
-        interleaved: true,
-        ..header(&plan, &targets)
-    };
-    let earlier = arguments.inherit(&header);
-    let is_first = earlier.is_none();
-    let mut writer = earlier.map_or_else(|| Writer::create_in(&arguments.directory, header), Ok)?;
+    if arguments.rounds.is_none() {
+        plan.budget =
+            Budget::Time(Duration::try_from_secs_f64(arguments.seconds_per_case * wanted as f64)?);
+    }
+    let header =
+        Header { command: vec!["cargo".into(), "bench".into()], ..launch::header(&plan, &targets) };
+    let (mut writer, is_first) = arguments.open_file(header)?;
     arguments.hand_on(&writer)?;
     let start = writer.length();
-    let schedule = Schedule {
-        cases: plan.cases.len(),
-        variants: 1,
-        counters: false,
-        profile: false,
-        variants_take_turns: false,
-        seed,
-    };
-    let time = Duration::try_from_secs_f64(arguments.seconds_per_case * wanted as f64)?;
-    let budget = arguments.rounds.map_or(Budget::Time(time), Budget::Rounds);
-    Runner::new(&plan, &mut targets, &mut writer)?.conduct(
-        schedule,
-        budget,
-        Instant::now(),
-        None,
-    )?;
+    launch::conduct(&plan, &mut targets, &mut writer, Instant::now())?;
 
     let own_file = writer.excerpt(start)?;
     let own = record::read("this bench", &own_file[..])?;
@@ -205,7 +199,7 @@ pub fn serve(arguments: &Arguments) -> Result<()> {
 fn judge<'a>(baseline: &'a [Run], own: &'a [Run], metric: Metric) -> Result<Comparison<'a>> {
     let sides = [("baseline", baseline), ("this run", own)]
         .map(|(name, runs)| Argument { runs, directory: Some(name.into()) });
-    analysis::across(&sides, Criteria { metrics: vec![metric], ..Criteria::of(own) })
+    analysis::across(&sides, Criteria { metrics: vec![metric.to_string()], ..Criteria::of(own) })
 }
 
 fn answer(run: &Run, metric: Metric, comparison: Option<&Comparison<'_>>) -> Result<()> {

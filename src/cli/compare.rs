@@ -2,15 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use strum::VariantArray;
+use anyhow::{Result, ensure};
+use itertools::Itertools;
 
 use super::exit::Exit;
 use super::output::Destination;
 use crate::analysis::{self, Argument, Criteria, GateResult};
 use crate::model::metric::Metric;
 
+use crate::record::{Experiment, Run};
 use crate::report::Subject;
 
 pub const EXAMPLES: &str = "\
@@ -31,8 +31,8 @@ pub struct Arguments {
     #[arg(long, value_name = "PCT", value_parser = threshold, allow_negative_numbers = true)]
     threshold: Option<f64>,
     /// Judge only these metrics
-    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = metrics(), hide_possible_values = true)]
-    metric: Vec<Metric>,
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    metric: Vec<String>,
     /// Exit with 1 if something is worse, and with 125 if the data could not have shown it
     #[arg(long)]
     gate: bool,
@@ -47,9 +47,20 @@ pub fn threshold(text: &str) -> Result<f64, &'static str> {
         .ok_or("write a percentage that is not negative, such as 2 or 0.5")
 }
 
-fn metrics() -> impl TypedValueParser<Value = Metric> {
-    let judged = Metric::VARIANTS.iter().filter(|metric| metric.better().is_some());
-    PossibleValuesParser::new(judged.map(<&str>::from)).try_map(|name| name.parse::<Metric>())
+/// Each name must be that of a metric which is built in, or which one of the runs declares.
+fn check_metrics(names: &[String], runs: &[&Run]) -> Result<()> {
+    let declared =
+        runs.iter().flat_map(|run| &run.experiments).flat_map(Experiment::declared_metrics);
+    let mut known = declared.chain(Metric::BUILT_IN.iter().copied()).collect_vec();
+    known.retain(|metric| metric.better().is_some());
+    for name in names {
+        ensure!(
+            known.iter().any(|metric| metric.name() == name),
+            "--metric cannot be '{name}'\n  try: one of {}",
+            known.iter().unique().join(", ")
+        );
+    }
+    Ok(())
 }
 
 /// Its last part alone, because the rest may name a user. If that does too, it is its role.
@@ -64,19 +75,19 @@ pub fn main(arguments: Arguments) -> Result<Exit> {
     let loaded = super::output::load(&arguments.files)?;
     for (loaded, path) in loaded.iter().zip(&arguments.files) {
         let has_trials = loaded.runs.iter().any(|run| run.trial_count() > 0);
-        anyhow::ensure!(
+        ensure!(
             has_trials,
             "{} holds no finished trial\n  try: `waitbench report` on it, which says why",
             path.display()
         );
     }
-    let recorded = Criteria::of(loaded.iter().flat_map(|loaded| &loaded.runs)).threshold;
+    let runs = loaded.iter().flat_map(|loaded| &loaded.runs).collect_vec();
+    check_metrics(&arguments.metric, &runs)?;
+    let recorded = Criteria::of(runs.iter().copied()).threshold;
     let criteria =
         Criteria { threshold: arguments.threshold.unwrap_or(recorded), metrics: arguments.metric };
     let comparison = match &arguments.by {
-        Some(axis) => {
-            analysis::by_axis(axis, loaded.iter().flat_map(|loaded| &loaded.runs), criteria)?
-        }
+        Some(axis) => analysis::by_axis(axis, runs, criteria)?,
         None => {
             let given = loaded.iter().zip(&arguments.files).enumerate();
             let given = given.map(|(position, (loaded, path))| Argument {

@@ -9,7 +9,7 @@ use crate::launch::Target;
 use crate::model::outcome::{Measurement, Outcome};
 use crate::model::request::{Extras, Knob, Request, TrialKind};
 use crate::plan::length;
-use crate::record::{SOLE_VARIANT, Scrubber, public_setting};
+use crate::record::{SOLE_VARIANT, Scrubber};
 
 const MOST_COMBINATIONS: usize = 64;
 /// Every release can run it on every system.
@@ -21,23 +21,26 @@ pub struct Dial(Vec<Knob>);
 
 impl Dial {
     pub fn parse(text: &str) -> Result<Self, &'static str> {
-        let usage = "write PATH=V1,V2, with a file or a sysctl and values that differ";
+        let usage = r"write PATH=V1,V2, with a file or a sysctl and values that differ; \, is a comma within a value";
         let (path, values) = text.split_once('=').ok_or(usage)?;
-        let values = values.split(',').map(str::trim).collect_vec();
-        if path.trim().is_empty() || values.contains(&"") || !values.iter().all_unique() {
+        // No argument can hold a NUL.
+        let values = values.replace(r"\,", "\0");
+        let values = values.split(',').map(|value| value.trim().replace('\0', ",")).collect_vec();
+        if path.trim().is_empty()
+            || values.iter().any(String::is_empty)
+            || !values.iter().all_unique()
+        {
             return Err(usage);
         }
-        Ok(Self(
-            values
-                .into_iter()
-                .map(|value| Knob { path: path.trim().into(), value: value.into() })
-                .collect(),
-        ))
+        Ok(Self(values.into_iter().map(|value| Knob { path: path.trim().into(), value }).collect()))
     }
 
     pub fn public_word(&self, scrubber: &Scrubber) -> String {
-        let values = self.0.iter().map(|knob| scrubber.path(&knob.value)).join(",");
-        format!("{}={values}", scrubber.path(&self.0[0].path))
+        let value = |knob: &Knob| {
+            let setting = scrubber.setting(&format!("{}={}", knob.path, knob.value));
+            setting.split_once('=').unwrap_or_default().1.replace(',', r"\,")
+        };
+        format!("{}={}", scrubber.path(&self.0[0].path), self.0.iter().map(value).join(","))
     }
 }
 
@@ -112,10 +115,12 @@ impl Combination {
             "{} runs a release that has no knobs\n  try: a newer waitbench there",
             target.name
         );
-        let read_back = self.knobs.iter().zip(values).map(|(knob, value)| {
-            public_setting(&format!("{}={value}", crate::launch::scrubber().path(&knob.path)))
-        });
-        target.knobs = read_back.collect();
+        target.knobs = self
+            .knobs
+            .iter()
+            .zip(values)
+            .map(|(knob, value)| format!("{}={value}", knob.path))
+            .collect();
         target.tuned = machine;
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Error, Result, bail, ensure};
+use anyhow::{Error, Result, bail};
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use humantime::format_duration;
 use platform::cpu::CpuSet;
@@ -14,10 +14,9 @@ use super::output;
 use super::selection::Choice;
 use super::variants::Variants;
 use crate::analysis::{self, Criteria, Summary, explain_skips};
-use crate::launch::{Failure, Runner, Target, header, signals};
-use crate::plan::length::{self, Round};
-use crate::plan::{Budget, Plan, Schedule, UsableCpus};
-use crate::record::{self, Header, Run, SOLE_VARIANT, Scrubber, Writer};
+use crate::launch::{self, Failure, Target, signals};
+use crate::plan::{Budget, Plan, UsableCpus, Wishes};
+use crate::record::{self, Header, Privacy, Run, SOLE_VARIANT, Scrubber, Writer};
 use crate::report::{self, Format, Subject};
 use crate::scenario;
 
@@ -31,10 +30,6 @@ Examples:
   waitbench run pingpong --knob /sys/kernel/debug/sched/features=TTWU_QUEUE,NO_TTWU_QUEUE
   waitbench run pgbench --postgres base=old/bin --postgres patched=new/bin -c 1-64:x2 -j 4";
 
-const TIME_PER_CASE: Duration = Duration::from_millis(400);
-const TIME_PER_PGBENCH_CASE: Duration = Duration::from_secs(15);
-const TIME_FOR_KERNELS: Duration = Duration::from_secs(165);
-const TIME_TO_COUNT_INSTRUCTIONS: Duration = Duration::from_secs(270);
 /// Emulation is slow, and verdicts need many boots.
 const EMULATED_SCENARIOS: [&str; 2] = ["uncontended", "pingpong"];
 const EMULATED_SETTINGS: [&str; 2] = ["workers=threads", "placement=same-cpu"];
@@ -51,10 +46,10 @@ pub struct Arguments {
     /// Make exactly this many rounds, each with one trial of every case
     #[arg(long, value_name = "N", conflicts_with = "time", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     rounds: Option<u32>,
-    /// How long each trial measures [default: from 1ms to 25ms, as the budget allows; 100ms with pgbench]
-    #[arg(long, value_name = "TIME", value_parser = time::<10>)]
+    /// How long each trial measures, up to 10m [default: from 1ms to 25ms, as the budget allows, and in a comparison some of 500ms or more; 100ms with pgbench]
+    #[arg(long, value_name = "TIME", value_parser = time::<600>)]
     trial_time: Option<Duration>,
-    /// Drop each case once it has a verdict, and spend the time on the others
+    /// Drop each case once it has a verdict, and spend the time on the others. `same` needs 2s of watching on each side
     #[arg(long)]
     until_settled: bool,
     /// The least change that matters, in percent [default: 1]
@@ -116,55 +111,17 @@ fn result_path(path: PathBuf) -> Result<PathBuf, &'static str> {
 }
 
 impl Arguments {
-    /// Under emulation, counts are all there is to judge.
-    fn counts(&self) -> bool {
-        self.counters || (self.variants.is_emulated() && !self.variants.counts_instructions())
-    }
-
-    fn time_to_profile(&self, round: &Round<'_>, variants: usize) -> Duration {
-        round.time_to_profile() * variants as u32 * u32::from(self.profile)
-    }
-
-    fn budget(&self, round: &Round<'_>, variants: usize) -> Budget {
-        let per_variant = (TIME_PER_CASE * round.cases.len() as u32)
-            .clamp(Duration::from_secs(5), Duration::from_secs(50))
-            .max(TIME_PER_PGBENCH_CASE * round.real_servers() as u32);
-        let usual = match self.variants.has_kernels() {
-            true if self.variants.counts_instructions() => TIME_TO_COUNT_INSTRUCTIONS,
-            true => TIME_FOR_KERNELS,
-            false => per_variant * variants as u32 * if self.counters { 3 } else { 1 },
-        };
-        let usual = usual.max(2 * round.time(self.trial_time.unwrap_or(length::LONGEST)))
-            + self.time_to_profile(round, variants);
-        self.rounds.map_or(Budget::Time(self.time.unwrap_or(usual)), Budget::Rounds)
-    }
-
-    /// Refuses a budget that has no room for one round.
-    fn trial_time(
-        &self,
-        round: &Round<'_>,
-        budget: Budget,
-        profiling: Duration,
-    ) -> Result<Duration> {
-        let chosen =
-            self.trial_time.or(self.variants.counts_instructions().then_some(length::USUAL));
-        let Budget::Time(time) = budget else {
-            return Ok(chosen.unwrap_or(round.longest()));
-        };
-        let trial_time = chosen.unwrap_or_else(|| match self.variants.has_kernels() {
-            // A boot is the sample, and takes far longer than its trials.
-            true => length::LONGEST,
-            false => round.trial_time(time.saturating_sub(profiling)),
-        });
-        let least = round.time(trial_time) + profiling / length::PROFILED_ROUNDS;
-        ensure!(
-            least <= time,
-            "one round of these {} cases does not fit in {}\n  try: --time {}s at the least, or fewer cases",
-            round.cases.len(),
-            format_duration(time),
-            (2.0 * least.as_secs_f64()).ceil(),
-        );
-        Ok(trial_time)
+    fn wishes(&self) -> Wishes {
+        Wishes {
+            budget: self.rounds.map(Budget::Rounds).or(self.time.map(Budget::Time)),
+            trial_time: self.trial_time,
+            timeout: self.timeout,
+            until_settled: self.until_settled,
+            counters: self.counters,
+            profile: self.profile,
+            venue: self.variants.venue(),
+            seed: self.seed.unwrap_or_else(|| fastrand::u64(..1_000_000)),
+        }
     }
 
     /// The command that repeats the run. It is rebuilt, because the one that was typed holds paths.
@@ -199,7 +156,7 @@ impl Arguments {
 pub fn main(arguments: &Arguments) -> Result<()> {
     let began = Instant::now();
     let mut selection = arguments.choice.selection()?;
-    if arguments.variants.is_emulated()
+    if arguments.variants.venue().is_emulated()
         && selection.scenarios.is_empty()
         && selection.settings.is_empty()
     {
@@ -214,60 +171,24 @@ pub fn main(arguments: &Arguments) -> Result<()> {
     )?;
     let machines = targets.iter().map(usable).collect::<Result<Vec<_>>>()?;
     let cases = selection.cases(&machines).map_err(Error::msg)?;
-    let runnable: Vec<_> = cases
-        .iter()
-        .filter(|case| {
-            machines.iter().any(|usable| !usable.host.lacks.contains_key(case.primitive()))
-        })
-        .collect();
-    let seed = arguments.seed.unwrap_or_else(|| fastrand::u64(..1_000_000));
-    let variants = machines.len();
-    let round = Round {
-        cases: &runnable,
-        cpus: machines[0].cpus.len(),
-        trials: variants as u32 * (1 + u32::from(arguments.counts())),
-        is_judged: variants > 1 || arguments.until_settled,
-    };
-    let budget = arguments.budget(&round, variants);
-    let trial_time =
-        arguments.trial_time(&round, budget, arguments.time_to_profile(&round, variants))?;
-    let schedule = Schedule {
-        cases: cases.len(),
-        variants,
-        counters: arguments.counts(),
-        profile: arguments.profile,
-        variants_take_turns: arguments.variants.has_kernels(),
-        seed,
-    };
-    let plan = Plan {
-        cases,
-        trial_time,
-        timeout: arguments.timeout,
-        seed,
-        files: selection.files.clone(),
-    };
+    let mut plan = Plan::new(cases, &machines, &arguments.wishes()).map_err(Error::msg)?;
+    plan.files = selection.files;
+
     let header = Header {
-        command: arguments.public_command(seed),
+        command: arguments.public_command(plan.schedule.seed),
         label: arguments.label.clone(),
-        interleaved: true,
-        until_settled: arguments.until_settled,
         threshold: arguments.threshold,
         cpus: arguments.cpus.clone(),
-        ..header(&plan, &targets)
+        ..launch::header(&plan, &targets)
     };
-    let mut writer = Writer::create(arguments.output.as_deref(), header)?;
-    let outcome = Runner::new(&plan, &mut targets, &mut writer).and_then(|mut runner| {
-        runner.conduct(
-            schedule,
-            budget,
-            began,
-            arguments.until_settled.then_some(analysis::settled),
-        )
-    });
+    let privacy =
+        Privacy { scrubber: launch::scrubber(), keeps_the_command: arguments.hide_nothing };
+    let mut writer = Writer::create(arguments.output.as_deref(), header, privacy)?;
+    let outcome = launch::conduct(&plan, &mut targets, &mut writer, began);
     drop(targets);
     let outcome = outcome.and(writer.finish());
     conclude(&writer, outcome)?;
-    if matches!(budget, Budget::Time(time) if began.elapsed() > time.mul_f64(1.2)) {
+    if plan.is_overrun_by(began.elapsed()) {
         output::tell(&format!(
             "warning: the run took {:.1?}, which is more than --time allows, since no trial or boot is cut short",
             began.elapsed()

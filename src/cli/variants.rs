@@ -11,7 +11,7 @@ use platform::machine::Machine;
 use super::knobs::{Combination, Dial};
 use super::postgres;
 use crate::launch::{Accel, Agent, Guest, Hardware, Local, Target};
-use crate::plan::UsableCpus;
+use crate::plan::{UsableCpus, Venue};
 use crate::record::{SOLE_VARIANT, Scrubber};
 
 const LONGEST_NAME: usize = 40;
@@ -79,15 +79,17 @@ fn options(text: &str) -> Result<(String, Vec<String>), String> {
 }
 
 impl Variants {
-    pub fn counts_instructions(&self) -> bool {
-        self.accel == Some(Accel::Icount)
-    }
-    pub fn has_kernels(&self) -> bool {
-        !self.kernel.is_empty()
+    pub fn venue(&self) -> Venue {
+        match self.accel {
+            _ if self.kernel.is_empty() => Venue::Machine,
+            Some(Accel::Kvm) => Venue::Guest,
+            Some(Accel::Icount) => Venue::InstructionCounter,
+            Some(Accel::Tcg) | None => Venue::Emulator,
+        }
     }
 
-    pub fn is_emulated(&self) -> bool {
-        self.has_kernels() && self.accel != Some(Accel::Kvm)
+    fn counts_instructions(&self) -> bool {
+        self.venue() == Venue::InstructionCounter
     }
 
     /// Without any, there is one: this program.
@@ -102,7 +104,7 @@ impl Variants {
             "--postgres and --pg-setting concern only the scenario pgbench\n  try: waitbench run pgbench"
         );
         ensure!(
-            !needs_postgres || !self.has_kernels(),
+            !needs_postgres || self.kernel.is_empty(),
             "a guest has no PostgreSQL\n  try: booting the kernel, and `make boot RUN=pgbench`"
         );
         let names: Vec<&String> = self

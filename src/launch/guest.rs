@@ -22,7 +22,6 @@ use super::{Accel, Agent, Hardware, Launcher, icount, initramfs};
 use crate::model::host::Host;
 use crate::model::outcome::Outcome;
 use crate::model::request::Request;
-use crate::record::public_setting;
 
 const BOOT_TIME: Duration = Duration::from_secs(60);
 
@@ -89,10 +88,8 @@ impl Guest {
         }
         // The guest's own record has only the options that are known to matter.
         let known = agent.host.machine.kernel_options.take().unwrap_or_default();
-        let options = known
-            .split_whitespace()
-            .map(String::from)
-            .chain(self.hardware.options.iter().map(|option| public_setting(option)));
+        let options =
+            known.split_whitespace().map(String::from).chain(self.hardware.options.iter().cloned());
         agent.host.machine.kernel_options =
             Some(options.unique().join(" ")).filter(|options| !options.is_empty());
         agent.host.machine.counts_instructions = self.hardware.accel == Accel::Icount;

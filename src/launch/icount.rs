@@ -25,7 +25,7 @@ pub fn in_instructions(mut measured: Box<Measurement>, kind: TrialKind) -> Outco
     }
     let is_timeless = |metric: Metric| matches!(metric.unit(), Unit::Count | Unit::Fraction);
     measured.metrics.retain(is_timeless);
-    measured.absent.retain(|name, _| name.parse().is_ok_and(is_timeless));
+    measured.absent.retain(|name, _| Metric::built_in(name).is_some_and(is_timeless));
     measured.details = Details { calls: measured.details.calls, ..Details::default() };
     Outcome::Measured(measured)
 }

@@ -17,7 +17,6 @@ use platform::cpu::CpuSet;
 use platform::process::Program;
 use platform::usage::{self, CpuTimes};
 
-use super::janitor::{Chore, Janitor};
 use super::knobs::Knobs;
 use super::link::{Heard, Link};
 use super::probe::this_machine;
@@ -40,11 +39,11 @@ pub struct Local {
     stamp: Option<(u64, i64, i64)>,
     /// Pairing 512 CPUs takes too long to repeat. A launcher serves one set of CPUs.
     pinnings: HashMap<Option<Placement>, Result<Pinning, String>>,
-    knobs: Knobs,
+    /// Those of the last request that had any.
+    knobs: Option<Knobs>,
     /// From the first trial that needs one.
     profiler: Option<Result<Profiler, String>>,
-    janitor: Janitor,
-    /// After the janitor, so that it stays locked until it has been removed.
+
     scratch: Option<Scratch>,
     pub(super) ends_with_stdin: bool,
 }
@@ -63,9 +62,8 @@ impl Local {
             program,
             clock: clock::quality()?,
             pinnings: HashMap::new(),
-            knobs: Knobs::default(),
+            knobs: None,
             profiler: None,
-            janitor: Janitor::default(),
             scratch: None,
             ends_with_stdin: false,
         })
@@ -77,9 +75,7 @@ impl Local {
             return Ok(None);
         }
         if self.scratch.is_none() {
-            self.scratch = Some(Scratch::create(|path| {
-                self.janitor.assign(&Chore::RemoveScratch(path.into()))
-            })?);
+            self.scratch = Some(Scratch::create()?);
         }
         Ok(self.scratch.as_ref().map(|scratch| scratch.path.clone()))
     }
@@ -103,6 +99,66 @@ impl Local {
             cpus: usable.cpus,
             cacheline_bytes: self.host.machine.topology.cacheline_bytes,
         })
+    }
+
+    /// Runs the trial, and notes what else happened meanwhile.
+    fn observe(&mut self, orders: &Orders) -> Result<Outcome, Interrupted> {
+        let before = Reading::take(&orders.cpus);
+        let mut outcome = self.perform(orders);
+        if let Ok(Outcome::Measured(measured)) = &mut outcome {
+            measured.load = Reading::take(&orders.cpus).since(&before);
+            return outcome;
+        }
+        platform::waitset::reclaim();
+        if let Some(scratch) = &orders.scratch {
+            postgres::end_servers(scratch);
+        }
+        outcome
+    }
+
+    /// The same with the request's knobs set, which get their old values back afterwards.
+    fn observe_under_knobs(&mut self, orders: Orders) -> Result<Outcome, Interrupted> {
+        let wanted = &orders.request.extras.knobs;
+        let known = self.knobs.take().filter(|known| known.knobs == *wanted);
+        let mut knobs = match known.map_or_else(|| Knobs::new(wanted), Ok) {
+            Ok(knobs) => knobs,
+            Err(reason) => return Ok(Outcome::failed(reason)),
+        };
+        let outcome = match knobs.set(scenario::patience(&orders.request)) {
+            Ok(values) => self.observe_tuned(orders, values),
+            Err(reason) => Ok(Outcome::failed(reason)),
+        };
+        match self.knobs.insert(knobs).restore() {
+            Ok(()) => outcome,
+            Err(reason) => Ok(Outcome::failed(reason)),
+        }
+    }
+
+    /// A knob may choose the clock source, or change anything else in the record.
+    fn observe_tuned(
+        &mut self,
+        mut orders: Orders,
+        values: Vec<String>,
+    ) -> Result<Outcome, Interrupted> {
+        let unreadable = |what, error| {
+            Ok(Outcome::failed(format!("{what} cannot be read under the knob: {error}")))
+        };
+        match clock::quality() {
+            Ok(quality) => orders.clock = quality,
+            Err(error) => return unreadable("the clock", error),
+        }
+        let mut measured = match self.observe(&orders)? {
+            Outcome::Measured(measured) => measured,
+            other => return Ok(other),
+        };
+        measured.knobs = values;
+        if orders.request.extras.wants_machine {
+            match this_machine() {
+                Ok(machine) => measured.machine = Some(machine),
+                Err(error) => return unreadable("the machine's record", error),
+            }
+        }
+        Ok(Outcome::Measured(measured))
     }
 
     fn perform(&mut self, orders: &Orders) -> Result<Outcome, Interrupted> {
@@ -185,7 +241,7 @@ impl Launcher for Local {
                 "the program was replaced during the run; try: running a copy of it",
             ));
         }
-        let mut orders = match (self.orders(request), self.scratch(request)) {
+        let orders = match (self.orders(request), self.scratch(request)) {
             (Ok(orders), Ok(scratch)) => Orders { scratch, ..orders },
             (Err(reason), _) => return Ok(Outcome::Skipped(reason)),
             (_, Err(error)) => {
@@ -194,28 +250,11 @@ impl Launcher for Local {
                 )));
             }
         };
-        let knobs = self.knobs.set(&request.extras.knobs, &mut self.janitor);
-        if !request.extras.knobs.is_empty() {
-            // One of them may choose the clock source.
-            orders.clock = clock::quality().unwrap_or(self.clock);
+        if request.extras.knobs.is_empty() {
+            self.observe(&orders)
+        } else {
+            self.observe_under_knobs(orders)
         }
-        let before = Reading::take(&orders.cpus);
-        let mut outcome = knobs
-            .as_ref()
-            .map_or_else(|reason| Ok(Outcome::failed(reason)), |_| self.perform(&orders));
-        match &mut outcome {
-            Ok(Outcome::Measured(measured)) => {
-                measured.load = Reading::take(&orders.cpus).since(&before);
-                measured.knobs = knobs.unwrap_or_default();
-                measured.machine =
-                    request.extras.wants_machine.then(this_machine).and_then(Result::ok);
-            }
-            _ => {
-                platform::waitset::reclaim();
-                orders.scratch.iter().for_each(|scratch| postgres::end_servers(scratch));
-            }
-        }
-        self.knobs.restore().map_or_else(|reason| Ok(Outcome::failed(reason)), |()| outcome)
     }
 }
 

@@ -48,11 +48,22 @@ impl Profiler {
         let data = tempfile::tempfile()
             .map_err(|error| format!("perf needs a file under TMPDIR: {error}"))?;
         let profiler = Self { has_cycles, data };
-        match profiler.wrap(&Command::new("true")).output() {
-            Ok(output) if output.status.success() => Ok(profiler),
-            Ok(_) => Err("perf could not sample all CPUs; try: root, or the sysctl kernel.perf_event_paranoid=0".into()),
-            Err(_) => Err("it needs perf; try: installing linux-perf or linux-tools".into()),
+        let Ok(version) = perf().arg("--version").output() else {
+            return Err("it needs perf; try: installing linux-perf or linux-tools".into());
+        };
+        // Ubuntu's is a script that looks for the one which was built with the running kernel.
+        if !version.status.success() {
+            return Err("perf is installed, but not for the running kernel; try: installing linux-tools-$(uname -r), \
+                        or any real perf first in PATH".into());
         }
+        if !profiler
+            .wrap(&Command::new("true"))
+            .output()
+            .is_ok_and(|output| output.status.success())
+        {
+            return Err("perf could not sample all CPUs; try: root, or the sysctl kernel.perf_event_paranoid=0".into());
+        }
+        Ok(profiler)
     }
 
     pub fn wrap(&self, trial: &Command) -> Command {
@@ -130,9 +141,15 @@ impl Profiler {
 /// A frame is `ADDRESS SYMBOL (FILE)`. Without a symbol it gets its file's name, and no path.
 fn function(frame: &str) -> Option<String> {
     let (address, rest) = frame.trim().split_once(' ')?;
-    let (symbol, file) = rest.rsplit_once(" (").filter(|(_, file)| *file != "[unknown])")?;
+    // Both the symbol and the path may hold brackets.
+    let at =
+        [" (/", " (["].iter().filter_map(|start| rest.find(start)).min().or(rest.rfind(" ("))?;
+    let (symbol, file) = (&rest[..at], rest[at + 2..].strip_suffix(')')?);
+    if file == "[unknown]" {
+        return None;
+    }
     let name = match symbol {
-        "[unknown]" => format!("[{}]", file.rsplit('/').next()?.trim_matches(['[', ']', ')'])),
+        "[unknown]" => format!("[{}]", file.rsplit('/').next()?.trim_matches(['[', ']'])),
         // Compilers number their copies of a function differently in each build.
         _ => symbol.split(['.', '@']).next()?.replace(';', ","),
     };
@@ -178,5 +195,13 @@ mod tests {
         let expected =
             [("[libc.so.6];finish_task_switch_[k]".into(), 0.75), ("f<[u8, 2]> (x)".into(), 0.25)];
         assert_eq!(stacks, expected.into());
+    }
+
+    #[test]
+    fn brackets_in_a_path_do_not_bring_it_into_the_name() {
+        let name = |frame| function(frame).unwrap();
+        assert_eq!(name("55d0 main (/home/alice/build (2)/bin/x)"), "main");
+        assert_eq!(name("55d0 [unknown] (/home/alice/build (2)/bin/x)"), "[x]");
+        assert_eq!(name("55d0 call<void (int)> (/tmp/x (deleted))"), "call<void (int)>");
     }
 }

@@ -4,8 +4,6 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
-use crate::plan::Budget;
-
 const STEPS: u64 = 1000;
 
 pub struct Progress(ProgressBar);
@@ -18,19 +16,11 @@ impl Progress {
         Self(bar.with_style(style.progress_chars("=> ")).with_finish(ProgressFinish::AndClear))
     }
 
-    /// `rounds` includes the finished part of the present one.
-    pub fn show(&self, budget: Budget, rounds: f64, spent: Duration) {
-        let done = match budget {
-            Budget::Rounds(all) => rounds / f64::from(all),
-            Budget::Time(all) => spent.div_duration_f64(all).min(rounds),
-        };
+    /// `done` is a share of the run.
+    pub fn show(&self, (round, done): (u32, f64), spent: Duration) {
         let done = done.clamp(1e-6, 1.0);
         let left = Duration::from_secs((spent.as_secs_f64() * (1.0 / done - 1.0)).ceil() as u64);
         self.0.set_position((done * STEPS as f64) as u64);
-        self.0.set_message(format!(
-            "round {}, {} left",
-            rounds.ceil(),
-            humantime::format_duration(left)
-        ));
+        self.0.set_message(format!("round {round}, {} left", humantime::format_duration(left)));
     }
 }

@@ -1,33 +1,22 @@
 //! Carries out a plan, and writes down what comes of each trial.
 
-use std::collections::HashSet;
-use std::hash::{BuildHasher, RandomState};
-use std::time::{Duration, Instant, SystemTime};
+use std::collections::{HashMap, HashSet};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use itertools::Itertools;
 
 use super::progress::Progress;
-use super::{Target, agent, signals};
-use crate::model::host::Host;
-
+use super::{Target, agent, preamble, signals};
+use crate::analysis;
+use crate::model::Standing;
 use crate::model::case::CaseId;
-use crate::model::metric::Metric;
 use crate::model::outcome::{Measurement, Outcome};
 use crate::model::request::TrialKind;
-use crate::plan::{Budget, Plan, PlannedTrial, Schedule, Shares};
-use crate::record::{
-    Experiment, Header, Line, Omission, Run, SOLE_VARIANT, TrialLine, Variant, Writer,
-    public_setting,
-};
-use crate::scenario;
+use crate::plan::{Agenda, Findings, Plan, PlannedTrial, Step};
+use crate::record::{Line, Omission, Run, SOLE_VARIANT, TrialLine, Writer};
 
 /// After this many spoiled trials in a row, the cause is not going away.
 const MOST_SPOILED: usize = 20;
-
-/// Looking whether cases are settled takes time, so it is done ever more rarely.
-const FIRST_LOOK: u32 = 6;
-const LOOKS_PER_DOUBLING: u32 = 12;
 
 /// A trial failed, which has an exit code of its own.
 #[derive(Debug, thiserror::Error)]
@@ -38,300 +27,205 @@ pub struct Failure {
     pub output: String,
 }
 
-/// Tells which cases need no further trial.
-pub type Settled = fn(&Run) -> HashSet<CaseId>;
+impl Findings for Run {
+    fn standings(&self) -> HashMap<CaseId, Standing> {
+        analysis::standings(self)
+    }
 
-pub struct Runner<'a> {
+    fn suspicion(&self, case: &CaseId) -> f64 {
+        analysis::suspicion(self, case)
+    }
+}
+
+struct Runner<'a> {
     plan: &'a Plan,
+    agenda: Agenda<'a>,
     targets: &'a mut [Target],
     writer: &'a mut Writer,
-    /// Steps that are not worth another try.
-    dropped: HashSet<PlannedTrial>,
     /// Lines that need saying once only.
     said: HashSet<String>,
     spoiled_in_a_row: usize,
-    /// A run may go on in a file that has rounds already.
-    first_round: u32,
+    began: Instant,
     /// Time spent suspended, which the budget does not pay for.
     lost: Duration,
 }
 
-impl<'a> Runner<'a> {
-    pub fn new(plan: &'a Plan, targets: &'a mut [Target], writer: &'a mut Writer) -> Result<Self> {
-        for cases in plan.cases.chunk_by(|a, b| a.scenario() == b.scenario()) {
-            let (scenario, _) = scenario::of(&cases[0])?;
-            let is_counted = targets[0].launcher.host().machine.counts_instructions;
-            let headline = if is_counted { Metric::InstructionsPerOp } else { scenario.headline };
-            let (name, op, headline) =
-                (scenario.name.into(), scenario.op.into(), headline.to_string());
-            writer.append(&Line::Scenario(Experiment {
-                name,
-                op,
-                headline,
-                cases: cases.into(),
-                params: scenario.params.iter().map(Into::into).collect(),
-            }))?;
-        }
-        for reason in
-            targets.iter().filter_map(|one| one.launcher.host().cannot_pin.as_ref()).unique()
-        {
-            writer.append(&Line::Note(format!(
-                "Workers ran unpinned where pinning is impossible: {reason}"
-            )))?;
-        }
-        let samples = writer.run.trials.iter().flat_map(|trials| trials.by_case.values());
-        let first_round =
-            samples.filter_map(|samples| Some(samples.last()?.round + 1)).max().unwrap_or(0);
-        let (dropped, said) = Default::default();
-        Ok(Self {
-            first_round,
-            plan,
-            targets,
-            writer,
-            dropped,
-            said,
-            spoiled_in_a_row: 0,
-            lost: Duration::ZERO,
-        })
+/// The budget has been running since `began`.
+pub fn conduct(
+    plan: &Plan,
+    targets: &mut [Target],
+    writer: &mut Writer,
+    began: Instant,
+) -> Result<()> {
+    for line in preamble::lines(plan, targets)? {
+        writer.append(line)?;
+    }
+    let agenda = Agenda::new(plan, writer.run.next_round());
+    let said = HashSet::new();
+    Runner { plan, agenda, targets, writer, said, spoiled_in_a_row: 0, began, lost: Duration::ZERO }
+        .run()
+}
+
+impl Runner<'_> {
+    fn spent(&self) -> Duration {
+        self.began.elapsed().saturating_sub(self.lost)
     }
 
-    /// The budget has been running since `began`.
-    pub fn conduct(
-        &mut self,
-        schedule: Schedule,
-        budget: Budget,
-        began: Instant,
-        settled: Option<Settled>,
-    ) -> Result<()> {
-        let (progress, mut shares) = (Progress::new(), Shares::new(schedule.cases));
-        let (mut next_look, mut pace) = (FIRST_LOOK, Duration::ZERO);
-        'rounds: for round in 0.. {
-            if let Some(settled) = settled.filter(|_| round >= next_look) {
-                let settled = settled(&self.writer.run);
-                let is_done = |step: &PlannedTrial| settled.contains(&self.plan.cases[step.case]);
-                self.dropped.extend(schedule.round(round).into_iter().filter(is_done));
-                next_look = round + round.div_ceil(LOOKS_PER_DOUBLING);
-            }
-            let mut steps = schedule.round(round);
-            steps.retain(|step| !self.dropped.contains(step));
-            // Without variants, it is the cases of one round that are paired.
-            if schedule.variants > 1
-                && !schedule.variants_take_turns
-                && matches!(budget, Budget::Time(_))
-            {
-                shares.ration(&mut steps);
-            }
-            // The variants of a case stand or fall together, and a boot serves a whole round.
-            let pieces = steps.chunk_by(|a, b| {
-                schedule.variants_take_turns || (a.case, a.kind) == (b.case, b.kind)
-            });
-            let mut done = 0;
-            for piece in pieces {
-                let spent = began.elapsed().saturating_sub(self.lost);
-                let is_first = round == 0 && done == 0;
-                if !is_first && !budget.allows(round, spent, pace) {
-                    self.leave_out(if round == 0 { &steps[done..] } else { &[] })?;
-                    break 'rounds;
+    fn run(mut self) -> Result<()> {
+        let progress = Progress::new();
+        while let Some(batch) = self.agenda.next(self.spent(), &self.writer.run) {
+            let before = self.spent();
+            for turn in batch.chunk_by(|a, b| a.trial.variant == b.trial.variant) {
+                for &step in turn {
+                    self.perform(step)?;
+                    progress.show(self.agenda.progress(self.spent()), self.spent());
                 }
-                for (index, &step) in piece.iter().enumerate() {
-                    self.perform(step, self.first_round + round)?;
-                    if piece.get(index + 1).is_none_or(|next| next.variant != step.variant) {
-                        self.end_turn(step.variant)?;
-                    }
-                    done += 1;
-                    progress.show(
-                        budget,
-                        f64::from(round) + done as f64 / steps.len() as f64,
-                        began.elapsed().saturating_sub(self.lost),
-                    );
-                }
-                pace = began.elapsed().saturating_sub(self.lost).saturating_sub(spent);
-                shares.charge(piece[0].case, pace);
+                self.end_turn(turn[0].trial.variant)?;
             }
-            if steps.is_empty() {
-                break;
-            }
+            self.agenda.has_done(&batch, self.spent().saturating_sub(before));
         }
-        self.writer.append(&Line::End {
-            wall_ns: began.elapsed().saturating_sub(self.lost).as_nanos() as u64,
-        })
-    }
-
-    /// Records the trials that even the first round had no time for.
-    fn leave_out(&mut self, steps: &[PlannedTrial]) -> Result<()> {
-        for step in steps {
-            let (case, variant) =
-                (self.plan.cases[step.case].clone(), self.targets[step.variant].name.clone());
-            let reason = "the time was up before its first trial; try: more --time".into();
-            self.writer
-                .append(&lack(step.kind, Omission { case, variant, metric: None, reason }))?;
+        for trial in self.agenda.never_tried() {
+            self.skip(trial, "the time was up before its first trial; try: more --time".into())?;
         }
-        Ok(())
+        self.writer.append(Line::End { wall_ns: self.spent().as_nanos() as u64 })
     }
 
     fn end_turn(&mut self, variant: usize) -> Result<()> {
-        let Target { name, launcher, .. } = &mut self.targets[variant];
-        let note = launcher.rest().map(|note| Line::Note(format!("{name}: {note}")));
-        note.map_or(Ok(()), |note| self.say_once(&note))
+        let target = &mut self.targets[variant];
+        let Some(note) = target.launcher.rest() else { return Ok(()) };
+        let note = format!("{}: {note}", target.name);
+        self.say_once(Line::Note(note))
     }
 
-    fn say_once(&mut self, line: &Line) -> Result<()> {
+    fn say_once(&mut self, line: Line) -> Result<()> {
         if self.said.insert(format!("{line:?}")) { self.writer.append(line) } else { Ok(()) }
     }
 
+    fn omission(&self, trial: PlannedTrial, metric: Option<String>, reason: String) -> Omission {
+        let case = self.plan.cases[trial.case].clone();
+        Omission { case, variant: self.targets[trial.variant].name.clone(), metric, reason }
+    }
+
     /// Runs and records one trial.
-    fn perform(&mut self, step: PlannedTrial, round: u32) -> Result<()> {
+    fn perform(&mut self, step: Step) -> Result<()> {
         signals::check()?;
-        if self.dropped.contains(&step) {
+        if self.agenda.is_given_up(step.trial) {
             return Ok(());
         }
-        let (case, variant) =
-            (&self.plan.cases[step.case], self.targets[step.variant].name.clone());
-        let request = {
-            let Target { cpus, extras, .. } = &self.targets[step.variant];
-            self.plan.request(step, round, cpus.clone(), extras)
-        };
-        let (began, _) = (Instant::now(), signals::take_resumed());
-        let mut outcome = self.targets[step.variant].launcher.launch(&request)?;
-        // Ctrl-C also reaches a variant, whose end is then no failure.
-        if !matches!(outcome, Outcome::Measured(_)) {
-            signals::check()?;
+        let outcome = self.launch(step)?;
+        if !matches!(outcome, Outcome::Spoiled(_)) {
+            self.spoiled_in_a_row = 0;
         }
-        if signals::take_resumed() {
+        match outcome {
+            Outcome::Measured(measured) => self.keep(step, *measured),
+            Outcome::Skipped(reason) => self.skip(step.trial, reason),
+            Outcome::Spoiled(reason) => self.spoil(step.trial, reason),
+            Outcome::Failed { reason, output } => self.fail(step.trial, reason, output),
+        }
+    }
+
+    fn launch(&mut self, Step { trial, round }: Step) -> Result<Outcome> {
+        let target = &mut self.targets[trial.variant];
+        let request = self.plan.request(trial, round, target.cpus.clone(), &target.extras);
+        signals::take_resumed();
+        let began = Instant::now();
+        let outcome = target.launcher.launch(&request)?;
+        let was_suspended = signals::take_resumed();
+        if was_suspended {
             self.lost += began.elapsed();
-            if let Outcome::Measured(_) = outcome {
-                outcome = Outcome::Spoiled("the run was suspended during the trial".into());
-            }
         }
-        if matches!(&outcome, Outcome::Measured(measured) if step.kind == TrialKind::Profiling && measured.details.stacks.is_empty())
-        {
-            outcome = Outcome::Skipped(
+        let Outcome::Measured(measured) = &outcome else {
+            // Ctrl-C also reaches a variant, whose end is then no failure.
+            signals::check()?;
+            return Ok(outcome);
+        };
+        if was_suspended {
+            return Ok(Outcome::Spoiled("the run was suspended during the trial".into()));
+        }
+        if trial.kind == TrialKind::Profiling && measured.details.stacks.is_empty() {
+            return Ok(Outcome::Skipped(
                 "that release cannot profile; try: a newer waitbench there".into(),
-            );
+            ));
         }
-        self.spoiled_in_a_row =
-            if let Outcome::Spoiled(_) = outcome { self.spoiled_in_a_row + 1 } else { 0 };
-        let omission = |metric, reason| Omission {
-            case: case.clone(),
-            variant: variant.clone(),
-            metric,
-            reason,
+        Ok(outcome)
+    }
+
+    fn keep(&mut self, Step { trial, round }: Step, measured: Measurement) -> Result<()> {
+        if let Some(note) = measured.note {
+            self.say_once(Line::Note(note))?;
+        }
+        for (metric, reason) in measured.absent {
+            self.say_once(Line::Absent(self.omission(trial, Some(metric), reason)))?;
+        }
+        if measured.metrics.is_empty() && measured.details.stacks.is_empty() {
+            self.agenda.give_up(trial);
+            return Ok(());
+        }
+        self.writer.append(Line::Trial(Box::new(TrialLine {
+            case: self.plan.cases[trial.case].clone(),
+            variant: self.targets[trial.variant].name.clone(),
+            round,
+            kind: trial.kind,
+            cpus: measured.cpus,
+            workers: measured.workers,
+            ops: measured.ops,
+            warm_up_ops: measured.warm_up_ops,
+            elapsed_ns: measured.elapsed_ns,
+            untimed_ns: measured.untimed_ns,
+            pauses: measured.pauses,
+            metrics: measured.metrics,
+            load: measured.load,
+            details: measured.details,
+        })))
+    }
+
+    /// Without its timing a case is skipped. Any other kind of trial is only absent.
+    fn skip(&mut self, trial: PlannedTrial, reason: String) -> Result<()> {
+        self.agenda.give_up(trial);
+        let what = match trial.kind {
+            TrialKind::Timing => {
+                return self.say_once(Line::Skipped(self.omission(trial, None, reason)));
+            }
+            TrialKind::Long => "long trials",
+            TrialKind::Counting => "counters",
+            TrialKind::Profiling => "profile",
         };
-        let (reason, output) = match outcome {
-            Outcome::Measured(measured) => {
-                let Measurement {
-                    ops,
-                    warm_up_ops,
-                    elapsed_ns,
-                    cpus,
-                    workers,
-                    metrics,
-                    absent,
-                    load,
-                    details,
-                    note,
-                    ..
-                } = *measured;
-                note.map(|note| self.say_once(&Line::Note(note))).transpose()?;
-                for (metric, reason) in absent {
-                    self.say_once(&Line::Absent(omission(Some(metric), reason)))?;
-                }
-                if metrics.is_empty() && details.stacks.is_empty() {
-                    self.dropped.insert(step);
-                    return Ok(());
-                }
-                let (case, kind) = (case.clone(), step.kind);
-                let trial = TrialLine {
-                    case,
-                    variant,
-                    round,
-                    kind,
-                    cpus,
-                    workers,
-                    ops,
-                    warm_up_ops,
-                    elapsed_ns,
-                    metrics,
-                    load,
-                    details,
-                };
-                return self.writer.append(&Line::Trial(trial.into()));
-            }
-            Outcome::Skipped(reason) => {
-                self.dropped.insert(step);
-                if step.kind == TrialKind::Timing {
-                    self.dropped.extend(
-                        [TrialKind::Counting, TrialKind::Profiling]
-                            .map(|kind| PlannedTrial { kind, ..step }),
-                    );
-                }
-                return self.say_once(&lack(step.kind, omission(None, reason)));
-            }
-            Outcome::Spoiled(reason) if self.spoiled_in_a_row < MOST_SPOILED => {
-                return self.writer.append(&Line::Spoiled(omission(None, reason)));
-            }
-            Outcome::Spoiled(reason) => {
-                (format!("{MOST_SPOILED} trials in a row were spoiled: {reason}"), String::new())
-            }
-            Outcome::Failed { reason, output } => (reason, output),
+        self.say_once(Line::Absent(self.omission(trial, Some(what.into()), reason)))
+    }
+
+    fn spoil(&mut self, trial: PlannedTrial, reason: String) -> Result<()> {
+        self.spoiled_in_a_row += 1;
+        if self.spoiled_in_a_row < MOST_SPOILED {
+            return self.writer.append(Line::Spoiled(self.omission(trial, None, reason)));
+        }
+        self.fail(
+            trial,
+            format!("{MOST_SPOILED} trials in a row were spoiled: {reason}"),
+            String::new(),
+        )
+    }
+
+    fn fail(&mut self, trial: PlannedTrial, reason: String, output: String) -> Result<()> {
+        let omission = self.omission(trial, None, reason.clone());
+        let what = match omission.variant.as_str() {
+            SOLE_VARIANT => omission.case.to_string(),
+            variant => format!("variant {variant}, {}", omission.case),
         };
-        self.writer.append(&Line::Failed(omission(None, reason.clone())))?;
-        let what = if variant == SOLE_VARIANT {
-            case.to_string()
-        } else {
-            format!("variant {variant}, {case}")
-        };
+        self.writer.append(Line::Failed(omission))?;
         Err(Failure { what, reason, output }.into())
     }
 }
 
-/// Without its timing a case is skipped. Any other kind of trial is only absent.
-fn lack(kind: TrialKind, omission: Omission) -> Line {
-    let absent =
-        |what: &str| Line::Absent(Omission { metric: Some(what.into()), ..omission.clone() });
-    match kind {
-        TrialKind::Timing => Line::Skipped(omission),
-        TrialKind::Counting => absent("counters"),
-        TrialKind::Profiling => absent("profile"),
-    }
-}
-
-/// The header of a new run, as far as its plan and its targets know it.
-pub fn header(plan: &Plan, targets: &[Target]) -> Header {
-    let scrubber = super::scrubber();
-    let variant =
-        |Target { name, launcher, extras, postgres_version, knobs, tuned, .. }: &Target| {
-            let Host { mut build, mut machine, .. } = launcher.host().clone();
-            if let Some(tuned) = tuned {
-                machine.take_tunables(tuned.clone());
-            }
-            scrubber.machine(&mut machine);
-            build.postgres.clone_from(postgres_version);
-            build.knobs.clone_from(knobs);
-            build.postgres_settings.extend(
-                extras
-                    .postgres
-                    .iter()
-                    .flat_map(|postgres| &postgres.settings)
-                    .map(|setting| public_setting(setting)),
-            );
-            Variant { name: name.clone(), build, machine }
-        };
-    Header {
-        run: format!("{:016x}", RandomState::new().hash_one(())),
-        started: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
-        seed: plan.seed,
-        trial_time_ns: plan.trial_time.as_nanos() as u64,
-        variants: targets.iter().map(variant).collect(),
-        ..Header::default()
-    }
-}
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::launch::Launcher;
     use crate::launch::signals::Interrupted;
+    use crate::model::host::Host;
+    use crate::model::metric::Metric;
     use crate::model::request::Request;
+    use crate::plan::{Budget, UsableCpus, Wishes, synthetic_host};
+    use crate::record::{Privacy, Scrubber};
 
     /// Answers each request with what a function makes of it and of its number.
     struct Mock(Host, usize, fn(&Request, usize) -> Outcome);
@@ -356,51 +250,59 @@ mod tests {
 
     /// Two cases, with `poll` and `epoll`, each timed and counted.
     fn conduct(rounds: u32, answer: fn(&Request, usize) -> Outcome) -> (Result<()>, Run) {
-        conduct_within(Budget::Rounds(rounds), None, answer)
+        conduct_within(Budget::Rounds(rounds), false, answer)
     }
 
     #[test]
     fn a_settled_case_gets_no_further_trial() {
-        let polls: Settled = |run| run.experiments[0].cases[..1].iter().cloned().collect();
-        let (_, run) = conduct_within(Budget::Rounds(20), Some(polls), |_, _| measured());
-        assert_eq!(run.trial_count(), 2 * (FIRST_LOOK as usize + 20));
+        let (_, run) = conduct_within(Budget::Rounds(100), true, |request, number| {
+            let mut measured = Measurement::default();
+            let noise = if request.case.primitive() == "poll" { 0 } else { number };
+            measured.set(Metric::NsPerOp, 1.0 + noise as f64);
+            Outcome::Measured(measured.into())
+        });
+        let trials = |case: usize| run.trials[0].by_case[&run.cases[case]].len();
+        assert!(trials(0) < 40 && trials(1) == 200, "{} and {}", trials(0), trials(1));
     }
 
     #[test]
     fn a_case_that_the_time_does_not_reach_is_recorded_as_skipped() {
-        let (_, run) = conduct_within(Budget::Time(Duration::ZERO), None, |_, _| measured());
+        let (_, run) = conduct_within(Budget::Time(Duration::ZERO), false, |_, _| measured());
         assert_eq!((run.trial_count(), run.skipped.len()), (1, 1));
     }
 
     fn conduct_within(
         budget: Budget,
-        settled: Option<Settled>,
+        until_settled: bool,
         answer: fn(&Request, usize) -> Outcome,
     ) -> (Result<()>, Run) {
         let case = |primitive| {
             format!("uncontended/{primitive}/workers=threads/placement=unpinned/channel=pipe")
         };
         let cases = ["poll", "epoll"].map(|primitive| case(primitive).parse().unwrap()).into();
+        let host = synthetic_host(1, 1, 2, 1);
+        let wishes = Wishes { counters: true, until_settled, seed: 1, ..Wishes::default() };
         let plan = Plan {
-            cases,
-            trial_time: Duration::ZERO,
-            timeout: Duration::ZERO,
-            seed: 1,
-            files: Default::default(),
-        };
-        let schedule = Schedule {
-            cases: 2,
-            variants: 1,
-            counters: true,
-            profile: false,
-            variants_take_turns: false,
-            seed: 1,
+            budget,
+            ..Plan::new(cases, &[UsableCpus::new(&host, None).unwrap()], &wishes).unwrap()
         };
         let mut targets = [Target::new("mock", Mock(Host::default(), 0, answer), None)];
         let directory = tempfile::tempdir().unwrap();
-        let mut writer = Writer::create_in(directory.path(), header(&plan, &targets)).unwrap();
-        let mut runner = Runner::new(&plan, &mut targets, &mut writer).unwrap();
-        (runner.conduct(schedule, budget, Instant::now(), settled), writer.run)
+        let privacy = Privacy {
+            scrubber: Scrubber::new(["alice".into()], "/".into()),
+            keeps_the_command: false,
+        };
+        let mut writer =
+            Writer::create_in(directory.path(), preamble::header(&plan, &targets), privacy)
+                .unwrap();
+        (super::conduct(&plan, &mut targets, &mut writer, Instant::now()), writer.run)
+    }
+
+    #[test]
+    fn what_a_variant_says_is_scrubbed_before_it_is_stored() {
+        let (_, run) =
+            conduct(1, |_, _| Outcome::Skipped("alice cannot read /srv/team/x on 10.0.0.1".into()));
+        assert_eq!(run.skipped[0].reason, "... cannot read .../x on ...");
     }
 
     #[test]

@@ -10,6 +10,7 @@ use std::{env, io, thread};
 
 use nix::unistd::geteuid;
 
+use super::janitor::{Chore, Janitor};
 use crate::scenario::postgres;
 
 const PREFIX: &str = "waitbench-pg.";
@@ -19,6 +20,8 @@ const LONGEST_PARENT: usize = 55;
 
 pub struct Scratch {
     pub path: PathBuf,
+    /// Before the lock, so that the directory stays locked until it has been removed.
+    _janitor: Janitor,
     _lock: File,
 }
 
@@ -32,10 +35,10 @@ fn parent() -> PathBuf {
 }
 
 impl Scratch {
-    /// `announce` is told of the path before it exists.
-    pub fn create(announce: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<Self> {
+    pub fn create() -> io::Result<Self> {
         let path = parent().join(format!("{PREFIX}{:012x}", fastrand::u64(..1 << 48)));
-        announce(&path)?;
+        let mut janitor = Janitor::start(&[])?;
+        janitor.assign(&Chore::RemoveScratch(path.clone()))?;
         fs::create_dir(&path)?;
         // Root's servers run as another user, who must be able to pass through.
         fs::set_permissions(
@@ -45,7 +48,7 @@ impl Scratch {
         // It gets its name only when it is held.
         let lock = tempfile::NamedTempFile::new_in(&path)?;
         lock.as_file().lock()?;
-        Ok(Self { _lock: lock.persist(path.join(LOCK))?, path })
+        Ok(Self { _janitor: janitor, _lock: lock.persist(path.join(LOCK))?, path })
     }
 }
 

@@ -28,7 +28,7 @@ fn perform(orders: &Orders) -> Result<Measurement> {
     let mut trial = Trial::new(orders, primitive);
     trial.size_the_futex_hash()?;
     match orders.request.kind {
-        TrialKind::Timing => (scenario.run)(&trial),
+        TrialKind::Timing | TrialKind::Long => (scenario.run)(&trial),
         TrialKind::Counting => count(scenario, trial),
         TrialKind::Profiling => {
             trial.instrument = Some(Instrument::Profiler);
@@ -59,7 +59,7 @@ fn count(scenario: &Scenario, mut trial: Trial<'_>) -> Result<Measurement> {
         matches!(metric, Metric::ReschedulingInterruptsPerOp | Metric::CallInterruptsPerOp)
     };
     counted.metrics.retain(is_activity);
-    counted.absent.retain(|name, _| name.parse().map_or(true, is_activity));
+    counted.absent.retain(|name, _| Metric::built_in(name).is_none_or(is_activity));
     counted.details.histogram = None;
     for instrument in [Instrument::Hardware, Instrument::Tracepoint] {
         let events =
@@ -82,8 +82,9 @@ fn count(scenario: &Scenario, mut trial: Trial<'_>) -> Result<Measurement> {
         }
         counted
             .absent
-            .extend(pass.absent.into_iter().filter(|(name, _)| name.parse::<Metric>().is_err()));
+            .extend(pass.absent.into_iter().filter(|(name, _)| Metric::built_in(name).is_none()));
         counted.details.calls.append(&mut pass.details.calls);
+        counted.note = pass.note.or(counted.note);
     }
     Ok(counted)
 }

@@ -1,6 +1,6 @@
 //! Reads, writes and restores a file of the kernel or a sysctl.
 
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -14,9 +14,16 @@ pub enum Place {
     Sysctl(String),
 }
 
+/// Linux has limits that can be given in either way, such as `vm.dirty_bytes` and `vm.dirty_ratio`.
+/// Writing one sets the other to zero, and a zero may not be written.
+const COUPLED_ENDINGS: [&str; 3] = ["_bytes", "_kbytes", "_ratio"];
+
+fn sysctl_program() -> &'static str {
+    if Path::new("/sbin/sysctl").exists() { "/sbin/sysctl" } else { "/usr/sbin/sysctl" }
+}
+
 fn sysctl(arguments: &[&str]) -> Result<String, String> {
-    let output = Command::new("sysctl")
-        .env("PATH", "/sbin:/usr/sbin")
+    let output = Command::new(sysctl_program())
         .args(arguments)
         .output()
         .map_err(|error| error.to_string())?;
@@ -42,6 +49,31 @@ impl Place {
         let files = glob::glob(&pattern.to_string_lossy()).map_err(|error| error.to_string())?;
         let places = files.flatten().map(Self::File).collect_vec();
         if places.is_empty() { Err("there is no such file or sysctl".into()) } else { Ok(places) }
+    }
+
+    /// Those that a write to this one changes too.
+    pub fn partners(&self) -> Vec<Self> {
+        let Self::File(file) = self else { return Vec::new() };
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        let Some(stem) = COUPLED_ENDINGS.iter().find_map(|ending| name.strip_suffix(ending)) else {
+            return Vec::new();
+        };
+        let others = COUPLED_ENDINGS.map(|ending| file.with_file_name(format!("{stem}{ending}")));
+        others
+            .into_iter()
+            .filter(|other| other != file && other.is_file())
+            .map(Self::File)
+            .collect()
+    }
+
+    /// What every run locks before it changes this. A sysctl is no file, so its program stands in.
+    pub fn lock_file(&self) -> Result<File, String> {
+        self.read()?;
+        let path = match self {
+            Self::File(file) => file,
+            Self::Sysctl(_) => Path::new(sysctl_program()),
+        };
+        File::open(path).map_err(|error| error.to_string())
     }
 
     pub fn read(&self) -> Result<String, String> {
@@ -83,15 +115,26 @@ pub struct Saved {
 }
 
 impl Saved {
+    /// `wanted` is what will be written.
+    pub fn of(place: Place, wanted: &str) -> Result<Self, String> {
+        let contents = place.read()?;
+        Ok(Self { value: present_value(&contents, wanted), contents, place })
+    }
+
     pub fn restore(&self) -> Result<(), String> {
-        if self.place.read()? != self.contents {
-            self.place.write(&self.value)?;
-            // An ordinary file keeps just what it is given.
-            if self.place.read()? == self.value && self.value != self.contents {
-                self.place.write(&self.contents)?;
-            }
+        if self.place.read()? == self.contents {
+            return Ok(());
         }
-        Ok(())
+        // A write of nothing would never reach the kernel.
+        let is_empty_file = self.value.is_empty() && matches!(self.place, Place::File(_));
+        let written = if is_empty_file { "\n" } else { &self.value };
+        self.place.write(written)?;
+        // An ordinary file keeps just what it is given.
+        if self.place.read()? == written && written != self.contents {
+            self.place.write(&self.contents)?;
+        }
+        let found = present_value(&self.place.read()?, &self.value);
+        if found == self.value { Ok(()) } else { Err(format!("it reads back as '{found:.60}'")) }
     }
 }
 

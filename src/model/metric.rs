@@ -1,31 +1,47 @@
 //! What a trial can measure, and which way is better.
 
+use std::collections::BTreeSet;
 use std::fmt;
+use std::sync::Mutex;
 
 use platform::counters::Event;
-use serde::de::{Error, MapAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use strum::{Display, EnumCount, EnumString, IntoStaticStr, VariantArray};
+use serde::{Deserialize, Serialize, Serializer};
 
-/// Declares each metric as `Name: column, unit, better direction, kind, legend`. Its name in files
-/// is the same in snake case, and the order is that of the columns. One without a direction only
-/// describes the conditions, and gets no verdict.
+/// Declares each metric as `Variant: name, column, unit, better direction, kind, legend`, in the
+/// order of the columns. One without a direction only describes the conditions, and gets no verdict.
 macro_rules! metrics {
-    ($($name:ident: $column:literal, $unit:ident, $better:expr, $kind:ident $(, $legend:literal)?;)*) => {
+    ($($variant:ident: $name:literal, $column:literal, $unit:ident, $better:expr, $kind:ident $(, $legend:literal)?;)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[derive(Display, EnumCount, EnumString, IntoStaticStr, VariantArray)]
-        #[strum(serialize_all = "snake_case")]
         pub enum Metric {
-            $($name),*
+            $($variant,)*
+            /// One that a file declares.
+            Declared(&'static Definition),
         }
 
-        const TABLE: [Declaration; Metric::COUNT] = [$(Declaration {
-            column: $column,
-            unit: Unit::$unit,
-            better: $better,
-            kind: Kind::$kind,
-            legend: concat!($($legend)?),
-        }),*];
+        impl Metric {
+            pub const BUILT_IN: &[Self] = &[$(Self::$variant),*];
+
+            pub fn built_in(name: &str) -> Option<Self> {
+                match name {
+                    $($name => Some(Self::$variant),)*
+                    _ => None,
+                }
+            }
+
+            fn definition(self) -> &'static Definition {
+                match self {
+                    $(Self::$variant => &Definition {
+                        name: $name,
+                        column: $column,
+                        unit: Unit::$unit,
+                        better: $better,
+                        kind: Kind::$kind,
+                        legend: concat!($($legend)?),
+                    },)*
+                    Self::Declared(definition) => definition,
+                }
+            }
+        }
     };
 }
 
@@ -33,45 +49,49 @@ const LOWER: Option<Better> = Some(Better::Lower);
 const HIGHER: Option<Better> = Some(Better::Higher);
 
 metrics! {
-    NsPerOp: "time", Nanoseconds, LOWER, Speed;
-    OpsPerS: "rate", PerSecond, HIGHER, Speed;
-    InstructionsPerOp: "instructions", Count, LOWER, Speed, "what the emulated CPU executed, in user and kernel mode";
-    RequestP50Ns: "request p50", Nanoseconds, LOWER, Percentile;
-    RequestP99Ns: "request p99", Nanoseconds, LOWER, Percentile;
-    LatencyP50Ns: "p50", Nanoseconds, LOWER, Percentile;
-    LatencyP99Ns: "p99", Nanoseconds, LOWER, Percentile;
-    LatencyP999Ns: "p99.9", Nanoseconds, LOWER, Percentile;
-    LatencyMaxNs: "trial's max", Nanoseconds, None, Detail;
-    CpuNsPerOp: "CPU time", Nanoseconds, LOWER, Cost;
-    SwitchesPerOp: "switches", Count, LOWER, Cost;
-    VoluntarySwitchesPerOp: "voluntary", Count, None, Cost;
-    InvoluntarySwitchesPerOp: "involuntary", Count, None, Cost;
-    SleptFraction: "waits slept", Fraction, None, Cost;
-    SystemSwitchesPerOp: "system switches", Count, None, Detail, "what vmstat counts, idle tasks included";
-    WakeupsPerOp: "waiters woken", Count, LOWER, Detail;
-    EventsPerWait: "events per wait", Count, None, Detail;
-    BacklogFraction: "backlog", Fraction, None, Detail, "the share of requests still queued when the time was up";
-    ExpiriesPerOp: "timeouts fired", Count, None, Detail;
-    Fairness: "fairness", Fraction, HIGHER, Detail, "1 if all clients got equally far";
-    ReadsPerOp: "client reads", Count, LOWER, Detail;
-    EmptyReadsPerOp: "empty reads", Count, LOWER, Detail;
-    ClientSyscallsPerOp: "client syscalls", Count, LOWER, Detail;
-    PreemptedFraction: "waker preempted", Fraction, None, Detail, "the share of wakes that took the waker's CPU at once; only those are timed";
-    ClockCostNs: "clock cost", Nanoseconds, None, Detail, "that of one reading, which each latency includes";
-    ClockResolutionNs: "clock resolution", Nanoseconds, None, Detail;
-    MigrationsPerOp: "migrations", Count, None, Scheduling;
-    RunnableNsPerOp: "runnable", Nanoseconds, None, Scheduling;
-    ReschedulingInterruptsPerOp: "resched-IPIs", Count, None, Scheduling;
-    CallInterruptsPerOp: "call-IPIs", Count, None, Scheduling;
-    SyscallsPerOp: "syscalls", Count, LOWER, Tracepoint;
-    CyclesUserPerOp: "cycles:u", Count, LOWER, Hardware;
-    CyclesKernelPerOp: "cycles:k", Count, LOWER, Hardware;
-    InstructionsUserPerOp: "instructions:u", Count, LOWER, Hardware;
-    InstructionsKernelPerOp: "instructions:k", Count, LOWER, Hardware;
-    CacheMissesPerOp: "cache-misses", Count, LOWER, Hardware;
+    NsPerOp: "ns_per_op", "time", Nanoseconds, LOWER, Speed;
+    OpsPerS: "ops_per_s", "rate", PerSecond, HIGHER, Speed;
+    InstructionsPerOp: "instructions_per_op", "instructions", Count, LOWER, Speed, "what the emulated CPU executed, in user and kernel mode";
+    RequestP50Ns: "request_p50_ns", "request p50", Nanoseconds, LOWER, Percentile;
+    RequestP99Ns: "request_p99_ns", "request p99", Nanoseconds, LOWER, Percentile;
+    LatencyP50Ns: "latency_p50_ns", "p50", Nanoseconds, LOWER, Percentile;
+    LatencyP99Ns: "latency_p99_ns", "p99", Nanoseconds, LOWER, Percentile;
+    LatencyP999Ns: "latency_p999_ns", "p99.9", Nanoseconds, LOWER, Percentile;
+    SenderLateP50Ns: "sender_late_p50_ns", "sender late p50", Nanoseconds, None, Detail, "how long after it was due a request was sent, which is part of its time";
+    SenderLateP99Ns: "sender_late_p99_ns", "sender late p99", Nanoseconds, None, Detail;
+    LatencyMaxNs: "latency_max_ns", "trial's max", Nanoseconds, None, Detail;
+    CpuNsPerOp: "cpu_ns_per_op", "CPU time", Nanoseconds, LOWER, Cost;
+    SwitchesPerOp: "switches_per_op", "switches", Count, LOWER, Cost;
+    VoluntarySwitchesPerOp: "voluntary_switches_per_op", "voluntary", Count, None, Cost;
+    InvoluntarySwitchesPerOp: "involuntary_switches_per_op", "involuntary", Count, None, Cost;
+    SleptFraction: "slept_fraction", "waits slept", Fraction, None, Cost;
+    SystemSwitchesPerOp: "system_switches_per_op", "system switches", Count, None, Detail, "what vmstat counts, idle tasks included";
+    WakeupsPerOp: "wakeups_per_op", "waiters woken", Count, LOWER, Detail;
+    EventsPerWait: "events_per_wait", "events per wait", Count, None, Detail;
+    BacklogFraction: "backlog_fraction", "backlog", Fraction, None, Detail, "the share of requests left to workers that had not caught up since half time";
+    ExpiriesPerOp: "expiries_per_op", "timeouts fired", Count, None, Detail;
+    Fairness: "fairness", "fairness", Fraction, HIGHER, Detail, "1 if all clients got equally far";
+    ReadsPerOp: "reads_per_op", "client reads", Count, LOWER, Detail;
+    EmptyReadsPerOp: "empty_reads_per_op", "empty reads", Count, LOWER, Detail;
+    ClientSyscallsPerOp: "client_syscalls_per_op", "client syscalls", Count, LOWER, Detail;
+    PreemptedFraction: "preempted_fraction", "waker preempted", Fraction, None, Detail, "the share of wakes that took the waker's CPU at once; only those are timed";
+    ClockCostNs: "clock_cost_ns", "clock cost", Nanoseconds, None, Detail, "that of one reading, which each latency includes";
+    ClockResolutionNs: "clock_resolution_ns", "clock resolution", Nanoseconds, None, Detail;
+    MigrationsPerOp: "migrations_per_op", "migrations", Count, None, Scheduling;
+    RunnableNsPerOp: "runnable_ns_per_op", "runnable", Nanoseconds, None, Scheduling;
+    ReschedulingInterruptsPerOp: "rescheduling_interrupts_per_op", "resched-IPIs", Count, None, Scheduling;
+    CallInterruptsPerOp: "call_interrupts_per_op", "call-IPIs", Count, None, Scheduling;
+    SyscallsPerOp: "syscalls_per_op", "syscalls", Count, LOWER, Tracepoint;
+    CyclesUserPerOp: "cycles_user_per_op", "cycles:u", Count, LOWER, Hardware;
+    CyclesKernelPerOp: "cycles_kernel_per_op", "cycles:k", Count, LOWER, Hardware;
+    InstructionsUserPerOp: "instructions_user_per_op", "instructions:u", Count, LOWER, Hardware;
+    InstructionsKernelPerOp: "instructions_kernel_per_op", "instructions:k", Count, LOWER, Hardware;
+    CacheMissesPerOp: "cache_misses_per_op", "cache-misses", Count, LOWER, Hardware;
 }
 
-struct Declaration {
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Definition {
+    name: &'static str,
     column: &'static str,
     unit: Unit,
     better: Option<Better>,
@@ -79,7 +99,7 @@ struct Declaration {
     legend: &'static str,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
     /// The time of an op, or its inverse.
     Speed,
@@ -92,20 +112,29 @@ pub enum Kind {
     Scheduling,
     Tracepoint,
     Hardware,
+    /// What a file declares, such as a number that an outside program prints.
+    Declared,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Better {
     Lower,
     Higher,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Unit {
+    #[serde(rename = "ns")]
     Nanoseconds,
+    #[serde(rename = "ops/s")]
     PerSecond,
     Count,
     Fraction,
+    /// Of no unit that this release knows.
+    #[serde(other)]
+    Number,
 }
 
 impl Unit {
@@ -115,34 +144,75 @@ impl Unit {
             Self::PerSecond => "ops/s",
             Self::Count => "count",
             Self::Fraction => "fraction",
+            Self::Number => "number",
         }
     }
 }
 
+/// How a file, or the user, describes a metric.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Declaration {
+    pub name: String,
+    pub unit: Unit,
+    pub better: Option<Better>,
+}
+
+impl Declaration {
+    /// The metric of that name, if it is built in.
+    pub fn metric(&self) -> Metric {
+        Metric::built_in(&self.name).unwrap_or_else(|| Metric::Declared(self.intern()))
+    }
+
+    /// Each is kept for good, so that a metric stays a small value that can be copied.
+    fn intern(&self) -> &'static Definition {
+        static NAMES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+        static DEFINITIONS: Mutex<BTreeSet<&Definition>> = Mutex::new(BTreeSet::new());
+
+        let mut names = NAMES.lock().expect("nothing panics under the lock");
+        let name = names.get(&*self.name).copied().unwrap_or_else(|| self.name.clone().leak());
+        names.insert(name);
+
+        let (unit, better) = (self.unit, self.better);
+        let wanted =
+            Definition { name, column: name, unit, better, kind: Kind::Declared, legend: "" };
+        let mut definitions = DEFINITIONS.lock().expect("nothing panics under the lock");
+        let kept = definitions.get(&wanted).copied().unwrap_or_else(|| Box::leak(wanted.into()));
+        definitions.insert(kept);
+        kept
+    }
+}
+
 impl Metric {
-    fn declaration(self) -> &'static Declaration {
-        &TABLE[self as usize]
+    /// If the name is not built in, the metric has no unit and no direction.
+    pub fn named(name: &str) -> Self {
+        let undeclared = || Declaration { name: name.into(), unit: Unit::Number, better: None };
+        Self::built_in(name).unwrap_or_else(|| undeclared().metric())
+    }
+
+    /// As in files and on the command line.
+    pub fn name(self) -> &'static str {
+        self.definition().name
     }
 
     pub fn short_name(self) -> &'static str {
-        self.declaration().column
+        self.definition().column
     }
 
     /// What a column means, where its name and a report's preamble do not say.
     pub fn legend(self) -> Option<&'static str> {
-        Some(self.declaration().legend).filter(|legend| !legend.is_empty())
+        Some(self.definition().legend).filter(|legend| !legend.is_empty())
     }
 
     pub fn unit(self) -> Unit {
-        self.declaration().unit
+        self.definition().unit
     }
 
     pub fn better(self) -> Option<Better> {
-        self.declaration().better
+        self.definition().better
     }
 
     pub fn kind(self) -> Kind {
-        self.declaration().kind
+        self.definition().kind
     }
 
     /// Whether it comes from `--counters`.
@@ -169,88 +239,14 @@ impl From<Event> for Metric {
     }
 }
 
+impl fmt::Display for Metric {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.pad(self.name())
+    }
+}
+
 impl Serialize for Metric {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.into())
-    }
-}
-
-/// The values of one trial, in the order of the table.
-#[derive(Clone, Default)]
-pub struct Metrics(Vec<(Metric, f64)>);
-
-impl Metrics {
-    pub fn get(&self, metric: Metric) -> Option<f64> {
-        self.iter().find(|&(own, _)| own == metric).map(|(_, value)| value)
-    }
-
-    /// One that is not finite is absent.
-    pub fn set(&mut self, metric: Metric, value: f64) {
-        self.retain(|own| own != metric);
-        if value.is_finite() {
-            self.0.insert(self.0.partition_point(|&(own, _)| own < metric), (metric, value));
-        }
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = (Metric, f64)> + '_ {
-        self.0.iter().copied()
-    }
-
-    pub fn retain(&mut self, keep: impl Fn(Metric) -> bool) {
-        self.0.retain(|&(metric, _)| keep(metric));
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.iter().next().is_none()
-    }
-}
-
-impl fmt::Debug for Metrics {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.debug_map().entries(self.iter()).finish()
-    }
-}
-
-/// Seven digits are more than any trial has, and keep files small.
-impl Serialize for Metrics {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.iter().map(|(metric, value)| (metric, value as f32)))
-    }
-}
-
-/// A metric's name, or `None` for one that a later release has added.
-struct Name(Option<Metric>);
-
-impl<'de> Deserialize<'de> for Name {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(Self(String::deserialize(deserializer)?.parse().ok()))
-    }
-}
-
-impl<'de> Deserialize<'de> for Metrics {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Self::default())
-    }
-}
-
-impl<'de> Visitor<'de> for Metrics {
-    type Value = Self;
-
-    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("a map from metric names to numbers")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some((Name(metric), value)) = map.next_entry::<Name, f64>()? {
-            match metric {
-                Some(metric) if (0.0..1e18).contains(&value) => self.set(metric, value),
-                Some(metric) => {
-                    return Err(A::Error::custom(format!("{metric} cannot be {value:e}")));
-                }
-                None => {}
-            }
-        }
-        self.0.shrink_to_fit();
-        Ok(self)
+        serializer.serialize_str(self.name())
     }
 }

@@ -9,7 +9,9 @@ pub mod param;
 pub mod placement;
 pub mod primitive;
 pub mod request;
+pub mod values;
 
+use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 
 use indexmap::IndexMap;
@@ -20,6 +22,33 @@ pub fn group_by<T, K: Eq + Hash>(
     key: impl Fn(&T) -> K,
 ) -> Vec<Vec<T>> {
     let mut groups = IndexMap::<K, Vec<T>>::new();
-    items.into_iter().for_each(|item| groups.entry(key(&item)).or_default().push(item));
+    for item in items {
+        groups.entry(key(&item)).or_default().push(item);
+    }
     groups.into_values().collect()
+}
+
+/// Makes the names differ, as in "a", "a (2)".
+pub fn number_repeats(names: impl IntoIterator<Item = String>) -> Vec<String> {
+    let mut all = Vec::new();
+    let mut taken = HashSet::new();
+    let mut last_numbers = HashMap::<String, usize>::new();
+    for name in names {
+        let number = last_numbers.entry(name.clone()).or_insert(1);
+        let mut choice = name.clone();
+        while !taken.insert(choice.clone()) {
+            *number += 1;
+            choice = format!("{name} ({number})");
+        }
+        all.push(choice);
+    }
+    all
+}
+
+/// What a case of a run that stops early has come to, unless it still needs trials of every kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    Settled,
+    /// Its short trials have told what they can.
+    NeedsWatching,
 }

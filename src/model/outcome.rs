@@ -10,10 +10,28 @@ use platform::machine::Machine;
 use serde::{Deserialize, Serialize};
 
 use crate::model::details::{Buckets, Details};
-use crate::model::metric::{Metric, Metrics};
+use crate::model::metric::Metric;
+use crate::model::values::Metrics;
 
 /// A time shorter than this many steps of the clock is mostly rounding.
 pub const LEAST_CLOCK_STEPS: u32 = 4;
+
+/// The value that one in so many lie above. There must be at least one value.
+pub fn percentile(sorted: &[f64], one_in: usize) -> f64 {
+    sorted[sorted.len() - sorted.len() / one_in - 1]
+}
+
+/// The remedy for a trial that would have had to last this long. It has few forms, so that the
+/// trials of a case agree on one.
+pub fn longer_trial(needed: Duration) -> String {
+    let choices = [200, 2_000, 20_000, 120_000, 600_000].map(Duration::from_millis);
+    match choices.into_iter().find(|&choice| choice >= needed.mul_f64(1.2)) {
+        Some(choice) => {
+            format!("a longer --trial-time, such as {}", humantime::format_duration(choice))
+        }
+        None => "a case with more ops a second".into(),
+    }
+}
 
 /// Why such a time is not given.
 pub fn coarse_clock(step: Duration) -> String {
@@ -61,6 +79,28 @@ pub struct Load {
     pub foreign_ns: Option<i64>,
 }
 
+/// The times when one worker finished no op for several milliseconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Pauses {
+    pub count: u64,
+    pub total_ns: u64,
+    pub longest_ns: u64,
+}
+
+platform::plain!(Pauses { count, total_ns, longest_ns });
+
+impl Pauses {
+    pub fn one(nanoseconds: u64) -> Self {
+        Self { count: 1, total_ns: nanoseconds, longest_ns: nanoseconds }
+    }
+
+    pub fn add(&mut self, more: Self) {
+        self.count = self.count.saturating_add(more.count);
+        self.total_ns = self.total_ns.saturating_add(more.total_ns);
+        self.longest_ns = self.longest_ns.max(more.longest_ns);
+    }
+}
+
 /// Where a profiler's samples count: in these threads, between two readings of the monotonic clock.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct TimedPart {
@@ -73,6 +113,12 @@ pub struct Measurement {
     pub ops: u64,
     pub warm_up_ops: u64,
     pub elapsed_ns: u64,
+    /// The time that the workers spent outside the timed part, most of it in the warm-up.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub untimed_ns: Option<u64>,
+    /// Those of the timed part, if there were any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pauses: Option<Pauses>,
     /// The CPUs that the workers were confined to.
     pub cpus: CpuSet,
     /// The first release does not tell.
@@ -100,7 +146,7 @@ pub struct Measurement {
 impl Measurement {
     pub fn set(&mut self, metric: Metric, value: f64) {
         self.metrics.set(metric, value);
-        self.absent.remove::<str>(metric.into());
+        self.absent.remove(metric.name());
     }
 
     pub fn set_absent(&mut self, metric: Metric, reason: impl Display) {
@@ -127,18 +173,16 @@ impl Measurement {
         clock_step: Duration,
     ) {
         for &(metric, one_in) in percentiles {
-            if sorted.len() < one_in {
-                let reason = format!(
-                    "it needs {one_in} latencies in a trial; try: a longer --trial-time, such as 200ms"
-                );
-                self.set_absent(metric, reason);
-            } else {
-                self.set_latency(
-                    metric,
-                    sorted[sorted.len() - sorted.len() / one_in - 1],
-                    clock_step,
-                );
+            if sorted.len() >= one_in {
+                self.set_latency(metric, percentile(sorted, one_in), clock_step);
+                continue;
             }
+            let growth = one_in as f64 / sorted.len().max(1) as f64;
+            let remedy = longer_trial(Duration::from_nanos(self.elapsed_ns).mul_f64(growth));
+            self.set_absent(
+                metric,
+                format!("it needs {one_in} latencies in a trial; try: {remedy}"),
+            );
         }
     }
 
@@ -147,17 +191,19 @@ impl Measurement {
         let percentiles =
             [(Metric::LatencyP50Ns, 2), (Metric::LatencyP99Ns, 100), (Metric::LatencyP999Ns, 1000)];
         self.set_percentiles(&percentiles, sorted, clock_step);
-        sorted
-            .last()
-            .inspect(|&&longest| self.set_latency(Metric::LatencyMaxNs, longest, clock_step));
-        self.details.histogram =
-            self.metrics.get(Metric::LatencyP50Ns).and_then(|_| Buckets::of(sorted));
+        if let Some(&longest) = sorted.last() {
+            self.set_latency(Metric::LatencyMaxNs, longest, clock_step);
+        }
+        if self.metrics.get(Metric::LatencyP50Ns).is_some() {
+            self.details.histogram = Buckets::of(sorted);
+        }
     }
 
     pub fn set_latency(&mut self, metric: Metric, nanoseconds: f64, clock_step: Duration) {
-        match nanoseconds >= (LEAST_CLOCK_STEPS * clock_step).as_nanos().max(1) as f64 {
-            true => self.set(metric, nanoseconds),
-            false => self.set_absent(metric, coarse_clock(clock_step)),
+        if nanoseconds >= (LEAST_CLOCK_STEPS * clock_step).as_nanos().max(1) as f64 {
+            self.set(metric, nanoseconds);
+        } else {
+            self.set_absent(metric, coarse_clock(clock_step));
         }
     }
 
@@ -172,7 +218,7 @@ impl Measurement {
     pub fn adopt(&mut self, metric: Metric, other: &Self) {
         if let Some(value) = other.metrics.get(metric) {
             self.set(metric, value);
-        } else if let Some(reason) = other.absent.get::<str>(metric.into()) {
+        } else if let Some(reason) = other.absent.get(metric.name()) {
             self.set_absent(metric, reason);
         }
     }
@@ -210,5 +256,19 @@ mod tests {
             measured.set_fairness(ops.into_iter());
             assert_eq!(measured.metrics.get(Metric::Fairness), Some(expected));
         }
+    }
+
+    #[test]
+    fn the_trial_time_that_is_advised_would_suffice() {
+        let advice = |milliseconds: u64, latencies: usize| {
+            let mut measured =
+                Measurement { elapsed_ns: milliseconds * 1_000_000, ..Measurement::default() };
+            measured.set_distribution(&vec![1000.0; latencies], Duration::ZERO);
+            measured.absent["latency_p999_ns"].clone()
+        };
+        assert!(advice(5, 100).ends_with("such as 200ms"));
+        assert!(advice(500, 400).ends_with("such as 2s"));
+        assert!(advice(500, 50).ends_with("such as 20s"));
+        assert!(advice(60_000, 2).ends_with("more ops a second"));
     }
 }

@@ -13,8 +13,18 @@ use super::case::CaseId;
 #[serde(from = "KindFields", into = "KindFields")]
 pub enum TrialKind {
     Timing,
+    /// Timing, for long enough to meet what is rare or slow to begin.
+    Long,
     Counting,
     Profiling,
+}
+
+impl TrialKind {
+    pub const ALL: [Self; 4] = [Self::Timing, Self::Long, Self::Counting, Self::Profiling];
+
+    pub fn is_timed(self) -> bool {
+        matches!(self, Self::Timing | Self::Long)
+    }
 }
 
 /// How the protocol and the file spell a kind.
@@ -24,6 +34,8 @@ struct KindFields {
     counting: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     profiling: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    long: bool,
 }
 
 impl From<KindFields> for TrialKind {
@@ -31,6 +43,7 @@ impl From<KindFields> for TrialKind {
         match fields {
             KindFields { profiling: true, .. } => Self::Profiling,
             KindFields { counting: true, .. } => Self::Counting,
+            KindFields { long: true, .. } => Self::Long,
             KindFields { .. } => Self::Timing,
         }
     }
@@ -38,7 +51,11 @@ impl From<KindFields> for TrialKind {
 
 impl From<TrialKind> for KindFields {
     fn from(kind: TrialKind) -> Self {
-        Self { counting: kind != TrialKind::Timing, profiling: kind == TrialKind::Profiling }
+        Self {
+            counting: !kind.is_timed(),
+            profiling: kind == TrialKind::Profiling,
+            long: kind == TrialKind::Long,
+        }
     }
 }
 
@@ -74,7 +91,7 @@ pub struct Extras {
 }
 
 /// A setting of the machine, and the value that it has during the trial.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Knob {
     /// A file, a pattern of files, or a sysctl.
     pub path: String,

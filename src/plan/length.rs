@@ -20,10 +20,18 @@ pub const SHORTEST: Duration = milliseconds(1);
 pub const USUAL: Duration = milliseconds(5);
 const LADDER: [u64; 7] = [25, 20, 15, 10, 5, 3, 2];
 /// A length must leave room for this many rounds.
-const ROUNDS_TO_DESCRIBE: u32 = 10;
+pub const ROUNDS_TO_DESCRIBE: u32 = 10;
 const ROUNDS_TO_JUDGE_PER_MILLISECOND: u32 = 50;
 /// These make a file of under 300 KB, gzipped.
 const MOST_TRIALS_TO_DESCRIBE: f64 = 2400.0;
+
+/// A long trial outlasts the periods of throttling and of most timers. One that stops early does
+/// not know its budget, and so gets no more than a second.
+pub const LEAST_LONG: Duration = milliseconds(500);
+const MOST_LONG: Duration = Duration::from_secs(60);
+const MOST_LONG_UNTIL_SETTLED: Duration = Duration::from_secs(1);
+/// They grow once half of the budget would pay for this many rounds of them in every case.
+const LONG_ROUNDS: u32 = 20;
 
 /// Starting and ending a trial, and each of its workers, on a machine of today.
 const START: Duration = milliseconds(2);
@@ -42,8 +50,9 @@ const START_OF_A_PROFILER: Duration = milliseconds(350);
 pub struct Round<'a> {
     pub cases: &'a [&'a CaseId],
     pub cpus: usize,
-    /// How many trials each case has.
-    pub trials: u32,
+    pub variants: u32,
+    /// Whether each trial has a second one, for the counters.
+    pub counts: bool,
     /// Whether there are variants to be judged, or cases to be settled.
     pub is_judged: bool,
 }
@@ -55,13 +64,23 @@ impl Round<'_> {
             let (workers, least) = scenario::needs(case, self.cpus);
             START + START_OF_A_WORKER * workers + trial_time.max(least)
         };
-        self.cases.iter().map(one).sum::<Duration>() * self.trials
-            + START_OF_A_SERVER * self.real_servers() as u32 * self.trials
+        let servers = START_OF_A_SERVER * self.real_servers() as u32;
+        let trials = self.variants * (1 + u32::from(self.counts));
+        (self.cases.iter().map(one).sum::<Duration>() + servers) * trials
     }
 
-    /// What all the profiles of one variant take.
+    /// There are none if half of the budget would not pay for two in each variant.
+    pub fn long_trial_time(&self, budget: Duration, until_settled: bool) -> Option<Duration> {
+        let per_variant = budget / 2 / self.variants;
+        let most = if until_settled { MOST_LONG_UNTIL_SETTLED } else { MOST_LONG };
+        let length = per_variant / LONG_ROUNDS / self.cases.len().max(1) as u32;
+        let length = milliseconds(length.as_millis() as u64 / 50 * 50).clamp(LEAST_LONG, most);
+        (2 * length <= per_variant).then_some(length)
+    }
+
+    /// What all the profiles take.
     pub fn time_to_profile(&self) -> Duration {
-        Self { trials: PROFILED_ROUNDS, ..*self }.time(PROFILED_TRIAL + START_OF_A_PROFILER)
+        PROFILED_ROUNDS * Self { counts: false, ..*self }.time(PROFILED_TRIAL + START_OF_A_PROFILER)
     }
 
     /// How many cases start one.
@@ -82,17 +101,15 @@ impl Round<'_> {
             return WITH_A_SERVER;
         }
         let rounds = |length: Duration| budget.div_duration_f64(self.time(length));
-        let suits = |&length: &Duration| match self.is_judged {
-            true => {
-                rounds(length)
-                    >= f64::from(ROUNDS_TO_JUDGE_PER_MILLISECOND * length.as_millis() as u32)
+        let suits = |&length: &Duration| {
+            if self.is_judged {
+                return rounds(length)
+                    >= f64::from(ROUNDS_TO_JUDGE_PER_MILLISECOND * length.as_millis() as u32);
             }
-            false => {
-                let shorter = length.saturating_sub(USUAL);
-                let trials = rounds(shorter) * self.cases.len() as f64;
-                rounds(length) >= f64::from(ROUNDS_TO_DESCRIBE)
-                    && (shorter < USUAL || trials > MOST_TRIALS_TO_DESCRIBE)
-            }
+            let shorter = length.saturating_sub(USUAL);
+            let trials = rounds(shorter) * self.cases.len() as f64;
+            rounds(length) >= f64::from(ROUNDS_TO_DESCRIBE)
+                && (shorter < USUAL || trials > MOST_TRIALS_TO_DESCRIBE)
         };
         LADDER.map(milliseconds).into_iter().find(suits).unwrap_or(SHORTEST)
     }
@@ -107,8 +124,8 @@ mod tests {
     fn trial_time(cases: usize, seconds: u64, is_judged: bool) -> Duration {
         let case =
             "uncontended/poll/workers=threads/placement=same-cpu/channel=pipe".parse().unwrap();
-        let trials = 1 + u32::from(is_judged);
-        Round { cases: &vec![&case; cases], cpus: 2, trials, is_judged }
+        let variants = 1 + u32::from(is_judged);
+        Round { cases: &vec![&case; cases], cpus: 2, variants, counts: false, is_judged }
             .trial_time(Duration::from_secs(seconds))
     }
 

@@ -1,4 +1,4 @@
-//! The order of trials, and when to stop.
+//! The trials of a round, and their order.
 
 use std::time::Duration;
 
@@ -61,23 +61,6 @@ impl Schedule {
     }
 }
 
-/// When a run ends at the latest.
-#[derive(Clone, Copy, Debug)]
-pub enum Budget {
-    Rounds(u32),
-    Time(Duration),
-}
-
-impl Budget {
-    /// `next` is how long the next piece of work should take.
-    pub fn allows(self, rounds_done: u32, spent: Duration, next: Duration) -> bool {
-        match self {
-            Self::Rounds(rounds) => rounds_done < rounds,
-            Self::Time(time) => spent + next <= time,
-        }
-    }
-}
-
 /// Gives each case about the same time, so that a few slow ones do not starve the others of rounds.
 pub struct Shares {
     spent: Vec<Duration>,
@@ -127,13 +110,6 @@ mod tests {
         let firsts: Vec<usize> = (0..2000).map(|round| schedule.round(round)[0].variant).collect();
         assert!((900..1100).contains(&firsts.iter().sum::<usize>()));
         assert!((900..1100).contains(&firsts.windows(2).filter(|pair| pair[0] == pair[1]).count()));
-    }
-
-    #[test]
-    fn a_round_that_would_overrun_is_not_begun() {
-        let (budget, seconds) = (Budget::Time(Duration::from_secs(10)), Duration::from_secs);
-        assert!(budget.allows(2, seconds(6), seconds(4)));
-        assert!(!budget.allows(2, seconds(7), seconds(4)));
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::model::case::CaseId;
-use crate::model::metric::Metric;
+use crate::model::metric::{Declaration, Kind, Metric};
 use crate::model::param::{ParamUnit, Spec};
 use crate::model::primitive::Primitive;
 
@@ -20,6 +20,9 @@ pub struct Experiment {
     /// The first release wrote none.
     #[serde(default)]
     pub params: Vec<ParamRecord>,
+    /// Those that are not built in.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub metrics: Vec<Declaration>,
 }
 
 /// The fields are those of [`Spec`].
@@ -60,7 +63,26 @@ impl From<&Spec> for ParamRecord {
 
 impl Experiment {
     pub fn headline(&self) -> Metric {
-        self.headline.parse().unwrap_or(Metric::NsPerOp)
+        match self.metrics.iter().find(|declared| declared.name == self.headline) {
+            Some(declared) => declared.metric(),
+            None => Metric::named(&self.headline),
+        }
+    }
+
+    /// Those that its trials may have besides the built-in ones. A headline is among them even if
+    /// nothing declares it.
+    pub fn declared_metrics(&self) -> Vec<Metric> {
+        let mut metrics = vec![self.headline()];
+        for declared in self.metrics.iter().filter(|declared| declared.name != self.headline) {
+            metrics.push(declared.metric());
+        }
+        metrics.retain(|metric| metric.kind() == Kind::Declared);
+        metrics
+    }
+
+    /// All that its trials may have, in the order of the columns.
+    pub fn all_metrics(&self) -> Vec<Metric> {
+        [&self.declared_metrics(), Metric::BUILT_IN].concat()
     }
 
     pub fn param(&self, key: &str) -> Option<&ParamRecord> {

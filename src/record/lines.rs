@@ -8,9 +8,9 @@ use super::Experiment;
 use crate::model::case::CaseId;
 use crate::model::details::Details;
 use crate::model::host::Build;
-use crate::model::metric::Metrics;
-use crate::model::outcome::Load;
+use crate::model::outcome::{Load, Pauses};
 use crate::model::request::TrialKind;
+use crate::model::values::Metrics;
 
 pub const FORMAT: &str = "waitbench";
 pub const VERSION: u32 = 1;
@@ -44,6 +44,9 @@ pub struct Header {
     /// Whether the trials of one round ran side by side, and so can be paired.
     pub interleaved: bool,
     pub trial_time_ns: u64,
+    /// With `until_settled`, what each side of a case must have had before it may be `same`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub least_watch: Option<LeastWatch>,
     /// As chosen with `--cpus`.
     pub cpus: Option<CpuSet>,
     /// Whether each case was dropped as soon as it was settled. Its intervals must allow for that.
@@ -53,6 +56,12 @@ pub struct Header {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub threshold: Option<f64>,
     pub variants: Vec<Variant>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LeastWatch {
+    pub time_ns: u64,
+    pub long_trials: usize,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -103,6 +112,10 @@ pub struct TrialLine {
     pub ops: u64,
     pub warm_up_ops: u64,
     pub elapsed_ns: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub untimed_ns: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pauses: Option<Pauses>,
     pub metrics: Metrics,
     pub load: Load,
     #[serde(flatten)]

@@ -187,7 +187,7 @@ mod tests {
 
         #[test]
         fn a_metric_reads_back_to_seven_digits(value in 1e-9..1e15_f64) {
-            let mut metrics = crate::model::metric::Metrics::default();
+            let mut metrics = crate::model::values::Metrics::default();
             metrics.set(Metric::NsPerOp, value);
             metrics = serde_json::from_str(&serde_json::to_string(&metrics).unwrap()).unwrap();
             prop_assert!((metrics.get(Metric::NsPerOp).unwrap() / value - 1.0).abs() < 2e-7);

@@ -10,8 +10,10 @@ use super::limits::MOST_SCENARIO_LINES;
 use super::{Experiment, Header, Line, Omission, TrialLine, first_release};
 use crate::model::case::CaseId;
 use crate::model::details::{Amounts, Details, Histogram};
-use crate::model::metric::Metrics;
+use crate::model::metric::Metric;
+use crate::model::outcome::{Load, Pauses};
 use crate::model::request::TrialKind;
+use crate::model::values::Metrics;
 
 /// The details of all the trials of one case.
 #[derive(Debug, Default)]
@@ -24,11 +26,15 @@ pub struct CaseDetails {
 
 impl CaseDetails {
     fn add(&mut self, Details { histogram, calls, idle, stacks }: Details) {
-        histogram.inspect(|buckets| self.latencies.get_or_insert_default().add(buckets));
+        if let Some(buckets) = histogram {
+            self.latencies.get_or_insert_default().add(&buckets);
+        }
         for (all, one) in
             [(&mut self.calls, calls), (&mut self.idle, idle), (&mut self.stacks, stacks)]
         {
-            all.extend((!one.is_empty()).then_some(one));
+            if !one.is_empty() {
+                all.push(one);
+            }
         }
     }
 }
@@ -38,6 +44,9 @@ pub struct Sample {
     pub round: u32,
     pub kind: TrialKind,
     pub ops: u64,
+    pub elapsed_ns: u64,
+    pub untimed_ns: Option<u64>,
+    pub pauses: Option<Box<Pauses>>,
     pub metrics: Metrics,
 }
 
@@ -57,6 +66,18 @@ pub struct Trials {
     pub foreign: f64,
 }
 
+impl Trials {
+    fn add_load(&mut self, kind: TrialKind, load: Load) {
+        self.load_is_unknown |= load.foreign_ns.is_none();
+        self.wall += load.span_ns as f64;
+        if kind.is_timed() {
+            self.span += load.span_ns as f64;
+            self.steal += load.steal_ns.unwrap_or(0) as f64;
+            self.foreign += load.foreign_ns.unwrap_or(0) as f64;
+        }
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Run {
     pub header: Header,
@@ -67,6 +88,8 @@ pub struct Run {
     pub cases: IndexSet<CaseId>,
     /// The place of each variant in the header.
     places: HashMap<String, usize>,
+    /// The metrics that each scenario declares.
+    declared: HashMap<String, Vec<Metric>>,
     pub skipped: Vec<Omission>,
     pub absent: Vec<Omission>,
     pub spoiled: Vec<Omission>,
@@ -127,25 +150,17 @@ impl Run {
         if self.experiments.len() == MOST_SCENARIO_LINES {
             return Err(format!("a run may have {MOST_SCENARIO_LINES} scenario lines at the most"));
         }
+        if experiment.metrics.len() > Metrics::MOST {
+            return Err(format!("a scenario may declare {} metrics at the most", Metrics::MOST));
+        }
+        self.declared.entry(experiment.name.clone()).or_insert(experiment.declared_metrics());
         self.cases.extend(experiment.cases.iter().cloned());
         self.experiments.push(experiment);
         Ok(())
     }
 
     fn add_trial(&mut self, trial: TrialLine) -> Result<(), String> {
-        let TrialLine {
-            case,
-            variant,
-            round,
-            kind,
-            ops,
-            metrics,
-            load,
-            cpus,
-            workers,
-            details,
-            ..
-        } = trial;
+        let TrialLine { case, variant, round, kind, mut metrics, details, .. } = trial;
         let lists = [&details.calls, &details.idle, &details.stacks];
         if lists.into_iter().flat_map(Amounts::values).any(|amount| !(0.0..1e18).contains(amount)) {
             return Err("an amount is negative or too large".into());
@@ -160,29 +175,34 @@ impl Run {
             None => return Err(format!("no scenario line lists {case}")),
         };
         // A repeated line would pass for more evidence.
-        if samples
-            .iter()
-            .rev()
-            .find(|sample| sample.kind == kind)
-            .is_some_and(|last| last.round >= round)
-        {
+        let last = samples.iter().rfind(|sample| sample.kind == kind);
+        if last.is_some_and(|last| last.round >= round) {
             return Err(format!("round {round} of {case} is repeated or out of order"));
         }
-        samples.push(Sample { round, kind, ops, metrics });
-        if kind != TrialKind::Timing || details.histogram.is_some() {
+        metrics.resolve(&self.declared[case.scenario()]);
+        samples.push(Sample {
+            round,
+            kind,
+            ops: trial.ops,
+            elapsed_ns: trial.elapsed_ns,
+            untimed_ns: trial.untimed_ns,
+            pauses: trial.pauses.map(Box::new),
+            metrics,
+        });
+        if !kind.is_timed() || details.histogram.is_some() {
             trials.details.entry(case.clone()).or_default().add(details);
         }
         if samples.len() == 1 {
-            trials.seating.insert(case, (cpus, workers));
+            trials.seating.insert(case, (trial.cpus, trial.workers));
         }
-        trials.load_is_unknown |= load.foreign_ns.is_none();
-        trials.wall += load.span_ns as f64;
-        if kind == TrialKind::Timing {
-            trials.span += load.span_ns as f64;
-            trials.steal += load.steal_ns.unwrap_or(0) as f64;
-            trials.foreign += load.foreign_ns.unwrap_or(0) as f64;
-        }
+        trials.add_load(kind, trial.load);
         Ok(())
+    }
+
+    /// One more than the last round of any trial.
+    pub fn next_round(&self) -> u32 {
+        let samples = self.trials.iter().flat_map(|trials| trials.by_case.values()).flatten();
+        samples.map(|sample| sample.round + 1).max().unwrap_or(0)
     }
 
     pub fn trial_count(&self) -> usize {

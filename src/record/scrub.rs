@@ -1,10 +1,13 @@
 //! Makes commands, paths and version strings fit to post. It keeps the method, and hides what may
 //! name a person or a host.
 
+use std::net::{Ipv4Addr, Ipv6Addr};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use itertools::Itertools;
 use platform::machine::Machine;
+use regex::{Captures, Regex};
 
 pub const HIDDEN: &str = "...";
 
@@ -33,9 +36,10 @@ const LOCAL_TOOLS: [&str; 8] =
     ["arch", "cgexec", "ltrace", "perf", "setarch", "strace", "valgrind", "waitbench"];
 const SYSTEM_DIRECTORIES: [&str; 9] =
     ["/bin", "/dev", "/etc", "/lib", "/lib64", "/proc", "/sbin", "/sys", "/usr"];
-/// The value of a variable or an option with one of these in its name is hidden.
-const PRIVATE_KEYS: [&str; 9] =
-    ["addr", "host", "key", "login", "logname", "pass", "secret", "token", "user"];
+/// The value of a variable, an option or a setting with one of these in its name is hidden.
+const SECRET_KEYS: [&str; 4] = ["key", "pass", "secret", "token"];
+/// The same, unless it is a number.
+const NAMING_KEYS: [&str; 7] = ["addr", "conninfo", "domain", "host", "login", "logname", "user"];
 /// Accounts and hosts of these names say nothing about anyone.
 const COMMON_NAMES: [&str; 14] = [
     "admin",
@@ -54,12 +58,37 @@ const COMMON_NAMES: [&str; 14] = [
     "waitbench",
 ];
 
-/// `key=value`, without any path in the value.
-pub fn public_setting(setting: &str) -> String {
-    match setting.split_once('=') {
-        Some((key, value)) if value.contains('/') => format!("{key}={HIDDEN}"),
-        _ => setting.into(),
-    }
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is valid")
+}
+
+/// An absolute path, which may follow a short option as in `-o/tmp/x`.
+static PATH: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"((?:^|[\s=:,'"(\[|<>])(?:-[A-Za-z]+)?)(/[^\s:,;'"|\]]*[^\s:,;'"|\]).])"#)
+});
+static URL: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\w+://[^\s'"]+"#));
+/// What may be a numeric address, with its port.
+static ADDRESS: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\w.:-]*[.:][\w.:-]*[.:][\w.:-]*"));
+/// A key and its value, as a connection string has them.
+static ASSIGNMENT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"([\w.-]+)(\s*=\s*)('[^']*'|"[^"]*"|[^\s']+)"#));
+
+fn is_address(word: &str) -> bool {
+    let word = word.trim_end_matches('.');
+    word.split(':').any(|part| part.parse::<Ipv4Addr>().is_ok())
+        || (word.contains(|c: char| c.is_ascii_digit()) && word.parse::<Ipv6Addr>().is_ok())
+}
+
+fn has_address(text: &str) -> bool {
+    URL.is_match(text) || ADDRESS.find_iter(text).any(|found| is_address(found.as_str()))
+}
+
+/// Of a path or a sysctl, the last part is the key.
+fn is_private(key: &str, value: &str) -> bool {
+    let key = key.rsplit(['/', ',']).next().unwrap_or(key).to_lowercase().replace("bypass", "");
+    let has = |words: &[&str]| words.iter().any(|word| key.contains(word));
+    let is_switch = matches!(value, "0" | "1" | "on" | "off");
+    !is_switch && (has(&SECRET_KEYS) || (has(&NAMING_KEYS) && !is_number(value)))
 }
 
 /// The default one hides nothing.
@@ -106,8 +135,28 @@ impl Scrubber {
         Self(Some(Secrets { names: names.collect(), working_directory }))
     }
 
-    /// Hides each name that stands as a word of its own, and each `user@host`.
+    /// For any text, whatever it is about.
     pub fn text(&self, text: &str) -> String {
+        self.names(&self.places(text))
+    }
+
+    /// Hides the private paths and the addresses within a text.
+    pub fn places(&self, text: &str) -> String {
+        if self.0.is_none() || !text.contains(['/', '.', ':']) {
+            return text.into();
+        }
+        let text = URL.replace_all(text, HIDDEN);
+        let text = PATH.replace_all(&text, |found: &Captures<'_>| {
+            format!("{}{}", &found[1], self.path(&found[2]))
+        });
+        let public = |found: &Captures<'_>| {
+            if is_address(&found[0]) { HIDDEN } else { &found[0] }.to_owned()
+        };
+        ADDRESS.replace_all(&text, public).into()
+    }
+
+    /// Hides each name that stands as a word of its own, and each `user@host`.
+    fn names(&self, text: &str) -> String {
         let Some(secrets) = &self.0 else { return text.into() };
         let mut text =
             text.split(' ').map(|word| if word.contains('@') { HIDDEN } else { word }).join(" ");
@@ -125,9 +174,12 @@ impl Scrubber {
 
     /// A kernel that someone has built may carry their name.
     pub fn machine(&self, machine: &mut Machine) {
-        let texts = [&mut machine.kernel].into_iter().chain(&mut machine.kernel_build);
-        texts.for_each(|text| *text = self.text(text));
-        machine.host.iter_mut().for_each(|host| self.machine(host));
+        for text in [&mut machine.kernel].into_iter().chain(&mut machine.kernel_build) {
+            *text = self.names(text);
+        }
+        if let Some(host) = &mut machine.host {
+            self.machine(host);
+        }
     }
 
     /// One within the working directory becomes relative. Of a private one, the last part is kept.
@@ -135,7 +187,7 @@ impl Scrubber {
         let (Some(secrets), path) = (&self.0, Path::new(text)) else { return text.into() };
         let within = path.strip_prefix(&secrets.working_directory).ok();
         let within = within.filter(|_| secrets.working_directory.parent().is_some());
-        self.text(&match (within, path.file_name()) {
+        self.names(&match (within, path.file_name()) {
             _ if path.is_relative() && !text.contains("home/") => text.into(),
             _ if SYSTEM_DIRECTORIES.iter().any(|system| path.starts_with(system))
                 && !text.contains("/home/") =>
@@ -153,57 +205,66 @@ impl Scrubber {
         let Some((key, value)) = setting.split_once('=').filter(|_| self.0.is_some()) else {
             return self.path(setting);
         };
-        let is_address = value.contains("://")
-            || value.split(['=', ':', ',']).any(|part| part.parse::<std::net::Ipv4Addr>().is_ok());
-        if is_address || PRIVATE_KEYS.iter().any(|private| key.to_lowercase().contains(private)) {
+        if has_address(value) || is_private(key, value) {
             return format!("{}={HIDDEN}", self.path(key));
         }
-        let parts = value.split_inclusive([':', ',', '=', ' ']).map(|part| self.path(part));
-        format!("{}={}", self.path(key), parts.collect::<String>())
+        let inner = |found: &Captures<'_>| {
+            let value = if is_private(&found[1], &found[3]) { HIDDEN } else { &found[3] };
+            format!("{}{}{value}", &found[1], &found[2])
+        };
+        let value = ASSIGNMENT.replace_all(value, inner);
+        // A lone path may hold spaces.
+        let separators: &[char] = if value.starts_with('/') && !value.contains(" /") {
+            &[':', ',', '=']
+        } else {
+            &[':', ',', '=', ' ']
+        };
+        let parts: String = value.split_inclusive(separators).map(|part| self.path(part)).collect();
+        format!("{}={}", self.path(key), self.places(&parts))
     }
 
     /// As `--variant` takes it.
     pub fn command(&self, words: &[String]) -> String {
         let mut owner = Owner::Launcher;
-        let mut scrub = |word: &String| match Owner::of(word) {
-            _ if self.0.is_none() || is_number(word) => word.clone(),
-            _ if word.contains('=') && (owner != Owner::Unknown || word.starts_with("--")) => {
-                self.setting(word)
+        let mut public = Vec::new();
+        for word in words {
+            let word = self.word(word, &mut owner);
+            let needs_quotes = word.is_empty()
+                || word.contains(|c: char| c.is_whitespace() || "'\"\\#".contains(c));
+            public.push(if needs_quotes { shell_words::quote(&word).into() } else { word });
+        }
+        public.join(" ")
+    }
+
+    /// One word of a command. If it starts a program, that becomes the owner of the next.
+    fn word(&self, word: &str, owner: &mut Owner) -> String {
+        let is_known = *owner != Owner::Unknown;
+        if self.0.is_none() || is_number(word) {
+            return word.into();
+        }
+        if word.contains('=') && (is_known || word.starts_with("--")) {
+            return self.setting(word);
+        }
+        // A short option may have its value attached.
+        if word.starts_with("--") || (word.starts_with('-') && (word.len() == 2 || is_known)) {
+            let is_path_next =
+                |at: &usize| word[1..*at].bytes().all(|byte| byte.is_ascii_alphabetic());
+            return match word.find('/').filter(is_path_next) {
+                Some(at) => word[..at].to_owned() + &self.path(&word[at..]),
+                None => self.text(word),
+            };
+        }
+        if Owner::of(word) == Owner::Unknown {
+            if !is_known && !word.starts_with(['/', '.']) {
+                return if matches!(word, "ssh" | "sudo") { word } else { HIDDEN }.into();
             }
-            // A short option may have its value attached.
-            _ if word.starts_with("--")
-                || (word.starts_with('-') && (word.len() == 2 || owner != Owner::Unknown)) =>
-            {
-                self.text(word)
+            let is_argument = word.starts_with("/dev/") || (!word.contains('/') && word != "ssh");
+            if *owner == Owner::LocalTool && is_argument {
+                return self.text(word);
             }
-            Owner::Unknown if owner == Owner::Unknown && !word.starts_with(['/', '.']) => {
-                match word.as_str() {
-                    "ssh" | "sudo" => word.clone(),
-                    _ => HIDDEN.into(),
-                }
-            }
-            Owner::Unknown if owner == Owner::LocalTool && !word.contains('/') && word != "ssh" => {
-                self.text(word)
-            }
-            own => {
-                owner = if own == Owner::Unknown
-                    && owner == Owner::LocalTool
-                    && word.starts_with("/dev/")
-                {
-                    owner
-                } else {
-                    own
-                };
-                self.path(word)
-            }
-        };
-        let needs_quotes = |word: &str| {
-            word.is_empty() || word.contains(|c: char| c.is_whitespace() || "'\"\\#".contains(c))
-        };
-        let words = words.iter().map(&mut scrub);
-        words
-            .map(|word| if needs_quotes(&word) { shell_words::quote(&word).into() } else { word })
-            .join(" ")
+        }
+        *owner = Owner::of(word);
+        self.path(word)
     }
 
     /// What to call a side that is this directory, unless that would name someone.
@@ -283,5 +344,46 @@ mod tests {
             [name("/home/bob"), name("/srv/alice"), name("/home/alice/6.12")],
             [None, None, Some("6.12".into())]
         );
+    }
+
+    #[test]
+    fn a_path_that_is_attached_to_an_option_is_hidden() {
+        assert_eq!(
+            scrub(&alice(), "strace -o/home/bob/traces/x waitbench"),
+            "strace -o.../x waitbench"
+        );
+        assert_eq!(
+            scrub(&alice(), "strace -fo/srv/secret/x waitbench"),
+            "strace -fo.../x waitbench"
+        );
+    }
+
+    #[test]
+    fn a_setting_loses_its_passwords_paths_and_addresses() {
+        for (setting, public) in [
+            ("app.link=dbname=x password=s3cret port=1", "app.link=dbname=x password=... port=1"),
+            ("app.link=password = 'two words'", "app.link=password = ..."),
+            ("primary_conninfo=anything", "primary_conninfo=..."),
+            ("kernel.core_pattern=|/srv/team/dump %p", "kernel.core_pattern=|.../dump %p"),
+            ("file=/srv/the team/x", "file=.../x"),
+            ("peer=2001:db8::1", "peer=..."),
+            ("/proc/sys/user/max_net_namespaces=5", "/proc/sys/user/max_net_namespaces=5"),
+        ] {
+            assert_eq!(alice().setting(setting), public);
+        }
+    }
+
+    #[test]
+    fn any_text_loses_its_paths_and_addresses_and_nothing_else() {
+        let text =
+            "cannot open /srv/team/a.so: see https://intranet/x, from 10.1.2.3:80 or [fe80::1].";
+        assert_eq!(alice().text(text), "cannot open .../a.so: see ... from ... or [...].");
+        for text in [
+            "only Linux tells, in /proc/interrupts",
+            "std::fs::add and/or 6.1.0-18, at 12:30:01",
+            "a / b",
+        ] {
+            assert_eq!(alice().text(text), text);
+        }
     }
 }

@@ -12,6 +12,7 @@ use flate2::write::GzEncoder;
 use serde::Serialize;
 
 use super::lines::{Header, Line};
+use super::privacy::{Privacy, PublicNames};
 use super::run::Run;
 
 const REMEDY: &str = "try: -o with a path in a writable directory";
@@ -21,6 +22,8 @@ pub struct Writer {
     length: u64,
     /// For a name that ends in `.gz`. It is flushed after each line.
     packer: Option<GzEncoder<Vec<u8>>>,
+    privacy: Privacy,
+    names: PublicNames,
     pub path: PathBuf,
     /// What the file holds.
     pub run: Run,
@@ -36,25 +39,28 @@ fn pack(packer: &mut Option<GzEncoder<Vec<u8>>>, line: &[u8]) -> io::Result<Vec<
     Ok(std::mem::take(packer.get_mut()))
 }
 
+fn begin(path: &Path, start: &[u8]) -> io::Result<File> {
+    if path != Path::new("-") {
+        return platform::file::create_whole(path, start);
+    }
+    let mut output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+    output.write_all(start)?;
+    Ok(output)
+}
+
 impl Writer {
     /// `-` is standard output. Without a path, it makes a new name under `results/`.
-    pub fn create(path: Option<&Path>, header: Header) -> Result<Self> {
+    pub fn create(path: Option<&Path>, mut header: Header, privacy: Privacy) -> Result<Self> {
         let Some(path) = path.map(Path::to_owned) else {
-            return Self::create_in("results".as_ref(), header);
+            return Self::create_in("results".as_ref(), header, privacy);
         };
+        let names = privacy.scrub_header(&mut header);
         let is_gzip =
             path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
         let mut packer = is_gzip.then(|| GzEncoder::new(Vec::new(), Compression::default()));
-        let (start, name) = (pack(&mut packer, &encode(&header))?, path.display());
-        let file = match path == Path::new("-") {
-            true => io::stdout()
-                .as_fd()
-                .try_clone_to_owned()
-                .map(File::from)
-                .and_then(|mut out| out.write_all(&start).map(|()| out)),
-            false => platform::file::create_whole(&path, &start),
-        };
-        let file = file.map_err(|error| match error.kind() {
+        let start = pack(&mut packer, &encode(&header))?;
+        let name = path.display();
+        let file = begin(&path, &start).map_err(|error| match error.kind() {
             io::ErrorKind::AlreadyExists => {
                 anyhow!("{name} exists, and a result is never overwritten\n  try: another -o")
             }
@@ -64,25 +70,41 @@ impl Writer {
             file,
             length: start.len() as u64,
             packer,
+            privacy,
+            names,
             run: Run::new(header).map_err(anyhow::Error::msg)?,
             path,
         })
     }
 
-    pub fn create_in(directory: &Path, header: Header) -> Result<Self> {
+    pub fn create_in(directory: &Path, header: Header, privacy: Privacy) -> Result<Self> {
         fs::create_dir_all(directory).map_err(|error| {
             anyhow!("cannot create {}: {error}\n  {REMEDY}", directory.display())
         })?;
         let name = format!("{}-{:.6}.jsonl", header.started.replace(':', ""), header.run);
-        Self::create(Some(&directory.join(name)), header)
+        Self::create(Some(&directory.join(name)), header, privacy)
     }
 
     /// Goes on with a plain file that holds one run.
-    pub fn reopen(path: &Path) -> Result<Self> {
+    pub fn reopen(path: &Path, privacy: Privacy) -> Result<Self> {
         let run = super::load(path)?.runs.swap_remove(0);
         let file = File::options().read(true).append(true).open(path);
         let file = file.with_context(|| format!("cannot write {}", path.display()))?;
-        Ok(Self { length: file.metadata()?.len(), file, packer: None, path: path.to_owned(), run })
+        Ok(Self {
+            length: file.metadata()?.len(),
+            file,
+            packer: None,
+            privacy,
+            names: PublicNames::new(),
+            path: path.to_owned(),
+            run,
+        })
+    }
+
+    pub fn has_the_variants_of(&self, header: &Header) -> bool {
+        let mut header = header.clone();
+        self.privacy.scrub_header(&mut header);
+        header.variants == self.run.header.variants
     }
 
     pub fn is_standard_output(&self) -> bool {
@@ -100,8 +122,9 @@ impl Writer {
         Ok([&encode(&self.run.header), all.get(start as usize..).unwrap_or_default()].concat())
     }
 
-    pub fn append(&mut self, line: &Line) -> Result<()> {
-        let text = encode(line);
+    pub fn append(&mut self, mut line: Line) -> Result<()> {
+        self.privacy.scrub_line(&mut line, &self.names);
+        let text = encode(&line);
         let bytes = pack(&mut self.packer, &text)?;
         self.write(&bytes)?;
         // By way of the bytes, so that a report made now is the one that the file will give.
@@ -117,7 +140,9 @@ impl Writer {
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
         if let Err(error) = self.file.write_all(bytes) {
             // If this fails too, readers still take a cut-off last line.
-            let _ = (!self.is_standard_output()).then(|| self.file.set_len(self.length));
+            if !self.is_standard_output() {
+                let _ = self.file.set_len(self.length);
+            }
             self.packer = None;
             bail!(
                 "cannot write {}: {error}; the {} finished trials are kept\n  try: freeing space, or -o on another disk",

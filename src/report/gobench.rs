@@ -6,18 +6,19 @@
 use std::fmt::Write;
 
 use itertools::Itertools;
-use strum::VariantArray;
 
 use super::{Subject, printable};
 use crate::analysis::{Comparison, Group, Source};
 use crate::model::case::CaseId;
 use crate::model::metric::{Better, Metric};
-use crate::record::SOLE_VARIANT;
+use crate::model::request::TrialKind;
+use crate::record::{Experiment, SOLE_VARIANT};
 
 pub fn render(subject: Subject<'_, '_>) -> String {
     let mut text = String::from("pkg: waitbench\n");
-    for &metric in Metric::VARIANTS.iter().filter(|metric| metric.better() == Some(Better::Higher))
-    {
+    let experiments = subject.caveats().runs.iter().flat_map(|run| &run.experiments);
+    let metrics = experiments.flat_map(Experiment::all_metrics).unique();
+    for metric in metrics.filter(|metric| metric.better() == Some(Better::Higher)) {
         text += &format!("Unit {} better=higher\n", unit(metric));
     }
     let groups = match subject {
@@ -61,7 +62,8 @@ fn write_trials(text: &mut String, source: Source<'_>, variant: Option<&String>)
     for case in source.cases().unique() {
         let name = name(case, variant);
         for sample in source.samples(case).iter().filter(|sample| !sample.metrics.is_empty()) {
-            let _ = write!(text, "{name} {}", sample.ops);
+            let length = if sample.kind == TrialKind::Long { "/trial=long" } else { "" };
+            let _ = write!(text, "{name}{length} {}", sample.ops);
             for (metric, value) in sample.metrics.iter() {
                 let _ = write!(text, " {value} {}", unit(metric));
             }
@@ -81,5 +83,8 @@ fn name(case: &CaseId, variant: Option<&String>) -> String {
 }
 
 fn unit(metric: Metric) -> String {
-    metric.to_string().replace("_per_", "/").replace('_', "-")
+    metric
+        .name()
+        .replace("_per_", "/")
+        .replace(|c: char| !c.is_ascii_alphanumeric() && c != '/', "-")
 }

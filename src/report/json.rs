@@ -1,4 +1,4 @@
-//! `{"rows": [...], "skipped": [...], "warnings": [...], "profile": [...], "calls": [...]}`
+//! One object, with a list for each kind of row.
 
 use anyhow::Result;
 use serde::Serialize;
@@ -14,6 +14,9 @@ struct Output<'a, Row> {
     warnings: Vec<String>,
     profile: Vec<ProfileRow<'a>>,
     calls: Vec<CallRow<'a>>,
+    /// Only a comparison has them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    watched: Vec<rows::WatchRow<'a>>,
 }
 
 #[derive(Serialize)]
@@ -34,7 +37,14 @@ pub fn render(subject: Subject<'_, '_>) -> Result<String> {
     let json = match subject {
         Subject::Summary(summary) => {
             let rows = rows::of_summary(summary, |params| params).collect();
-            serde_json::to_string_pretty(&Output { rows, skipped, warnings, profile, calls })
+            serde_json::to_string_pretty(&Output {
+                rows,
+                skipped,
+                warnings,
+                profile,
+                calls,
+                watched: Vec::new(),
+            })
         }
         Subject::Comparison(comparison) => serde_json::to_string_pretty(&Output {
             rows: rows::of_comparison(comparison),
@@ -42,6 +52,7 @@ pub fn render(subject: Subject<'_, '_>) -> Result<String> {
             warnings,
             profile,
             calls,
+            watched: rows::of_watches(comparison),
         }),
     }?;
     // JSON lets some characters through that a terminal obeys.

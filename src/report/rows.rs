@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::analysis::{Comparison, Shortfall, Summary, Verdict, sweep};
+use crate::analysis::{Basis, Comparison, Shortfall, Summary, Verdict, Watch, sweep};
 use crate::model::case::CaseId;
 use crate::model::metric::Metric;
+use crate::model::outcome::Pauses;
 
 #[derive(Serialize)]
 pub struct SummaryRow<'a, Params> {
@@ -118,6 +119,41 @@ pub fn of_comparison<'a>(comparison: &'a Comparison<'a>) -> Vec<ComparisonRow<'a
                 sweep: landmarks.get(&(change.case, change.metric)).copied(),
             }
         }));
+    }
+    rows
+}
+
+/// What was seen of one case. The pairs are of the base and the new side.
+#[derive(Serialize)]
+pub struct WatchRow<'a> {
+    case: &'a CaseId,
+    new_name: &'a str,
+    watched_ns: u128,
+    longest_trial_ns: u128,
+    decided_by: Basis,
+    /// If one side had far more.
+    stalls: Option<[Pauses; 2]>,
+}
+
+pub fn of_watches<'a>(comparison: &'a Comparison<'a>) -> Vec<WatchRow<'a>> {
+    let mut rows = Vec::new();
+    for (contrast, dissents) in comparison.contrasts.iter().zip(&comparison.dissents) {
+        let dissents: BTreeMap<_, _> =
+            dissents.iter().map(|dissent| (dissent.median.case, dissent)).collect();
+        for &cases in contrast.matches.iter().filter(|_| !contrast.is_emulated()) {
+            let watch = Watch::of(contrast.sides(cases));
+            let dissent = dissents.get(cases[1]);
+            rows.push(WatchRow {
+                case: cases[1],
+                new_name: &contrast.new.name,
+                watched_ns: watch.time.as_nanos(),
+                longest_trial_ns: watch.longest_trial.as_nanos(),
+                decided_by: dissent
+                    .filter(|one| one.decides)
+                    .map_or(Basis::Median, |one| one.other.basis),
+                stalls: dissent.and_then(|one| one.stalls).map(|both| both.map(|side| side.all)),
+            });
+        }
     }
     rows
 }

@@ -98,41 +98,65 @@ fn break_after_slashes(word: &str, width: usize) -> String {
     broken
 }
 
+/// Quotes a word in ASCII. Any shell's `printf` gives the other bytes back.
+fn quote_in_ascii(word: &[u8]) -> String {
+    if word.is_ascii() {
+        return quote(&String::from_utf8_lossy(word));
+    }
+    let mut format = String::new();
+    for &byte in word {
+        if byte.is_ascii_alphanumeric() || b" _=,.:/+".contains(&byte) {
+            format.push(byte.into());
+        } else {
+            format += &format!("\\{byte:03o}");
+        }
+    }
+    format!("\"$(printf '{format}')\"")
+}
+
+/// Quoted pieces, each short enough for a line, that join into one word if nothing comes between them.
+fn pieces(word: &[u8], room: usize) -> Vec<String> {
+    let mut pieces = Vec::new();
+    let mut rest = word;
+    loop {
+        // Two columns are kept for quotes.
+        let fits = |&length: &usize| quote_in_ascii(&rest[..length]).len() + 2 <= room;
+        let length = (0..=rest.len().min(room)).rfind(fits).unwrap_or(0);
+        pieces.push(quote_in_ascii(&rest[..length]));
+        rest = &rest[length..];
+        if rest.is_empty() {
+            return pieces;
+        }
+    }
+}
+
 /// Lines end in a backslash, so that the command can be pasted.
 fn render_command(words: &[String]) -> Vec<String> {
     const ROOM: usize = WIDTH - 2;
-    let mut lines = vec![" ".to_owned()];
+    let mut lines = Vec::new();
+    let mut line = " ".to_owned();
     for (index, word) in words.iter().enumerate() {
-        let (word, last) = (ascii(word), lines.len() - 1);
-        let quoted = quote(&word);
+        let word = printable(word);
+        let quoted = quote_in_ascii(word.as_bytes());
         // A flag goes to the line of its value.
         let value =
             words.get(index + 1).filter(|next| word.starts_with("--") && !next.starts_with("--"));
-        let reserved = value.map_or(0, |value| 1 + quote(value).len());
-        if lines[last].len() + 1 + quoted.len() + reserved <= ROOM {
-            lines[last] += &format!(" {quoted}");
+        let reserved = value.map_or(0, |value| 1 + quote_in_ascii(value.as_bytes()).len());
+        if line.len() + 1 + quoted.len() + reserved <= ROOM {
+            line += &format!(" {quoted}");
             continue;
         }
-        lines[last] += " \\";
-        lines.push("    ".into());
-        if quoted.len() + 4 <= ROOM {
-            lines[last + 1] += &quoted;
-            continue;
-        }
-        // Quoted pieces join into one word if nothing comes between them.
-        let length = if word.contains('\'') { 16 } else { 64 };
-        let pieces =
-            word.as_bytes().chunks(length).map(|piece| quote(&String::from_utf8_lossy(piece)));
-        for (index, piece) in pieces.enumerate() {
-            match index {
-                0 => lines[last + 1] += &piece,
-                _ => {
-                    lines[last + index] += "\\";
-                    lines.push(if piece.starts_with('\'') { piece } else { format!("'{piece}'") });
-                }
-            }
+        lines.push(line + " \\");
+        let mut pieces =
+            if quoted.len() + 4 <= ROOM { vec![quoted] } else { pieces(word.as_bytes(), ROOM - 2) };
+        line = format!("    {}", pieces.remove(0));
+        for piece in pieces {
+            lines.push(line + "\\");
+            // Without quotes, it might begin as a patch does.
+            line = if piece.starts_with(['\'', '"']) { piece } else { format!("'{piece}'") };
         }
     }
+    lines.push(line);
     lines
 }
 

@@ -98,5 +98,5 @@ fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
             }
         })
     })?;
-    Ok(alarm.add_expiries(totals.blocking(1)))
+    Ok(alarm.add_expiries(&totals, totals.blocking(1)))
 }

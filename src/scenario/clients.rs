@@ -193,7 +193,7 @@ fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
     })?;
 
     let mut measured = wire::measurement(&totals, clients);
-    measured.set_distribution(&latencies.sorted()?, trial.clock().resolution);
+    measured.set_distribution(&latencies.collect().sorted, trial.clock().resolution);
     measured.set_fairness(transactions.iter().map(|total| total.load(Relaxed)));
     Ok(measured)
 }

@@ -11,14 +11,14 @@ use std::time::Duration;
 
 use platform::clock::Timestamp;
 use platform::shared::{Padded, Shared};
-use platform::{Result, Slot, WaitSet};
+use platform::{Result, Slot, WaitSet, clock};
 
 use super::definition::{Scenario, with_wait_set};
 use super::parts::alarm::Alarm;
 use super::parts::desk::Desk;
 use super::parts::effort::Effort;
 use crate::model::metric::Metric;
-use crate::model::outcome::Measurement;
+use crate::model::outcome::{Measurement, percentile};
 use crate::model::param::{
     BUCKETS, CHANNEL, LOAD, NumberOrWord, Param, SCOPE, SETS, TIMEOUT, TRIGGER, UNPINNED, WAITERS,
     WORK, WORKERS,
@@ -60,6 +60,9 @@ const MOST_STRETCH: Duration = Duration::from_secs(2);
 const BUSY_RATIO: usize = 50;
 /// A timer comes late, so the dispatcher stays awake for this long before a request is due.
 const VIGIL: Duration = Duration::from_micros(300);
+/// Beside busy workers it would lose its CPU for a whole time slice, if it yielded or stayed awake
+/// for long. One that has just slept is let in at once.
+const VIGIL_UNDER_LOAD: Duration = Duration::from_micros(20);
 
 struct Office<W> {
     set: W,
@@ -68,12 +71,15 @@ struct Office<W> {
     gap: Option<f64>,
     /// When the phase's first request was due.
     opened: Shared<AtomicU64>,
-    /// How many were due when the time was up, and how many of those no worker had begun.
+    has_load: bool,
+    /// How many were due when the time was up, and how many of those were left to workers that could not keep up.
     backlog: Shared<AtomicU64>,
     alarm: Alarm,
     effort: Effort,
     wakeups: Latencies,
     requests: Latencies,
+    /// From when each request was due until it was sent.
+    lateness: Latencies,
 }
 
 impl<W: WaitSet> Office<W> {
@@ -113,28 +119,52 @@ impl<W: WaitSet> Office<W> {
         }
     }
 
-    /// The same. The workers get as long again for what is left, and the rest is dropped.
+    /// Comes back by `moment` if it can, and may come back sooner.
+    fn pause(&self, now: Timestamp, moment: Timestamp) {
+        let vigil = if self.has_load { VIGIL_UNDER_LOAD } else { VIGIL };
+        if moment - now > vigil {
+            thread::sleep(moment - now - vigil);
+        } else if !self.has_load {
+            thread::yield_now();
+        }
+    }
+
+    /// What waits on the desks that have not been empty since `moment`, besides the request in hand.
+    /// A short queue that has only just formed is no sign of saturation.
+    fn backlog_since(&self, moment: Timestamp) -> u64 {
+        let swamped = self.desks.iter().filter(|desk| desk.0.filled() < moment);
+        swamped.map(|desk| desk.0.queued().saturating_sub(1)).sum()
+    }
+
+    /// The same. What is late gets as long again, and the rest is dropped.
     fn keep_time(&self, pace: &mut Pace, gap: f64) -> Result<u64> {
-        let (opened, count, mut sent) = (pace.now(), self.desks.len() as u64, 0);
+        let mut lateness = self.lateness.log(0, pace);
+        let opened = pace.now();
         self.opened[0].store(opened.0, Relaxed);
-        let (mut now, end) = (opened, opened + pace.left(opened));
-        while now < end || sent == 0 {
-            let next = self.due(sent).unwrap_or(end);
-            match next.min(end) - now {
-                Duration::ZERO => {
-                    self.hand_to((sent % count) as usize, now)?;
-                    sent += 1;
-                }
-                ahead if ahead > VIGIL => thread::sleep(ahead - VIGIL),
-                _ => thread::yield_now(),
+        let length = pace.left(opened);
+        let end = opened + length;
+        let limit = end + length + 2 * self.effort.time;
+        let due = ((length.as_nanos() as f64 / gap).ceil() as u64).max(1);
+        let mut backlog = None;
+        let mut sent = 0;
+        let mut now = opened;
+        while backlog.is_none() || (sent < due && now < limit) {
+            let next = self.due(sent).filter(|_| sent < due).unwrap_or(end);
+            if now < next {
+                self.pause(now, next);
+            } else if sent < due {
+                self.hand_to((sent % self.desks.len() as u64) as usize, now)?;
+                lateness.record(now - next);
+                sent += 1;
             }
             now = pace.now();
+            if now >= end && backlog.is_none() {
+                let waiting = self.backlog_since(opened + length / 2);
+                backlog = Some(if waiting > 0 { waiting + due - sent } else { 0 });
+            }
         }
-        let due = sent.max(((end - opened).as_nanos() as f64 / gap) as u64);
-        let begun = self.desks.iter().filter(|desk| desk.0.queued() > 0).count() as u64;
         self.backlog[0].store(due, Relaxed);
-        self.backlog[1].store((due - sent + self.queued()).saturating_sub(begun), Relaxed);
-        let limit = now + (end - opened) + 2 * self.effort.time;
+        self.backlog[1].store(backlog.unwrap_or_default(), Relaxed);
         while self.queued() > 0 && (pace.now() < limit || self.queued() == sent) {
             thread::yield_now();
         }
@@ -171,7 +201,9 @@ impl<W: WaitSet> Office<W> {
             self.effort.spend(&mut pace.clock_reads);
             requests.record(pace.now() - self.due(request).unwrap_or(desk.filled()));
             is_empty = desk.finish_one();
-            self.gap.is_none().then(|| self.set.wake(self.dispatcher())).transpose()?;
+            if self.gap.is_none() {
+                self.set.wake(self.dispatcher())?;
+            }
         }
         Ok(work)
     }
@@ -187,7 +219,9 @@ fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
         desks: Shared::new(waiters)?,
         gap,
         opened: Shared::new(1)?,
+        has_load: trial.get(LOAD)? > 0,
         backlog: Shared::new(2)?,
+        lateness: Latencies::new(trial, 1, &positions)?,
         alarm: Alarm::of(trial)?,
         effort: Effort::of(trial)?,
         wakeups: Latencies::new(trial, waiters, &positions)?,
@@ -195,6 +229,9 @@ fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
     };
     let totals = trial.run(positions, |worker| {
         let own = worker.index.checked_sub(1);
+        if own.is_none() {
+            clock::sharpen_timers()?;
+        }
         let mut waiter = office.set.attach(own.map_or(office.dispatcher(), Slot))?;
         worker.measure(|pace| match own {
             Some(own) => office.serve(own, pace, &mut waiter),
@@ -204,29 +241,29 @@ fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
 
     let mut measured = totals.only(Role::Follower).blocking(1);
     totals.add_machine_figures(&mut measured);
-    let (requests, step) = (office.requests.sorted()?, trial.clock().resolution);
-    measured.set_latency(
-        Metric::NsPerOp,
-        requests.iter().sum::<f64>() / requests.len() as f64,
-        step,
-    );
+    let step = trial.clock().resolution;
+    let requests = office.requests.collect();
+    requests.set_as_time(&mut measured, step);
     measured.set_percentiles(
         &[(Metric::RequestP50Ns, 2), (Metric::RequestP99Ns, 100)],
-        &requests,
+        &requests.sorted,
         step,
     );
-    match office.wakeups.sorted()? {
-        wakeups if wakeups.len() * BUSY_RATIO > requests.len() => {
-            measured.set_distribution(&wakeups, step)
-        }
-        _ => measured.set_absent(
+    let wakeups = office.wakeups.collect();
+    if wakeups.count * BUSY_RATIO > requests.count {
+        measured.set_distribution(&wakeups.sorted, step);
+    } else {
+        measured.set_absent(
             Metric::LatencyP50Ns,
             "the workers were too busy to be woken; try: a lower rate",
-        ),
+        );
     }
     if gap.is_some() {
         let [due, waiting] = [0, 1].map(|index| office.backlog[index].load(Relaxed) as f64);
         measured.set(Metric::BacklogFraction, waiting / due);
+        let lateness = office.lateness.collect().sorted;
+        measured.set(Metric::SenderLateP50Ns, percentile(&lateness, 2));
+        measured.set(Metric::SenderLateP99Ns, percentile(&lateness, 100));
     }
-    Ok(office.alarm.add_expiries(measured))
+    Ok(office.alarm.add_expiries(&totals, measured))
 }

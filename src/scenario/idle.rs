@@ -83,5 +83,5 @@ fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
             })
         }
     })?;
-    Ok(alarm.add_expiries(totals.blocking(1)))
+    Ok(alarm.add_expiries(&totals, totals.blocking(1)))
 }

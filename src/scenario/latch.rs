@@ -122,5 +122,5 @@ fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
             false => latch::with_native_sleep::<M>(watch, backend),
         }
     })?;
-    Ok(alarm.add_expiries(totals.blocking(pairs)))
+    Ok(alarm.add_expiries(&totals, totals.blocking(pairs)))
 }

@@ -18,7 +18,7 @@ use crate::model::param::{
     BUCKETS, CHANNEL, CLIENTS, LOAD, PLACEMENT, Param, ParamUnit, SCOPE, SETS, STRIDE, WORKERS,
 };
 use crate::model::primitive::Primitive;
-use crate::trial::{Pace, Position, Trial, Work};
+use crate::trial::{Pace, Position, Trial, Work, Worker};
 
 const HOLD: Param<usize> = Param::number("hold", "nanoseconds that the lock is held", 10_000_000)
     .in_unit(ParamUnit::Nanoseconds)
@@ -33,6 +33,8 @@ const SHARED: Param<usize> =
 
 /// A trial has room for this many ops at the least, so that one more or less is within 1%.
 const LEAST_OPS: u32 = 100;
+/// Trials without an op are made again until they have taken this long.
+const MOST_LOST: Duration = Duration::from_secs(3);
 
 pub const SCENARIO: Scenario = Scenario {
     name: "lock",
@@ -89,7 +91,7 @@ fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
     let trial = &trial.lasting(trial.duration.max(LEAST_OPS * (hold + think)));
     let lock = LwLock::new(W::create(clients, trial.layout()?)?, clients)?;
     let version = Shared::<AtomicU64>::new(1)?;
-    let totals = trial.run(Position::crowd(clients.div_ceil(2), clients / 2), |worker| {
+    let take_turns = |worker: &mut Worker<'_>| {
         let mut handle = lock.attach(Slot(worker.index))?;
         let mut dice = fastrand::Rng::with_seed(trial.seed() ^ worker.index as u64);
         worker.measure_steady(|pace, window| {
@@ -102,11 +104,21 @@ fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
             })?;
             Ok(Work { ops, waits, ..Work::default() })
         })
-    })?;
-    if totals.work().ops == 0 {
-        return Err(Error::Disturbed("no worker got a CPU for the whole trial".into()));
-    }
-    let mut measured = totals.blocking(clients);
+    };
+    // A stall may outlast the whole window. It then counts against the next try, as one in a warm-up does.
+    let mut lost_ns = 0;
+    let (totals, mut measured) = loop {
+        let totals = trial.run(Position::crowd(clients.div_ceil(2), clients / 2), take_turns)?;
+        let measured = totals.blocking(clients);
+        if measured.ops > 0 {
+            break (totals, measured);
+        }
+        lost_ns += measured.untimed_ns.unwrap_or_default();
+        if Duration::from_nanos(lost_ns) > MOST_LOST {
+            return Err(Error::Disturbed("no worker got a CPU for the whole trial".into()));
+        }
+    };
+    measured.untimed_ns = measured.untimed_ns.map(|own| own + lost_ns);
     // Any acquisition might have slept, and not only those that found the lock taken.
     if let Ok(sleeps) = totals.sleeps() {
         measured.set_per_op(Metric::SleptFraction, sleeps.min(totals.work().waits));

@@ -42,5 +42,5 @@ fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
     let (alarm, finish) = (Alarm::of(trial)?, Finish::for_lanes(pairs)?);
     let totals = trial
         .run(Position::pairs(pairs), |worker| round_trip::through(&set, &alarm, &finish, worker))?;
-    Ok(alarm.add_expiries(totals.blocking(pairs)))
+    Ok(alarm.add_expiries(&totals, totals.blocking(pairs)))
 }

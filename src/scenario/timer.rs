@@ -63,6 +63,6 @@ fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
         })
     })?;
     let mut measured = totals.blocking(1);
-    measured.set_distribution(&latencies.sorted()?, trial.clock().resolution);
+    measured.set_distribution(&latencies.collect().sorted, trial.clock().resolution);
     Ok(measured)
 }

@@ -180,7 +180,7 @@ fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
     let costs = rig.run(&trial.lasting(trial.duration / COST_PASS_DIVISOR), Pass::Costs)?;
     let mut measured = costs.only(Role::Follower).costs();
     costs.add_cpu_activity(&mut measured);
-    let mut measured = rig.alarm.add_expiries(measured);
+    let mut measured = rig.alarm.add_expiries(&costs, measured);
     if trial.instrument.is_some() {
         return Ok(measured);
     }
@@ -188,27 +188,26 @@ fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
     let least =
         if trial.duration < Duration::from_millis(5) || trial.get(LOAD)? > 0 { 100 } else { 1000 };
     let totals = rig.run(trial, Pass::Latencies(least))?;
-    let (latencies, Work { ops, waits: sleeps, .. }) = (rig.latencies.sorted()?, totals.work());
+    let latencies = rig.latencies.collect();
+    let sleeps = totals.work().waits;
     if sleeps == 0 {
         return Err(Error::Unavailable(
             "no wait could be shown to have slept; try: a longer delay".into(),
         ));
     }
-    (measured.ops, measured.elapsed_ns) = (ops, totals.costs().elapsed_ns);
-    if latencies.is_empty() {
+    totals.add_times(&mut measured);
+    if latencies.count == 0 {
         let reason = "the woken waiter did not preempt its waker, and a yield is no part of a \
                       wakeup; try: another placement, or pingpong";
-        [Metric::NsPerOp, Metric::LatencyP50Ns]
-            .into_iter()
-            .for_each(|metric| measured.set_absent(metric, reason));
+        measured.set_absent(Metric::NsPerOp, reason);
+        measured.set_absent(Metric::LatencyP50Ns, reason);
     } else {
-        let mean = latencies.iter().sum::<f64>() / latencies.len() as f64;
-        measured.set_latency(Metric::NsPerOp, mean, clock.resolution);
-        measured.set_distribution(&latencies, clock.resolution);
+        latencies.set_as_time(&mut measured, clock.resolution);
+        measured.set_distribution(&latencies.sorted, clock.resolution);
     }
     measured.set_per_op(Metric::SleptFraction, sleeps);
     if rig.shares_cpu {
-        measured.set_per_op(Metric::PreemptedFraction, latencies.len() as u64);
+        measured.set_per_op(Metric::PreemptedFraction, latencies.count as u64);
     }
     measured.set(Metric::ClockCostNs, clock.cost.as_nanos() as f64);
     measured.set(Metric::ClockResolutionNs, clock.resolution.as_nanos() as f64);

@@ -8,8 +8,10 @@ mod sample;
 pub mod sequential;
 pub mod shape;
 pub mod shift;
+pub mod signed_rank;
 #[cfg(test)]
 pub mod simulated;
+pub mod total;
 pub mod unpaired;
 pub mod wander;
 

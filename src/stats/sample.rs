@@ -14,6 +14,20 @@ pub struct Estimate {
 }
 
 impl Estimate {
+    /// A value without error.
+    pub fn exact(value: f64) -> Self {
+        Self { value, interval: Some(Interval { low: value, high: value }) }
+    }
+
+    pub fn negated(self) -> Self {
+        Self::exact(0.0).minus(self)
+    }
+
+    /// Whether it has an interval, and that lies wholly on one side of zero.
+    pub fn excludes_zero(self) -> bool {
+        self.interval.is_some_and(|interval| interval.low > 0.0 || interval.high < 0.0)
+    }
+
     /// The difference of two independent estimates, whose errors add in squares.
     pub fn minus(self, other: Self) -> Self {
         let value = self.value - other.value;
@@ -48,8 +62,13 @@ impl Sorted {
     }
 
     /// `scale` must not decrease.
-    pub fn map(&self, scale: fn(f64) -> f64) -> Self {
+    pub fn map(&self, scale: impl Fn(f64) -> f64) -> Self {
         Self(self.iter().copied().map(scale).collect())
+    }
+
+    /// The value that this share of the others lie below.
+    pub fn quantile(&self, share: f64) -> f64 {
+        self[((self.len() - 1) as f64 * share).round() as usize]
     }
 
     pub fn median(&self) -> f64 {

@@ -1,5 +1,7 @@
 //! What each worker writes down about itself.
 
+use std::time::Duration;
+
 use platform::clock::Timestamp;
 use platform::counters::{Calls, Counts, Instrument};
 use platform::cpu::CpuSet;
@@ -7,6 +9,7 @@ use platform::scheduling::{CpuActivity, Queueing};
 use platform::usage::{self, Usage};
 
 use super::Work;
+use crate::model::outcome::Pauses;
 
 /// What one worker reads for all.
 #[derive(Clone, Copy, Default)]
@@ -29,6 +32,8 @@ impl MachineAccount {
 #[derive(Clone, Copy, Default)]
 pub(super) struct PhaseAccount {
     pub work: Work,
+    pub expiries: u64,
+    pub pauses: Pauses,
     pub span: [Timestamp; 2],
     pub usage: [Usage; 2],
     pub queueing: [Queueing; 2],
@@ -42,11 +47,23 @@ pub(super) struct Account {
     /// Only a profiler needs it.
     pub thread: Option<u32>,
     pub warm_up_ops: u64,
+    /// From the start of its warm-up until the last worker had been dismissed.
+    pub lifetime: Option<Duration>,
     /// A steady trial has no start or dismissal to take off.
     pub empty: Option<PhaseAccount>,
     pub timed: PhaseAccount,
 }
 
 platform::plain!(MachineAccount { switches, activity });
-platform::plain!(PhaseAccount { work, span, usage, queueing, machine, counts, calls });
-platform::plain!(Account { thread, warm_up_ops, empty, timed });
+platform::plain!(PhaseAccount {
+    work,
+    expiries,
+    pauses,
+    span,
+    usage,
+    queueing,
+    machine,
+    counts,
+    calls
+});
+platform::plain!(Account { thread, warm_up_ops, lifetime, empty, timed });

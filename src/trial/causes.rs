@@ -1,16 +1,40 @@
 //! The figures that may explain a time: calls by name, and what the scheduler did.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use platform::counters::call_name;
 use platform::scheduling::{CpuActivity, Queueing, idle_state_name};
 
 use super::Totals;
+use crate::model::details::Amounts;
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 
 /// A call that is rarer than this is the rounding of a start and a dismissal.
 const RAREST_CALL_PER_OP: f64 = 0.001;
+
+const CALLS_ARE_SCALED: &str = "Calls by name are scaled up from the first 1,600 or so of each worker in a trial, \
+                                so later ones of another kind are missed. Their total is exact";
+/// The kernel adds a sleep to its state when the CPU wakes. So a sleep that began before the
+/// trial counts in full, and one that outlasts it not at all.
+const LEAST_FOR_IDLE_STATES: Duration = Duration::from_millis(100);
+
+/// Nanoseconds per op, from each state's name and its growth in nanoseconds.
+fn idle_per_op(
+    states: Vec<(String, u64)>,
+    measured: &Measurement,
+) -> Result<Amounts, &'static str> {
+    if states.is_empty() {
+        return Err("only a cpuidle driver of Linux tells");
+    }
+    if Duration::from_nanos(measured.elapsed_ns) < LEAST_FOR_IDLE_STATES {
+        return Err(
+            "the kernel's counters are too coarse for so short a trial; try: --trial-time 100ms",
+        );
+    }
+    Ok(states.into_iter().map(|(name, time)| (name, time as f32 / measured.ops as f32)).collect())
+}
 
 impl Totals {
     pub(super) fn add_causes(&self, measured: &mut Measurement) {
@@ -53,17 +77,12 @@ impl Totals {
             growth(&|cpus| cpus.call_interrupts).ok_or(untold),
         );
         let residency = |state: usize| {
-            let (name, time) = (
-                idle_state_name(measured.cpus.first()?, state)?,
-                growth(&|cpus| *cpus.idle_ns.get(state)?)?,
-            );
-            Some((name, time as f32 / measured.ops as f32))
+            let name = idle_state_name(measured.cpus.first()?, state)?;
+            Some((name, growth(&|cpus| *cpus.idle_ns.get(state)?)?))
         };
-        measured.details.idle = (0..).map_while(residency).collect();
-        if measured.details.idle.is_empty() {
-            measured
-                .absent
-                .insert("idle states".into(), "only a cpuidle driver of Linux tells".into());
+        match idle_per_op((0..).map_while(residency).collect(), measured) {
+            Ok(idle) => measured.details.idle = idle,
+            Err(reason) => _ = measured.absent.insert("idle states".into(), reason.into()),
         }
     }
 
@@ -80,13 +99,33 @@ impl Totals {
                     }
                     return;
                 };
-                calls.iter().for_each(|(number, count)| {
-                    *net.entry(number).or_default() += sign * count / measured.ops as f64
-                });
+                if calls.are_scaled {
+                    measured.note = Some(CALLS_ARE_SCALED.into());
+                }
+                for (number, count) in calls.iter() {
+                    *net.entry(number).or_default() += sign * count / measured.ops as f64;
+                }
             }
         }
         net.retain(|_, per_op| *per_op >= RAREST_CALL_PER_OP);
         measured.details.calls =
             net.into_iter().map(|(number, per_op)| (call_name(number), per_op as f32)).collect();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn idle_states_are_given_only_for_a_trial_that_is_long_enough() {
+        let idle = |elapsed_ns| {
+            idle_per_op(
+                vec![("C1".into(), 4_000_000)],
+                &Measurement { elapsed_ns, ops: 1000, ..Measurement::default() },
+            )
+        };
+        assert!(idle(5_000_000).unwrap_err().contains("--trial-time 100ms"));
+        assert_eq!(idle(100_000_000).unwrap()["C1"], 4000.0);
     }
 }

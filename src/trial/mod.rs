@@ -16,7 +16,7 @@ mod worker;
 pub use context::{LEAST_SHARE, Orders, Trial, reply, unknown_case};
 pub use latencies::{Latencies, Log};
 pub use observer::Observer;
-pub use pace::{Pace, Phase, Work};
+pub use pace::{Pace, Phase, Work, count_expiry};
 pub use position::{Position, Role};
 pub use totals::Totals;
 pub use window::Window;

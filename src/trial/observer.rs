@@ -95,7 +95,16 @@ impl Observer {
         let account = |subject: &Subject| {
             let thread = (self.instrument == Some(Instrument::Profiler))
                 .then_some(subject.thread.as_raw() as u32);
-            (subject.role, Account { thread, warm_up_ops: 0, empty: None, timed: subject.account })
+            (
+                subject.role,
+                Account {
+                    thread,
+                    warm_up_ops: 0,
+                    lifetime: None,
+                    empty: None,
+                    timed: subject.account,
+                },
+            )
         };
         Totals::of_others(
             self.subjects.iter().map(account).collect(),

@@ -1,11 +1,16 @@
 //! The timed loop. It ends itself, by looking at the clock between batches of
 //! ops, so that no timer or other thread has to run beside it.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use platform::clock::{self, Timestamp};
 use platform::{Result, usage};
 
+use crate::model::outcome::Pauses;
+
+/// A longer time between two readings of the clock is noted as a pause.
+const LEAST_PAUSE: Duration = Duration::from_millis(5);
 /// Batches grow until they take about this long.
 const BATCH_TIME: Duration = Duration::from_micros(200);
 
@@ -38,6 +43,19 @@ pub struct Work {
 
 platform::plain!(Work { ops, waits, sends, reads, empty_reads });
 
+thread_local! {
+    static EXPIRIES: Cell<u64> = const { Cell::new(0) };
+}
+
+/// Counts a timeout that has fired, in the accounts of the calling worker.
+pub fn count_expiry() {
+    EXPIRIES.set(EXPIRIES.get() + 1);
+}
+
+pub(super) fn take_expiries() -> u64 {
+    EXPIRIES.take()
+}
+
 pub struct Pace {
     pub phase: Phase,
     /// With some clock sources each is a system call, which is not the op's.
@@ -46,22 +64,33 @@ pub struct Pace {
     pub(super) latest: Timestamp,
     /// Whether a worker that comes too late makes no op at all.
     pub(super) may_miss: bool,
+    pub(super) pauses: Pauses,
     deadline: Timestamp,
     stalled_before: Duration,
 }
 
 impl Pace {
     pub(super) fn new(phase: Phase, deadline: Timestamp) -> Self {
-        let (latest, stalled_before) = (Timestamp::default(), usage::stalled_time());
-        let may_miss = phase == Phase::Empty;
-        Self { phase, clock_reads: 0, latest, may_miss, deadline, stalled_before }
+        Self {
+            phase,
+            clock_reads: 0,
+            latest: clock::now(),
+            may_miss: phase == Phase::Empty,
+            pauses: Pauses::default(),
+            deadline,
+            stalled_before: usage::stalled_time(),
+        }
     }
 
     #[inline]
     pub fn now(&mut self) -> Timestamp {
+        let now = clock::now();
         self.clock_reads += 1;
-        self.latest = clock::now();
-        self.latest
+        if now > self.latest + LEAST_PAUSE {
+            self.pauses.add(Pauses::one(now.0 - self.latest.0));
+        }
+        self.latest = now;
+        now
     }
 
     pub(super) fn stalled(&self) -> Duration {

@@ -10,9 +10,12 @@ use strum::VariantArray;
 use super::accounts::{Account, MachineAccount, PhaseAccount};
 use super::{Position, Role, Work};
 use crate::model::metric::Metric;
-use crate::model::outcome::{Measurement, TimedPart};
+use crate::model::outcome::{Measurement, Pauses, TimedPart};
 
 const NO_SLEEP_COUNT: &str = "macOS does not tell a sleep from a preemption";
+
+const SWITCHES_OF_ALL: &str = "this system counts the switches of a whole process, and not of the waiting side; try: --set workers=processes";
+const SWITCHES_UNREAD: &str = "the count of switches could not be read";
 
 pub struct Totals {
     accounts: Vec<(Role, Account)>,
@@ -109,11 +112,42 @@ impl Totals {
         self.accounts.iter().map(|(_, account)| account.timed.work.ops)
     }
 
-    fn switches(&self) -> Option<u64> {
+    /// The timeouts that fired.
+    pub fn expiries(&self) -> u64 {
+        self.net_sum(|account| Some(account.expiries)).unwrap_or_default()
+    }
+
+    /// Those of the worker that made ops and lost most.
+    fn pauses(&self) -> Option<Pauses> {
+        let busy = self
+            .accounts
+            .iter()
+            .map(|(_, account)| account.timed)
+            .filter(|timed| timed.work.ops > 0);
+        busy.map(|timed| timed.pauses)
+            .filter(|pauses| pauses.count > 0)
+            .max_by_key(|pauses| pauses.total_ns)
+    }
+
+    /// What the trial took, and where it lost time. Any worker may have seen that.
+    pub fn add_times(&self, measured: &mut Measurement) {
+        let lifetime = self.accounts.iter().filter_map(|(_, account)| account.lifetime).min();
+        measured.ops = self.ops;
+        measured.elapsed_ns = self.elapsed_ns();
+        measured.untimed_ns =
+            lifetime.map(|time| (time.as_nanos() as u64).saturating_sub(self.elapsed_ns()));
+        measured.pauses = self.pauses();
+    }
+
+    fn switches(&self) -> Result<u64, &'static str> {
         if !self.switches_are_pooled {
-            return self.net_sum(|account| {
+            let own = |account: &PhaseAccount| {
                 Some(account.usage[1].switches.since(account.usage[0].switches).total)
-            });
+            };
+            return self.net_sum(own).ok_or(SWITCHES_UNREAD);
+        }
+        if self.accounts.len() < self.workers {
+            return Err(SWITCHES_OF_ALL);
         }
         // Followers read it long before the first op.
         self.net(|accounts| {
@@ -128,6 +162,7 @@ impl Totals {
                 accounts.iter().map(|(_, account)| account.usage[1].switches.total).max()?;
             after.checked_sub(before(Role::Leader).or(before(Role::Follower))?)
         })
+        .ok_or(SWITCHES_UNREAD)
     }
 
     pub fn sleeps(&self) -> Result<u64, &'static str> {
@@ -148,9 +183,7 @@ impl Totals {
     /// CPU time, switches and counters: everything but the time that an op took.
     pub fn costs(&self) -> Measurement {
         let mut measured = Measurement {
-            ops: self.ops,
             warm_up_ops: self.accounts.iter().map(|(_, account)| account.warm_up_ops).sum(),
-            elapsed_ns: self.elapsed_ns(),
             timed_part: self
                 .accounts
                 .iter()
@@ -161,16 +194,18 @@ impl Totals {
             workers: Some(self.workers),
             ..Measurement::default()
         };
+        self.add_times(&mut measured);
         let cpu = self.net_sum(|account| {
             Some(account.usage[1].cpu.saturating_sub(account.usage[0].cpu).as_nanos() as u64)
         });
         let too_little = "the trial was too short for the CPU clock; try: a longer --trial-time";
         measured
             .set_per_op_or_absent(Metric::CpuNsPerOp, cpu.filter(|&cpu| cpu > 0).ok_or(too_little));
-        let (switches, sleeps) = (self.switches().unwrap_or(0), self.sleeps());
-        measured.set_per_op(Metric::SwitchesPerOp, switches);
+        let switches = self.switches();
+        let sleeps = self.sleeps();
+        let preemptions = sleeps.and_then(|sleeps| Ok(switches?.saturating_sub(sleeps)));
+        measured.set_per_op_or_absent(Metric::SwitchesPerOp, switches);
         measured.set_per_op_or_absent(Metric::VoluntarySwitchesPerOp, sleeps);
-        let preemptions = sleeps.map(|sleeps| switches.saturating_sub(sleeps));
         measured.set_per_op_or_absent(Metric::InvoluntarySwitchesPerOp, preemptions);
         for &event in Event::VARIANTS {
             match self.count(event) {
@@ -219,6 +254,7 @@ impl Totals {
 
     /// Any worker may have read these, so a measurement of some workers gets them from all.
     pub fn add_machine_figures(&self, measured: &mut Measurement) {
+        self.add_times(measured);
         self.add_cpu_activity(measured);
         if self.workers > 1 {
             let switches = self.machine_growth(|machine| machine.switches);

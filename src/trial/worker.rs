@@ -16,12 +16,13 @@ use platform::counters::{Counters, Instrument};
 use platform::cpu::CpuSet;
 use platform::scheduling::{Queueing, this_thread};
 use platform::shared::Shared;
-use platform::usage::Usage;
+use platform::usage::{self, Usage};
 use platform::{Error, NameCall, Result, affinity};
 use signal_hook::consts::SIGCONT;
 
 use super::accounts::{Account, MachineAccount, PhaseAccount};
 use super::barrier::Barrier;
+use super::pace::take_expiries;
 use super::{Pace, Phase, Position, Role, Window, Work};
 
 /// The warm-up takes this part of the trial's duration, and no less than a short trial needs.
@@ -97,10 +98,10 @@ impl Crew {
     }
 
     pub(super) fn check_unbroken(&self) -> Result<()> {
-        match self.resumed.load(SeqCst) {
-            true => Err(Error::Disturbed("a worker was stopped and resumed".into())),
-            false => Ok(()),
+        if self.resumed.load(SeqCst) {
+            return Err(Error::Disturbed("a worker was stopped and resumed".into()));
         }
+        Ok(())
     }
 
     fn length(&self, phase: Phase) -> Duration {
@@ -153,27 +154,19 @@ impl Worker<'_> {
         let crew = self.crew;
         let mut accounts = [PhaseAccount::default(); PHASES.len()];
         let mut queueing = Queueing::default();
-        crew.barriers[0].pass(|| ())?;
+        let began = crew.barriers[0].pass(|| ())?;
+        let mut ended = began;
         for (number, phase) in PHASES.into_iter().enumerate() {
-            let (start, mut machine_before) = (&crew.starts[number], MachineAccount::default());
-            let ready = || _ = start.ready.fetch_add(1, SeqCst);
             let account = &mut accounts[number];
-            if role == Role::Follower {
-                *account = self.account_for(Pace::new(phase, Timestamp(u64::MAX)), ready, work)?;
-            } else {
-                ready();
-                if self.index == 0 {
-                    yield_until(|| start.ready.load(SeqCst) == crew.size);
-                    machine_before = crew.machine_account(phase);
-                    start.time.store(clock::now().0, SeqCst);
+            *account = match role {
+                Role::Leader => self.lead_phase(number, phase, work)?,
+                Role::Follower => {
+                    let announce = || _ = crew.starts[number].ready.fetch_add(1, SeqCst);
+                    self.account_for(Pace::new(phase, Timestamp(u64::MAX)), announce, work)?
                 }
-                crew.start_barriers.get(number).map(|barrier| barrier.pass(|| ())).transpose()?;
-                yield_until(|| start.time.load(SeqCst) != 0);
-                let deadline = Timestamp(start.time.load(SeqCst)) + crew.length(phase);
-                *account = self.account_for(Pace::new(phase, deadline), || (), work)?;
-            }
-            account.machine[0] = machine_before;
-            crew.barriers[number + 1].pass(|| account.machine[1] = crew.machine_account(phase))?;
+            };
+            ended = crew.barriers[number + 1]
+                .pass(|| account.machine[1] = crew.machine_account(phase))?;
             account.queueing = [queueing, Queueing::now()];
             queueing = account.queueing[1];
         }
@@ -181,10 +174,37 @@ impl Worker<'_> {
         self.account = Some(Account {
             thread: None,
             warm_up_ops: warm_up.work.ops,
+            lifetime: Some((ended - began).saturating_sub(usage::stalled_time())),
             empty: Some(empty),
             timed,
         });
         Ok(())
+    }
+
+    /// The first leader gives the start, once everyone is ready.
+    fn lead_phase(
+        &mut self,
+        number: usize,
+        phase: Phase,
+        work: PhaseWork<'_>,
+    ) -> Result<PhaseAccount> {
+        let crew = self.crew;
+        let start = &crew.starts[number];
+        let mut machine_before = MachineAccount::default();
+        start.ready.fetch_add(1, SeqCst);
+        if self.index == 0 {
+            yield_until(|| start.ready.load(SeqCst) == crew.size);
+            machine_before = crew.machine_account(phase);
+            start.time.store(clock::now().0, SeqCst);
+        }
+        if let Some(barrier) = crew.start_barriers.get(number) {
+            barrier.pass(|| ())?;
+        }
+        yield_until(|| start.time.load(SeqCst) != 0);
+        let deadline = Timestamp(start.time.load(SeqCst)) + crew.length(phase);
+        let mut account = self.account_for(Pace::new(phase, deadline), || (), work)?;
+        account.machine[0] = machine_before;
+        Ok(account)
     }
 
     fn run_steady(
@@ -192,36 +212,38 @@ impl Worker<'_> {
         work: &mut dyn FnMut(&mut Pace, &mut Window) -> Result<Work>,
     ) -> Result<()> {
         let crew = self.crew;
-        let warm_up = LEAST_WARM_UP.max(crew.duration / STEADY_WARM_UP_DIVISOR);
         let queueing = Queueing::now();
-        let begin = crew.barriers[0].pass(|| ())? + warm_up;
-        let span = [begin, begin + crew.duration];
-        let mut window = Window::new(span, self.counters.take());
-        let mut work_until = |edge: usize, phase| -> Result<_> {
-            let mut pace = Pace::new(phase, span[edge]);
+        let began = crew.barriers[0].pass(|| ())?;
+        let opening = began + LEAST_WARM_UP.max(crew.duration / STEADY_WARM_UP_DIVISOR);
+        let mut timed =
+            PhaseAccount { span: [opening, opening + crew.duration], ..PhaseAccount::default() };
+        let mut window = Window::new(timed.span, self.counters.take());
+        let mut warm_up_ops = 0;
+        for (edge, phase) in [Phase::WarmUp, Phase::Timed].into_iter().enumerate() {
+            let mut pace = Pace::new(phase, timed.span[edge]);
             pace.may_miss = true;
-            let done = work(&mut pace, &mut window)?;
+            warm_up_ops = timed.work.ops;
+            timed.work = work(&mut pace, &mut window)?;
+            timed.pauses = pace.pauses;
             window.clock_reads += pace.clock_reads;
             window.look()?;
             let is_first = crew.starts[edge].ready.fetch_add(1, SeqCst) == 0;
-            Ok((
-                done,
-                if is_first {
-                    crew.machine_account(Phase::Timed)
-                } else {
-                    MachineAccount::default()
-                },
-            ))
-        };
-        let ((warm_up, before), (work, after)) =
-            (work_until(0, Phase::WarmUp)?, work_until(1, Phase::Timed)?);
-        let (usage, counts) = ([window.usage[0], window.usage[1]], window.counts);
-        crew.barriers[1].pass(|| ())?;
-        let (queueing, calls) =
-            ([queueing, Queueing::now()], window.counters.as_ref().and_then(Counters::calls));
-        let timed =
-            PhaseAccount { work, span, usage, queueing, machine: [before, after], counts, calls };
-        self.account = Some(Account { thread: None, warm_up_ops: warm_up.ops, empty: None, timed });
+            if is_first {
+                timed.machine[edge] = crew.machine_account(Phase::Timed);
+            }
+        }
+        let ended = crew.barriers[1].pass(|| ())?;
+        timed.usage = [window.usage[0], window.usage[1]];
+        timed.counts = window.counts;
+        timed.queueing = [queueing, Queueing::now()];
+        timed.calls = window.counters.as_ref().and_then(Counters::calls);
+        self.account = Some(Account {
+            thread: None,
+            warm_up_ops,
+            lifetime: Some(ended - began),
+            empty: None,
+            timed,
+        });
         Ok(())
     }
 
@@ -232,15 +254,23 @@ impl Worker<'_> {
         work: PhaseWork<'_>,
     ) -> Result<PhaseAccount> {
         let before = Usage::now()?;
-        self.counters.iter_mut().for_each(Counters::start);
+        if let Some(counters) = &mut self.counters {
+            counters.start();
+        }
         announce();
         let began = pace.now();
         let work = work(&mut pace)?;
         let counts = self.counters.as_mut().map(|counters| counters.stop(pace.clock_reads));
-        let usage = [before, Usage::now()?];
-        let span = [began + pace.stalled(), pace.latest];
-        let calls = self.counters.as_ref().and_then(Counters::calls);
-        Ok(PhaseAccount { work, span, usage, counts, calls, ..PhaseAccount::default() })
+        Ok(PhaseAccount {
+            usage: [before, Usage::now()?],
+            work,
+            expiries: take_expiries(),
+            pauses: pace.pauses,
+            span: [began + pace.stalled(), pace.latest],
+            counts,
+            calls: self.counters.as_ref().and_then(Counters::calls),
+            ..PhaseAccount::default()
+        })
     }
 }
 

@@ -97,3 +97,30 @@ fn a_planted_function_leads_the_difference_and_the_file_holds_no_path() {
     assert!(!sandbox.read("run.jsonl").contains(&*sandbox.directory().to_string_lossy()));
     sandbox.assert_nothing_is_left();
 }
+
+#[test]
+fn calls_that_are_scaled_up_from_the_first_few_say_so() {
+    on(&["linux"], |sandbox| {
+        let report = sandbox
+            .measure("uncontended --primitive read --counters --rounds 1 --trial-time 300ms");
+        if report.rows("", "syscalls_per_op").is_empty() {
+            return skip::lacks("the tracepoint needs root");
+        }
+        assert_says(&report.caveats(), "Calls by name are scaled up");
+        let report =
+            sandbox.measure("timer --primitive poll --set timeout=1ms --counters --rounds 1");
+        assert!(!report.caveats().contains("scaled up"));
+    });
+}
+
+#[test]
+fn a_perf_that_lacks_the_running_kernels_tools_gets_that_remedy() {
+    on(&["linux"], |sandbox| {
+        sandbox.ok(r"mkdir bin; printf '#!/bin/sh\necho WARNING: perf not found for kernel >&2; exit 2\n' > bin/perf; chmod +x bin/perf");
+        let report = sandbox.measure_under(
+            "PATH=$PWD/bin:$PATH",
+            "uncontended --primitive poll --profile --rounds 1",
+        );
+        assert_says(&report.caveats(), "installing linux-tools-$(uname -r)");
+    });
+}

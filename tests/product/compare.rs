@@ -4,7 +4,7 @@ use crate::sandbox::{Json, Sandbox, assert_says};
 use crate::synthetic::Synthetic;
 
 fn lone(seed: u64) -> Synthetic<'static> {
-    Synthetic { seed, variants: &[("default", 1.0)], ..Synthetic::default() }
+    Synthetic { seed, variants: &[("default", 1.0)], ..Synthetic::USUAL }
 }
 
 fn time(comparison: &Json) -> &serde_json::Value {
@@ -32,7 +32,7 @@ fn the_gate_tells_worse_from_fine_from_unknown() {
         (1.0, 0.005, "same", 0),
         (1.0, 0.5, "inconclusive", 125),
     ] {
-        Synthetic { variants: &[("old", 1.0), ("new", factor)], noise, ..Synthetic::default() }
+        Synthetic { variants: &[("old", 1.0), ("new", factor)], noise, ..Synthetic::USUAL }
             .write(&sandbox.path("run"));
         let comparison = sandbox.json("compare --by variant run");
         let row = time(&comparison);
@@ -48,7 +48,7 @@ fn the_gate_tells_worse_from_fine_from_unknown() {
 #[test]
 fn a_change_below_the_threshold_is_the_same() {
     let sandbox = Sandbox::new();
-    Synthetic::default().write(&sandbox.path("run"));
+    Synthetic::USUAL.write(&sandbox.path("run"));
     assert_eq!(time(&sandbox.json("compare --by variant run --threshold 10"))["verdict"], "same");
 }
 
@@ -112,7 +112,7 @@ fn machines_get_a_column_each_and_are_never_pooled() {
             seed,
             label: Some(label),
             variants: &[("old", 1.0), ("new", factor)],
-            ..Synthetic::default()
+            ..Synthetic::USUAL
         }
         .write(&sandbox.path(&format!("{seed}.jsonl")));
     }
@@ -132,9 +132,9 @@ fn unmatched_cases_are_listed() {
 fn thin_data_is_explained() {
     let sandbox = Sandbox::new();
     for (run, explanation) in [
-        (Synthetic { rounds: 1, ..Synthetic::default() }, "Too few rounds"),
+        (Synthetic { rounds: 1, ..Synthetic::USUAL }, "Too few rounds"),
         (
-            Synthetic { variants: &[("old", 0.0), ("new", 1.0)], ..Synthetic::default() },
+            Synthetic { variants: &[("old", 0.0), ("new", 1.0)], ..Synthetic::USUAL },
             "baseline is zero",
         ),
     ] {
@@ -273,7 +273,7 @@ fn counting_trials_do_not_dilute_the_foreign_load() {
 #[test]
 fn an_open_row_says_what_is_known_and_what_would_settle_it() {
     let sandbox = Sandbox::new();
-    Synthetic { variants: &[("old", 1.0), ("new", 1.0)], noise: 0.1, ..Synthetic::default() }
+    Synthetic { variants: &[("old", 1.0), ("new", 1.0)], noise: 0.1, ..Synthetic::USUAL }
         .write(&sandbox.path("run"));
     let text = sandbox.ok("waitbench compare --by variant run");
     ["within +-", "the inconclusive rows need about"]
@@ -284,7 +284,7 @@ fn an_open_row_says_what_is_known_and_what_would_settle_it() {
 #[test]
 fn a_run_that_stopped_when_settled_gets_wider_intervals_and_its_own_threshold() {
     let sandbox = Sandbox::new();
-    Synthetic::default().write(&sandbox.path("fixed"));
+    Synthetic::USUAL.write(&sandbox.path("fixed"));
     sandbox.write(
         "stopped",
         sandbox.read("fixed").replacen('{', r#"{"until_settled":true,"threshold":10,"#, 1),

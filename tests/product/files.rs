@@ -135,13 +135,13 @@ fn too_many_runs_variants_or_cases_are_refused() {
     let sandbox = Sandbox::new();
     let names: Vec<String> = (0..2000).map(|number| format!("v{number}")).collect();
     let variants: Vec<_> = names.iter().map(|name| (name.as_str(), 1.0)).collect();
-    Synthetic { cases: 10_000, rounds: 0, variants: &variants, ..Synthetic::default() }
+    Synthetic { cases: 10_000, rounds: 0, variants: &variants, ..Synthetic::USUAL }
         .write(&sandbox.path("wide"));
     sandbox
         .sh("waitbench report wide")
         .exits(2)
         .complains("10000 cases times 2000 runs and variants");
-    Synthetic { rounds: 0, ..Synthetic::default() }.write(&sandbox.path("one"));
+    Synthetic { rounds: 0, ..Synthetic::USUAL }.write(&sandbox.path("one"));
     sandbox
         .sh("yes \"$(head -1 one)\" | head -800000 | waitbench report -")
         .exits(2)

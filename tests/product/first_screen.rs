@@ -41,7 +41,7 @@ fn a_column_never_mixes_placements() {
 #[test]
 fn the_result_gives_the_size_and_for_many_rows_their_mean_and_the_worst() {
     let sandbox = Sandbox::new();
-    Synthetic { cases: 8, variants: &[("old", 1.0), ("new", 0.8)], ..Synthetic::default() }
+    Synthetic { cases: 8, variants: &[("old", 1.0), ("new", 0.8)], ..Synthetic::USUAL }
         .write(&sandbox.path("run"));
     let text = sandbox.ok("waitbench compare --by variant run");
     [
@@ -90,8 +90,8 @@ fn a_users_name_is_hidden_unless_they_ask_for_it() {
         assert_eq!(sandbox.read("run.jsonl").contains("zelda"), is_kept);
     }
     sandbox.ok("mkdir zelda x");
-    Synthetic::default().write(&sandbox.path("zelda/run.jsonl"));
-    Synthetic { seed: 2, kernel: "6.1 zelda@hyrule", ..Synthetic::default() }
+    Synthetic::USUAL.write(&sandbox.path("zelda/run.jsonl"));
+    Synthetic { seed: 2, kernel: "6.1 zelda@hyrule", ..Synthetic::USUAL }
         .write(&sandbox.path("x/run.jsonl"));
     let text = sandbox.ok("cd zelda; USER=zelda waitbench compare . ../x");
     assert!(text.contains("compare: base -> x") && !text.contains("zelda"), "{text}");

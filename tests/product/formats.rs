@@ -50,7 +50,7 @@ fn a_real_file_of_version_1() {
 #[test]
 fn a_one_case_comparison_fits_a_commit_message() {
     let sandbox = Sandbox::new();
-    Synthetic::default().write(&sandbox.path("run"));
+    Synthetic::USUAL.write(&sandbox.path("run"));
     let text = sandbox.ok("waitbench compare --by variant run");
     assert!(text.lines().count() <= 25 && text.lines().all(|line| line.len() <= 72), "{text}");
 }
@@ -77,7 +77,7 @@ fn text_in_a_file_stays_text() {
     let hostile = "=1+<script>x</script>\u{1b}[2J\u{9b}\n---\n|[a](b)\u{202e}";
     let sandbox = Sandbox::new();
     let variants = &[(hostile, 1.0), ("@new", 1.1)];
-    Synthetic { label: Some(hostile), kernel: hostile, variants, ..Synthetic::default() }
+    Synthetic { label: Some(hostile), kernel: hostile, variants, ..Synthetic::USUAL }
         .write(&sandbox.path("run"));
     for command in ["report", "compare --by variant"] {
         let render = |format| {

@@ -78,3 +78,46 @@ fn the_record_and_the_clock_are_those_under_the_knob() {
         assert_says(&text, "clock source hpet -> jiffies");
     });
 }
+
+#[test]
+fn a_value_may_hold_a_comma() {
+    let sandbox = Sandbox::new();
+    sandbox.write("cpus", "0\n");
+    sandbox.measure(&format!(r"{CASE} --rounds 2 --knob './cpus=0\,2,1'"));
+    let text = sandbox.ok("waitbench compare --by variant run.jsonl");
+    assert_says(&text, "cpus=0,2 -> cpus=1");
+    assert_says(&text, r"--knob './cpus=0\,2,1'");
+}
+
+/// The name of the domain belongs to a namespace, and may be empty.
+#[test]
+fn an_empty_old_value_returns() {
+    isolated(|sandbox| {
+        let knob = "/proc/sys/kernel/domainname";
+        let line = format!(
+            "echo > {knob}; waitbench run {CASE} --rounds 1 --knob {knob}=a,b >&2; cat {knob}"
+        );
+        assert_eq!(sandbox.ok(&format!("unshare --uts sh -c '{line}'")), "\n");
+    });
+}
+
+#[test]
+fn two_runs_on_one_knob_leave_its_old_value() {
+    let sandbox = Sandbox::new();
+    sandbox.write("knob", "old\n");
+    let run = |values| format!("waitbench run {CASE} --rounds 30 --knob ./knob={values}");
+    sandbox.ok(&format!("{} & {} && wait $!", run("a,b"), run("c,d")));
+    assert_eq!(sandbox.read("knob"), "old\n");
+}
+
+/// A preloaded library has the one file zeroed by a write to the other, as the kernel does.
+#[test]
+fn the_partner_of_a_coupled_sysctl_gets_its_value_back() {
+    crate::scenarios::on(&["linux"], |sandbox| {
+        sandbox.ok("echo 0 > dirty_bytes; echo 20 > dirty_ratio");
+        let prefix = sandbox.preload("coupled.c", "");
+        sandbox
+            .measure_under(&prefix, &format!("{CASE} --rounds 2 --knob ./dirty_bytes=8192,16384"));
+        assert_eq!([sandbox.read("dirty_bytes"), sandbox.read("dirty_ratio")], ["0\n", "20\n"]);
+    });
+}

@@ -180,7 +180,7 @@ fn trials_start_through_the_loader_that_started_the_run() {
 fn freebsd_runs_at_different_frequencies_are_pooled() {
     let sandbox = Sandbox::new();
     for (seed, frequency) in [(1, 800), (2, 2400)] {
-        Synthetic { seed, variants: &[("default", 1.0)], ..Synthetic::default() }
+        Synthetic { seed, variants: &[("default", 1.0)], ..Synthetic::USUAL }
             .write(&sandbox.path("run"));
         let system = format!("\"os\":\"FreeBSD\",\"governor\":\"{frequency} MHz\"");
         sandbox.write(
@@ -194,7 +194,7 @@ fn freebsd_runs_at_different_frequencies_are_pooled() {
 #[test]
 fn a_report_names_the_type_of_the_cores_that_were_used() {
     let sandbox = Sandbox::new();
-    Synthetic::default().write(&sandbox.path("run"));
+    Synthetic::USUAL.write(&sandbox.path("run"));
     let cpus = [1024, 997, 731, 718]
         .iter()
         .enumerate()
@@ -206,4 +206,23 @@ fn a_report_names_the_type_of_the_cores_that_were_used() {
     ["4 CPUs, 2 core types", "pinned to CPUs 0 (of the fastest type)"]
         .iter()
         .for_each(|phrase| assert_says(&text, phrase));
+}
+
+#[test]
+fn the_waiting_side_is_not_given_the_switches_of_its_whole_process() {
+    let arguments = "fanin dispatch wakeup --primitive poll --set workers=threads,processes --rounds 1 --trial-time 3ms";
+    let report = Sandbox::new().measure_under(LIKE_MACOS, arguments);
+    assert!(report.rows("workers=threads", "switches_per_op").is_empty());
+    assert_eq!(report.medians("workers=processes", "switches_per_op").len(), 3);
+    assert_says(&report.caveats(), "counts the switches of a whole process");
+}
+
+#[test]
+fn on_macos_a_broadcast_comes_before_the_unlock() {
+    crate::scenarios::on(&["linux"], |sandbox| {
+        let prefix = format!("{LIKE_MACOS} {}", sandbox.preload("like_xnu.c", ""));
+        let report = sandbox
+            .measure_under(&prefix, "broadcast --primitive condvar --set wake=all --rounds 1");
+        assert_eq!(report.medians("", "ns_per_op").len(), 1);
+    });
 }

@@ -197,6 +197,9 @@ fn hosts_files_are_read_as_people_write_them() {
         assert_says(&sandbox.ok(&run), &format!("{label}: out/"));
         assert_eq!(sandbox.read("logins"), login);
     }
+    let utf_16 = "\u{feff}big = ssh me@two\r\n".encode_utf16().flat_map(u16::to_le_bytes);
+    sandbox.write("hosts", utf_16.collect::<Vec<u8>>());
+    assert_says(&sandbox.ok(&run), "big: out/");
     for (hosts, reason) in [
         ("me@one me@two", "must be an ssh command"),
         ("ssh 'one", "not closed"),

@@ -182,6 +182,14 @@ impl Json {
         );
     }
 
+    /// The one row of the time of an op.
+    #[track_caller]
+    pub fn time(&self) -> &Value {
+        let rows = self.rows("", "ns_per_op");
+        assert_eq!(rows.len(), 1);
+        rows[0]
+    }
+
     pub fn caveats(&self) -> String {
         format!("{} {}", self.0["skipped"], self.0["warnings"])
     }

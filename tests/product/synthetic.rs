@@ -23,26 +23,26 @@ pub struct Synthetic<'a> {
     pub year: u32,
 }
 
-impl Default for Synthetic<'_> {
-    fn default() -> Self {
-        let variants = &[("old", 1.0), ("new", 1.05)];
-        Self {
-            seed: 1,
-            cases: 1,
-            primitives: &["poll"],
-            rounds: 30,
-            variants,
-            noise: 0.005,
-            label: None,
-            kernel: "synthetic",
-            boot: 1,
-            year: 2000,
-        }
-    }
-}
-
 impl Synthetic<'_> {
+    pub const USUAL: Self = Self {
+        seed: 1,
+        cases: 1,
+        primitives: &["poll"],
+        rounds: 30,
+        variants: &[("old", 1.0), ("new", 1.05)],
+        noise: 0.005,
+        label: None,
+        kernel: "synthetic",
+        boot: 1,
+        year: 2000,
+    };
+
     pub fn write(&self, path: &Path) {
+        self.write_with(path, |_| ());
+    }
+
+    /// `change` may do anything to each trial.
+    pub fn write_with(&self, path: &Path, mut change: impl FnMut(&mut Value)) {
         let mut file = BufWriter::new(File::create(path).unwrap());
         let mut put = |line: Value| writeln!(file, "{line}").unwrap();
         let machine = json!({"os": "Linux", "kernel": self.kernel, "arch": "x86_64", "allowed_cpus": "0", "boot_id": self.boot});
@@ -82,13 +82,27 @@ impl Synthetic<'_> {
                     "voluntary_switches_per_op": 1.1, "involuntary_switches_per_op": 0.9, "slept_fraction": 0.55,
                     "system_switches_per_op": switches,
                 });
-                put(json!({"trial": {
+                let mut trial = json!({
                     "case": case, "variant": variant, "round": round, "counting": false, "cpus": "0", "ops": 3000,
                     "warm_up_ops": 150, "elapsed_ns": 15_000_000, "metrics": metrics,
                     "load": {"span_ns": 18_000_000, "steal_ns": 0, "foreign_ns": 0},
-                }}));
+                });
+                change(&mut trial);
+                put(json!({"trial": trial}));
             }
         }
         put(json!({"end": {"wall_ns": 10_000_000_000_u64}}));
     }
+}
+
+/// The trial's ops take this many times as long.
+pub fn slow_down(trial: &mut Value, factor: f64) {
+    let scale = |value: &mut Value, by: f64| *value = (value.as_f64().unwrap() * by).into();
+    scale(&mut trial["metrics"]["ns_per_op"], factor);
+    scale(&mut trial["metrics"]["ops_per_s"], 1.0 / factor);
+    trial["elapsed_ns"] = ((trial["elapsed_ns"].as_f64().unwrap() * factor) as u64).into();
+}
+
+pub fn round_of(trial: &Value) -> u64 {
+    trial["round"].as_u64().unwrap()
 }

@@ -140,3 +140,56 @@ fn every_command_for_the_threads_selects_cases() {
         assert_says(&sandbox.ok(&format!("waitbench list {selection}")), "/placement=");
     }
 }
+
+#[test]
+fn io_uring_expires_in_the_first_call_that_waits() {
+    on(&["linux"], |sandbox| {
+        // Each wait arms a poll or a futex anew, and is woken after one and a half timeouts.
+        let report = sandbox.measure(
+            "wakeup --primitive epoll,io-uring,io-uring-futex --set timeout=4ms --set delay=6ms \
+             --set placement=unpinned --rounds 1 --trial-time 4ms",
+        );
+        report.assert_within("", "expiries_per_op", 0.6..=f64::MAX);
+    });
+}
+
+#[test]
+fn a_timeout_fires_no_more_often_than_its_waiter_sleeps() {
+    on(&["linux", "freebsd"], |sandbox| {
+        sandbox.measure("pingpong --primitive futex --set workers=threads --set placement=same-cpu --set timeout=100us --set pairs=50 --rounds 10 --trial-time 1ms");
+        for trial in sandbox.lines("trial") {
+            let [fired, switches] =
+                ["expiries_per_op", "switches_per_op"].map(|name| trial["metrics"][name].as_f64());
+            assert!(fired <= switches, "{trial}");
+        }
+    });
+}
+
+/// With a slack of 50 ms, a sender that slept by it would be late for most requests.
+#[test]
+fn the_sender_sheds_an_inherited_timer_slack_and_tells_its_lateness() {
+    on(&["linux"], |sandbox| {
+        let prefix = "echo 50000000 > /proc/$$/timerslack_ns;";
+        let report = sandbox.measure_under(
+            prefix,
+            "dispatch --primitive futex --set waiters=1 --set rate=10 --rounds 1",
+        );
+        report.assert_within("", "sender_late_p50_ns", 0.0..=2e7);
+        assert!(!report.caveats().contains("saturated"));
+    });
+}
+
+#[test]
+fn a_sender_that_is_much_of_a_requests_time_is_warned_of() {
+    let sandbox = Sandbox::new();
+    for (late, is_warned_of) in [(10, false), (2600, true)] {
+        crate::synthetic::Synthetic::USUAL.write_with(&sandbox.path("run"), |trial| {
+            trial["metrics"]["request_p50_ns"] = 2700.into();
+            trial["metrics"]["sender_late_p50_ns"] = late.into();
+        });
+        assert_eq!(
+            sandbox.json("report run").caveats().contains("The sender was late"),
+            is_warned_of
+        );
+    }
+}

@@ -1,10 +1,11 @@
 """How often a verdict is wrong on real trials, and how soon it is right.
 
-usage: calibrate.py [PART]...
+usage: [OTHER=path/to/another/waitbench] calibrate.py [PART]...
 """
 
 import json
 import multiprocessing
+import os
 import random
 import shlex
 import statistics
@@ -49,14 +50,47 @@ def verdicts(run: Run) -> list[Json]:
     return run.rows("compare", "--by=variant")
 
 
-def suite(_: Lab) -> Rows:
-    run = Run.make(f"--variant=a='{WAITBENCH}'", f"--variant=b='{WAITBENCH}'", "--time=100s")
+def against_itself(program: Path) -> list[Json]:
+    """The headline rows of the default suite."""
+    run = Run.make(f"--variant=a='{program}'", f"--variant=b='{program}'", "--time=100s", program=[program])
     headlines = {scenario["name"]: scenario["headline"] for scenario in run.lines("scenario")}
-    rows = [row for row in verdicts(run) if row["metric"] == headlines[row["case"].split("/")[0]]]
-    widths = [(row["ci_high_pct"] - row["ci_low_pct"]) / 2 for row in rows]
-    yield "The default suite against itself in 100 s: median headline interval", f"+-{statistics.median(widths):.1f}%"
+    rows = run.rows("compare", "--by=variant", program=program)
+    return [row for row in rows if row["metric"] == headlines[row["case"].split("/")[0]]]
+
+
+def width(rows: list[Json]) -> float:
+    return float(statistics.median((row["ci_high_pct"] - row["ci_low_pct"]) / 2 for row in rows if row["ci_low_pct"]))
+
+
+def suite(_: Lab) -> Rows:
+    other = os.environ.get("OTHER")
+    programs = [WAITBENCH, Path(other).resolve()] if other else [WAITBENCH]
+    turns = [[against_itself(program) for program in programs] for _ in range(3)]
+    rows = [row for turn in turns for row in turn[0]]
+    yield "The default suite against itself, three times for 100 s: median headline interval", f"+-{width(rows):.1f}%"
+    if other:
+        yield "... over that of OTHER, in turn", ", ".join(f"{width(own) / width(others):.2f}" for own, others in turns)
     yield "... rows that are `same`", share(row["verdict"] == "same" for row in rows)
     yield "... rows that are `better` or `worse`", share(has_verdict([row]) for row in rows)
+
+
+def faults(lab: Lab) -> Rows:
+    library = compile_c("faults.c", lab.scratch / "faults.so", "-shared", "-fPIC", "-ldl")
+
+    def compare(base: str, new: str, time: str) -> list[Json]:
+        sides = {"base": base, "new": new}
+        words = (f"--variant={name}=env LD_PRELOAD='{library}' FAULT={fault} '{WAITBENCH}'" for name, fault in sides.items())
+        return verdicts(Run.make(*SELECTION, *words, f"--time={time}"))
+
+    for fault, title in {"rare": "Rare sleeps", "freeze": "A freeze in each 700 ms", "late": "A slowdown after 250 ms"}.items():
+        rows = [headline(compare("none", fault, "60s")) for _ in range(TRIES // 2)]
+        size = statistics.median(row["change_pct"] for row in rows)
+        yield f"{title}, in 60 s: found", share(row["verdict"] == "worse" for row in rows) + f", as {size:+.0f}%"
+    alike = [compare(fault, fault, "20s") for fault in ("rare", "freeze") for _ in range(TRIES // 2)]
+    yield "The same stalls on both sides, for 20 s: false reports", share(map(has_verdict, alike))
+    quiet = [compare("none", "none", "20s") for _ in range(TRIES)]
+    yield "No fault, for 20 s: false reports", share(map(has_verdict, quiet))
+    yield "... `same`", share(headline(rows)["verdict"] == "same" for rows in quiet)
 
 
 def come_and_go() -> None:
@@ -159,14 +193,14 @@ def profile(lab: Lab) -> Rows:
 
 
 PARTS: dict[str, Callable[[Lab], Rows]] = {
-    part.__name__: part for part in (suite, disturbed, until_settled, one_run, bench, pgbench, profile)
+    part.__name__: part for part in (suite, faults, disturbed, until_settled, one_run, bench, pgbench, profile)
 }
 
 
 def main() -> None:
     if not set(sys.argv[1:]) <= set(PARTS):
         sys.exit(f"error: no such part\n  try: {', '.join(PARTS)}")
-    print("All parts take about 30 minutes. Leave the machine alone.\n", flush=True)
+    print("All parts take about two hours. Leave the machine alone.\n", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
         lab = Lab(Path(scratch), compile_c("slow_post.c", Path(scratch, "slow.so"), "-shared", "-fPIC", "-ldl"))
         for name in sys.argv[1:] or PARTS:

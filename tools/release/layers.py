@@ -15,7 +15,7 @@ ALLOWED = {
     **{layer: {"model", *column[:height]} for column in (MEASURING, READING) for height, layer in enumerate(column)},
     "cli": {"model", *MEASURING, *READING},
 }
-ALLOWED["launch"].add("record")
+ALLOWED["launch"] |= {"record", "analysis"}
 
 Module = tuple[str, ...]
 

@@ -175,13 +175,18 @@ impl Counters {
     }
 
     fn share_out(&mut self, total: f64) -> Option<Calls> {
-        let (mut numbers, mut calls) = (self.log.as_mut()?.drain(), Calls::default());
+        let mut numbers = self.log.as_mut()?.drain();
         if self.overhead.stopping > 0 {
             numbers.retain(|&number| {
                 ![libc::SYS_ioctl, libc::SYS_clock_gettime].contains(&number.into())
             });
         }
-        numbers.iter().for_each(|&number| calls.add(number, total / numbers.len() as f64));
+        let weight = total / numbers.len() as f64;
+        let mut calls = Calls::default();
+        calls.are_scaled = weight > 1.01;
+        for number in numbers {
+            calls.add(number, weight);
+        }
         Some(calls)
     }
 

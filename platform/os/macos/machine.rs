@@ -2,6 +2,7 @@
 
 use crate::machine::{Fingerprint, Machine};
 use crate::os::bsd::{number, text};
+use crate::settings::Setting;
 use crate::topology::{Cpu, Topology};
 
 pub fn fill_record(machine: &mut Machine) {
@@ -25,6 +26,9 @@ pub fn fill_record(machine: &mut Machine) {
         (_, present) => present.map(|present| if present == 0 { "none" } else { "present" }.into()),
     };
     machine.clock_source = number(c"hw.tbfrequency").map(|hertz| format!("timebase at {hertz} Hz"));
+    let coalescing =
+        number(c"kern.timer.coalescing_enabled").map(|is_on| if is_on == 0 { "off" } else { "on" });
+    machine.settings.set(Setting::TimerCoalescing, coalescing.map(String::from));
     machine.libc = Some("libSystem".into());
     machine.machine_id = host_uuid().map(Fingerprint::of);
     machine.boot_id = text(c"kern.bootsessionuuid").map(Fingerprint::of);

@@ -1,7 +1,5 @@
 //! What `compare` says.
 
-use std::time::Duration;
-
 use itertools::Itertools;
 
 use super::explanation::{self, FEW_CASES};
@@ -9,12 +7,10 @@ use super::labels::{Detail, machine_block, machine_line, place, title};
 use super::number::{self, ABSENT, count, percent};
 use super::result::{self, count_verdicts};
 use super::table::{self, Item};
-use super::{charts, warnings};
+use super::{charts, dissent, method, warnings};
 use crate::analysis::properties::Records;
 use crate::analysis::sweep::{self, Turn};
-use crate::analysis::{
-    Change, Comparison, Contrast, Criteria, Grid, Importance, Sampling, Shortfall, Verdict,
-};
+use crate::analysis::{Change, Comparison, Contrast, Criteria, Grid, Importance, Verdict};
 use crate::model::group_by;
 use crate::report::document::{Block, Document, Table};
 
@@ -26,8 +22,12 @@ pub(super) fn document(comparison: &Comparison<'_>, detail: Detail) -> Document 
             if questions.len() > 1 { format!("{}: ", title(contrasts[0])) } else { String::new() };
         let whole = result::on_the_whole(contrasts);
         blocks.push(Block::Paragraph(prefix + &result::line(contrasts)));
-        blocks.extend((!whole.is_empty()).then_some(Block::List(whole)));
+        if !whole.is_empty() {
+            blocks.push(Block::List(whole));
+        }
     }
+    blocks.extend(dissents(comparison, detail));
+    blocks.extend(method::limits_of_same(comparison).map(Block::Paragraph));
     blocks.push(Block::Contents);
     blocks.extend(differences(comparison));
     for contrasts in &questions {
@@ -44,7 +44,7 @@ pub(super) fn document(comparison: &Comparison<'_>, detail: Detail) -> Document 
     blocks.extend((!closer.is_empty()).then(|| Block::Heading("A closer look".into())));
     blocks.extend(closer);
     blocks.push(Block::Heading("Method".into()));
-    blocks.push(Block::Paragraph(method(comparison)));
+    blocks.push(Block::Paragraph(method::paragraph(comparison)));
     for contrasts in group_by(&comparison.contrasts, |contrast| &contrast.machine) {
         let sides: Vec<_> =
             contrasts.iter().flat_map(|contrast| [&contrast.base, &contrast.new]).collect();
@@ -112,65 +112,28 @@ fn judged<'c, 'a>(contrast: &'c Contrast<'a>) -> impl Iterator<Item = &'c Change
     contrast.changes.iter().filter(|change| change.importance != Importance::Mirror)
 }
 
-fn method(comparison: &Comparison<'_>) -> String {
-    let samples = comparison
-        .contrasts
-        .iter()
-        .map(|contrast| match contrast.sampling {
-            Sampling::PairedRounds => "interleaved rounds, paired",
-            Sampling::Rounds => {
-                "the rounds of one run, with times compared at the best tenth of each side"
-            }
-            Sampling::Runs => "whole runs",
-            Sampling::Boots => "whole boots",
-        })
-        .unique()
-        .collect_vec();
-    let sizes = || comparison.changes().map(|change| change.samples);
-    let (least, most) = (sizes().min().unwrap_or(0), sizes().max().unwrap_or(0));
-    let size = if least < most { format!("{least} to {most}") } else { most.to_string() };
-    let stopping = match comparison.contrasts.iter().any(Contrast::stopped_when_settled) {
-        true => " Each case ran until it was settled, which its interval allows for.",
-        false => "",
-    };
-    let confidence =
-        match comparison.contrasts.iter().any(|contrast| contrast.sampling == Sampling::Rounds) {
-            true => "",
-            false => " All intervals hold together with 97.5% confidence.",
-        };
-    let is_paired = |contrast: &Contrast<'_>| contrast.sampling == Sampling::PairedRounds;
-    let pairing = match comparison.contrasts.iter().any(is_paired) {
-        true => " A change is the median over pairs, not the ratio of base and new.",
-        false => "",
-    };
-    format!(
-        "Samples: {}; {size} per side.{pairing}{stopping}{confidence} Threshold: {}%.{}",
-        samples.join(" or "),
-        comparison.criteria.threshold,
-        advice(comparison).unwrap_or_default(),
-    )
-}
-
-/// What should settle the open headline rows.
-fn advice(comparison: &Comparison<'_>) -> Option<String> {
-    let open = comparison.changes().filter(|change| change.importance == Importance::Headline);
-    let needs = open.filter_map(|change| change.shortfall).sorted().collect_vec();
-    let contrast =
-        comparison.contrasts.iter().find(|contrast| contrast.sampling != Sampling::Rounds)?;
-    let amount = |need: &Shortfall| match need {
-        Shortfall::Time(time) => format!("{} more", number::rough_time(time.as_secs())),
-        Shortfall::Samples(samples) => {
-            format!("{samples} more {} a side", contrast.sampling.noun())
+/// Those that decide a row come first. A mail has room for a few.
+fn dissents(comparison: &Comparison<'_>, detail: Detail) -> Option<Block> {
+    let mut all = comparison.all_dissents().collect_vec();
+    all.sort_by_key(|(_, dissent)| !dissent.decides);
+    let hidden =
+        all.split_off(if detail == Detail::Mail { all.len().min(FEW_CASES) } else { all.len() });
+    let mut items = Vec::new();
+    for (contrast, dissent) in all {
+        let mut text = dissent::describe(contrast, dissent);
+        if comparison.contrasts.len() > 1 {
+            text = format!("{}{}, {text}", title(contrast), place(contrast));
         }
-    };
-    let (all, half) = (amount(needs.last()?), amount(&needs[(needs.len() - 1) / 2]));
-    let half = if half == all { String::new() } else { format!(", and half of them {half}") };
-    let trial_time = Duration::from_nanos(contrast.new.first().run.header.trial_time_ns);
-    let how = match contrast.sampling {
-        Sampling::PairedRounds => format!(", with trials of {trial_time:?}"),
-        _ => String::new(),
-    };
-    Some(format!(" To be settled, the inconclusive rows need about {all}{half}{how}."))
+        items.push(text);
+    }
+    if !hidden.is_empty() {
+        let decided = hidden.iter().filter(|(_, dissent)| dissent.decides).count();
+        items.push(format!(
+            "The totals or the long trials differ from the median in {} more, and decide {decided} of them. The HTML has each.",
+            hidden.len()
+        ));
+    }
+    (!items.is_empty()).then_some(Block::List(items))
 }
 
 /// One base against one new, on each machine. Scenarios in which something changed come first.
@@ -297,7 +260,7 @@ fn change_text(change: &Change<'_>) -> String {
 /// An open row says what is known all the same.
 fn verdict_text(change: &Change<'_>) -> String {
     match change.percent.and_then(|percent| percent.interval) {
-        Some(interval) if change.verdict == Verdict::Inconclusive => {
+        Some(interval) if change.verdict == Verdict::Inconclusive && !change.is_doubted => {
             format!("within +-{:.0}%", interval.high.max(-interval.low).ceil())
         }
         _ => change.verdict.to_string(),

@@ -1,7 +1,9 @@
 //! Numbers as a reader wants them.
 
+use std::time::Duration;
+
 use crate::model::metric::Unit;
-use crate::stats::Interval;
+use crate::stats::{Estimate, Interval};
 
 pub const ABSENT: &str = "-";
 
@@ -18,6 +20,11 @@ impl Notation {
         let steps: &[(f64, &str)] = match unit {
             Unit::Nanoseconds => &[(1e9, "  s"), (1e6, " ms"), (1e3, " us"), (1.0, " ns")],
             Unit::PerSecond => &[(1e9, " G/s"), (1e6, " M/s"), (1e3, " k/s"), (1.0, "  /s")],
+            Unit::Number => {
+                let first_digit = if value > 0.0 { value.log10().floor() } else { 0.0 };
+                let decimals = (digits as f64 - 1.0 - first_digit).clamp(0.0, 12.0) as usize;
+                return Self { divisor: 1.0, decimals, suffix: "" };
+            }
             Unit::Count | Unit::Fraction => {
                 return Self {
                     divisor: 1.0,
@@ -57,6 +64,16 @@ pub fn percent(change: f64) -> String {
     format!("{change:+.decimals$}").replace("-0.0", "+0.0")
 }
 
+/// Such as "+2.0% (+1.5..+2.4)".
+pub fn with_interval(change: Estimate) -> String {
+    match change.interval {
+        Some(Interval { low, high }) => {
+            format!("{}% ({}..{})", percent(change.value), percent(low), percent(high))
+        }
+        None => format!("{}%", percent(change.value)),
+    }
+}
+
 /// Such as "4.5", or "55 to 65".
 pub fn span(least: f64, most: f64) -> String {
     // 100 would say that nothing is left.
@@ -78,10 +95,13 @@ pub fn span(least: f64, most: f64) -> String {
 pub fn rough_time(seconds: u64) -> String {
     match seconds {
         ..100 => format!("{seconds}s"),
-        100..6000 => format!("{}m", seconds.div_ceil(60)),
-        6000..172_800 => format!("{}h", seconds.div_ceil(3600)),
-        _ => format!("{}d", seconds.div_ceil(86_400)),
+        _ => format!("{}m", seconds.div_ceil(60)),
     }
+}
+
+/// Such as "750 ms", with two digits at the least.
+pub fn time(time: Duration) -> String {
+    value(Unit::Nanoseconds, time.as_nanos() as f64, 2).replace("  ", " ")
 }
 
 pub fn count(number: usize, noun: &str) -> String {

@@ -4,12 +4,11 @@ use itertools::Itertools;
 use strum::VariantArray;
 
 use super::labels::{place, title};
-use super::number::{self, count, percent};
+use super::number::{self, count, with_interval};
 use crate::analysis::{Change, Comparison, Contrast, Importance, Overall, Verdict};
 use crate::model::group_by;
 use crate::model::metric::{Metric, Unit};
 use crate::report::chart::{Body, Chart, Dot};
-use crate::stats::Estimate;
 
 /// Fewer rows than this are read at a glance.
 const MANY_ROWS: usize = 5;
@@ -61,7 +60,11 @@ pub fn line(contrasts: &[&Contrast<'_>]) -> String {
         (!counts.is_empty()).then(|| format!("{name}{provisional}: {counts}."))
     };
     let is_only_case = changes(Importance::Headline).count() == 1;
-    let changed = changes(Importance::Headline).filter(|change| change.has_changed());
+    // A percentile may have its verdict from stalls, which its own figure does not show.
+    let is_own =
+        |change: &&Change<'_>| change.percent.is_some_and(|percent| percent.excludes_zero());
+    let changed =
+        changes(Importance::Headline).filter(|change| change.has_changed()).filter(is_own);
     let sizes = group_by(changed, |change| (change.metric, change.verdict))
         .iter()
         .filter_map(|alike| size(alike, is_only_case))
@@ -71,13 +74,6 @@ pub fn line(contrasts: &[&Contrast<'_>]) -> String {
         .into_iter()
         .flatten()
         .join(" ")
-}
-
-fn with_interval(change: Estimate) -> String {
-    let interval = change
-        .interval
-        .map(|interval| format!(" ({}..{})", percent(interval.low), percent(interval.high)));
-    format!("{}%{}", percent(change.value), interval.unwrap_or_default())
 }
 
 /// Every mean is turned so that more is worse.

@@ -1,7 +1,6 @@
 //! What `report` says.
 
 use itertools::Itertools;
-use strum::VariantArray;
 
 use super::labels::{Detail, grid, machine_block, scenarios, short_machine_line, with_variant};
 use super::number::{self, ABSENT, Notation, count};
@@ -11,6 +10,7 @@ use crate::analysis::overview::Overview;
 use crate::analysis::properties::Records;
 use crate::analysis::{Entry, Summary};
 use crate::model::metric::{Kind, Metric};
+use crate::record::Experiment;
 use crate::report::document::{Block, Document};
 
 /// The machine in brief, what voids the figures, and the figures that matter most.
@@ -87,7 +87,8 @@ fn method(summary: &Summary<'_>) -> Option<String> {
 }
 
 /// The headline, and then the others that add something.
-fn columns(entries: &[&Entry<'_>], headline: Metric) -> Vec<Metric> {
+fn columns(entries: &[&Entry<'_>], experiment: &Experiment) -> Vec<Metric> {
+    let headline = experiment.headline();
     let has = |metric: Metric| entries.iter().any(|entry| entry.figure(metric).is_some());
     let adds_something = |&metric: &Metric| match metric {
         // Elsewhere it is only the inverse of the time.
@@ -100,12 +101,8 @@ fn columns(entries: &[&Entry<'_>], headline: Metric) -> Vec<Metric> {
         _ => !metric.is_counter() && metric.kind() != Kind::Scheduling,
     };
     let is_common = |metric: &Metric| metric.kind() == Kind::Cost;
-    let mut others: Vec<Metric> = Metric::VARIANTS
-        .iter()
-        .copied()
-        .filter(|&metric| metric != headline && has(metric))
-        .filter(adds_something)
-        .collect();
+    let mut others = experiment.all_metrics();
+    others.retain(|&metric| metric != headline && has(metric) && adds_something(&metric));
     others.sort_by_key(|metric| !is_common(metric));
     others
 }
@@ -114,7 +111,7 @@ fn scenario(summary: &Summary<'_>, entries: &[&Entry<'_>], detail: Detail) -> Ve
     let (case, grid) = (entries[0].case, grid(summary, entries));
     let (headline, mut introduction) =
         (grid.experiment.headline(), table::introduction(&grid, None));
-    let others = columns(entries, headline);
+    let others = columns(entries, grid.experiment);
     let mut titles: Vec<String> = [headline.short_name(), "interval"]
         .into_iter()
         .chain(others.iter().map(|metric| metric.short_name()))

@@ -1,36 +1,33 @@
 //! The parameter `timeout` of a wait that is meant to be woken in time.
 
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use platform::latch::Sleep;
-use platform::shared::Shared;
+
 use platform::waitset::WakeFd;
 use platform::{Multiplexer, Result, WaitSet, Waited};
 
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::TIMEOUT;
-use crate::trial::Trial;
+use crate::trial::{Totals, Trial, count_expiry};
 
 /// Arms each wait, if the case has a timeout. A wait that expires all the same is counted, and made again.
 pub struct Alarm {
     pub timeout: Option<Duration>,
-    expiries: Shared<AtomicU64>,
 }
 
 impl Alarm {
     pub fn of(trial: &Trial<'_>) -> Result<Self> {
         let timeout =
             trial.get(TIMEOUT)?.0.map(|microseconds| Duration::from_micros(microseconds as u64));
-        Ok(Self { timeout, expiries: Shared::new(1)? })
+        Ok(Self { timeout })
     }
 
     #[inline(always)]
     fn until_woken(&self, mut wait: impl FnMut() -> Result<Waited>) -> Result<()> {
         while wait()? == Waited::Expired {
-            self.expiries[0].fetch_add(1, Relaxed);
+            count_expiry();
         }
         Ok(())
     }
@@ -52,11 +49,9 @@ impl Alarm {
         self.until_woken(|| sleep.sleep(self.timeout))
     }
 
-    /// The count includes the warm-up.
-    pub fn add_expiries(&self, mut measured: Measurement) -> Measurement {
+    pub fn add_expiries(&self, totals: &Totals, mut measured: Measurement) -> Measurement {
         if self.timeout.is_some() {
-            let ops = measured.ops + measured.warm_up_ops;
-            measured.set(Metric::ExpiriesPerOp, self.expiries[0].load(Relaxed) as f64 / ops as f64);
+            measured.set_per_op(Metric::ExpiriesPerOp, totals.expiries());
         }
         measured
     }

@@ -1,0 +1,74 @@
+//! What a result file says before its first trial.
+
+use std::hash::{BuildHasher, RandomState};
+use std::time::SystemTime;
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::Target;
+use crate::model::host::Host;
+use crate::model::metric::Metric;
+use crate::plan::{LEAST_WATCH, Plan};
+use crate::record::{Experiment, Header, LeastWatch, Line, Variant};
+use crate::scenario;
+
+/// The header of a new run, as far as its plan and its targets know it.
+pub fn header(plan: &Plan, targets: &[Target]) -> Header {
+    let least_watch = LeastWatch {
+        time_ns: LEAST_WATCH.as_nanos() as u64,
+        long_trials: plan.least_long_trials(),
+    };
+    // Only counts are judged under emulation, and they need no watching.
+    let is_timed = targets.iter().all(|target| !target.launcher.host().machine.emulated);
+    Header {
+        run: format!("{:016x}", RandomState::new().hash_one(())),
+        started: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
+        seed: plan.schedule.seed,
+        interleaved: true,
+        trial_time_ns: plan.trial_time.as_nanos() as u64,
+        until_settled: plan.until_settled,
+        least_watch: (plan.until_settled && is_timed).then_some(least_watch),
+        variants: targets.iter().map(variant).collect(),
+        ..Header::default()
+    }
+}
+
+fn variant(target: &Target) -> Variant {
+    let Host { mut build, mut machine, .. } = target.launcher.host().clone();
+    if let Some(tuned) = &target.tuned {
+        machine.take_tunables(tuned.clone());
+    }
+    build.postgres.clone_from(&target.postgres_version);
+    build.knobs.clone_from(&target.knobs);
+    if let Some(postgres) = &target.extras.postgres {
+        build.postgres_settings.clone_from(&postgres.settings);
+    }
+    Variant { name: target.name.clone(), build, machine }
+}
+
+pub(super) fn lines(plan: &Plan, targets: &[Target]) -> Result<Vec<Line>> {
+    let counts_instructions = targets[0].launcher.host().machine.counts_instructions;
+    let mut lines = Vec::new();
+    for cases in plan.cases.chunk_by(|a, b| a.scenario() == b.scenario()) {
+        let (scenario, _) = scenario::of(&cases[0])?;
+        let headline =
+            if counts_instructions { Metric::InstructionsPerOp } else { scenario.headline };
+        lines.push(Line::Scenario(Experiment {
+            name: scenario.name.into(),
+            op: scenario.op.into(),
+            headline: headline.to_string(),
+            cases: cases.into(),
+            params: scenario.params.iter().map(Into::into).collect(),
+            metrics: Vec::new(),
+        }));
+    }
+    for reason in
+        targets.iter().filter_map(|target| target.launcher.host().cannot_pin.as_ref()).unique()
+    {
+        lines.push(Line::Note(format!(
+            "Workers ran unpinned where pinning is impossible: {reason}"
+        )));
+    }
+    Ok(lines)
+}

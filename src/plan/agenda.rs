@@ -1,0 +1,380 @@
+//! Decides which trial comes next, and when the run is over.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::time::Duration;
+
+use super::rounds::Shares;
+use super::{Budget, Plan, PlannedTrial};
+use crate::model::case::CaseId;
+use crate::model::request::TrialKind;
+use crate::model::{Standing, group_by};
+
+/// Looking whether cases are settled takes time, so it is done ever more rarely.
+const FIRST_LOOK: u32 = 6;
+const LOOKS_PER_DOUBLING: u32 = 12;
+
+/// The long trials' share of the time, before and after the short ones have had enough of it
+/// for narrow intervals. Following up a suspicion may take half as much again.
+const EARLY_LONG_SHARE: f64 = 1.0 / 6.0;
+const LATE_LONG_SHARE: f64 = 0.5;
+const ENOUGH_FOR_A_CASE: Duration = Duration::from_millis(800);
+const FOLLOW_UP: f64 = 1.5;
+/// A suspicion that lasts through this many follow-ups falls on the other cases of its primitive too.
+const LASTING: u32 = 5;
+
+/// What the trials so far say.
+pub trait Findings {
+    fn standings(&self) -> HashMap<CaseId, Standing>;
+    /// How much the long trials of a case need following up, or zero.
+    fn suspicion(&self, case: &CaseId) -> f64;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Step {
+    pub trial: PlannedTrial,
+    /// As the file has it. Long trials are a round of their own.
+    pub round: u32,
+}
+
+/// Trials that stand or fall together: the variants of a case, or all that one boot of each serves.
+pub type Batch = Vec<Step>;
+
+/// What the long trials of one case have come to.
+#[derive(Clone, Copy, Default)]
+struct LongLooks {
+    count: u32,
+    follow_ups: u32,
+    suspicion: f64,
+    /// Whether they are all that the case still needs.
+    is_awaited: bool,
+}
+
+pub struct Agenda<'a> {
+    plan: &'a Plan,
+    /// The rest of the present round.
+    queue: VecDeque<Batch>,
+    batches_in_round: usize,
+    /// Those that have begun, without the long ones.
+    rounds: u32,
+    next_number: u32,
+    next_look: u32,
+    /// Trials that are not worth another try.
+    dropped: HashSet<PlannedTrial>,
+    shares: Shares,
+    /// What the last batch of each kind took.
+    pace: HashMap<TrialKind, Duration>,
+    looks: Vec<LongLooks>,
+    last_looked_at: Option<usize>,
+    spent_on_long: Duration,
+}
+
+impl<'a> Agenda<'a> {
+    /// A run may go on in a file that has rounds already.
+    pub fn new(plan: &'a Plan, first_round: u32) -> Self {
+        Self {
+            plan,
+            queue: VecDeque::new(),
+            batches_in_round: 0,
+            rounds: 0,
+            next_number: first_round,
+            next_look: FIRST_LOOK,
+            dropped: HashSet::new(),
+            shares: Shares::new(plan.cases.len()),
+            pace: HashMap::new(),
+            looks: vec![LongLooks::default(); plan.cases.len()],
+            last_looked_at: None,
+            spent_on_long: Duration::ZERO,
+        }
+    }
+
+    pub fn next(&mut self, spent: Duration, findings: &impl Findings) -> Option<Batch> {
+        if self.queue.is_empty() {
+            if matches!(self.plan.budget, Budget::Rounds(rounds) if self.rounds == rounds) {
+                return None;
+            }
+            self.begin_round(spent, findings);
+        }
+        let kind = self.queue.front()?[0].trial.kind;
+        let is_first = self.pace.is_empty();
+        if !is_first
+            && !self.has_time_for(spent + self.pace.get(&kind).copied().unwrap_or_default())
+        {
+            return None;
+        }
+        self.queue.pop_front()
+    }
+
+    pub fn has_done(&mut self, batch: &Batch, taken: Duration) {
+        let PlannedTrial { case, kind, .. } = batch[0].trial;
+        // Whether there is time for a long one is known beforehand.
+        self.pace.insert(kind, if kind == TrialKind::Long { Duration::ZERO } else { taken });
+        if kind != TrialKind::Long {
+            self.shares.charge(case, taken);
+        }
+    }
+
+    /// Without its timing, a case gets no trial of any other kind either.
+    pub fn give_up(&mut self, trial: PlannedTrial) {
+        self.dropped.insert(trial);
+        if trial.kind == TrialKind::Timing {
+            self.dropped.extend(TrialKind::ALL.map(|kind| PlannedTrial { kind, ..trial }));
+        }
+    }
+
+    pub fn is_given_up(&self, trial: PlannedTrial) -> bool {
+        self.dropped.contains(&trial)
+    }
+
+    /// Those that even the first round had no time for.
+    pub fn never_tried(&self) -> Vec<PlannedTrial> {
+        let rest = self.queue.iter().flatten().map(|step| step.trial);
+        rest.filter(|&trial| self.rounds == 1 && !self.is_given_up(trial)).collect()
+    }
+
+    /// The present round, and the share of the run that is done.
+    pub fn progress(&self, spent: Duration) -> (u32, f64) {
+        let rounds =
+            f64::from(self.rounds) - self.queue.len() as f64 / self.batches_in_round as f64;
+        let done = match self.plan.budget {
+            Budget::Rounds(all) => rounds / f64::from(all),
+            Budget::Time(all) => spent.div_duration_f64(all).min(rounds),
+        };
+        (self.rounds, done)
+    }
+
+    fn has_time_for(&self, in_all: Duration) -> bool {
+        !matches!(self.plan.budget, Budget::Time(time) if in_all > time)
+    }
+
+    fn begin_round(&mut self, spent: Duration, findings: &impl Findings) {
+        let schedule = self.plan.schedule;
+        let mut trials = schedule.round(self.rounds);
+        if self.plan.until_settled && self.rounds >= self.next_look {
+            self.look(&trials, findings);
+        }
+        trials.retain(|trial| !self.dropped.contains(trial));
+        let long = self.long_trials(&trials, spent, findings);
+        trials.retain(|trial| !self.looks[trial.case].is_awaited);
+        // Without variants, it is the cases of one round that are paired.
+        if schedule.variants > 1
+            && !schedule.variants_take_turns
+            && matches!(self.plan.budget, Budget::Time(_))
+        {
+            self.shares.ration(&mut trials);
+        }
+        let mut steps = self.numbered(long);
+        if schedule.variants_take_turns {
+            steps.splice(..0, self.numbered(trials));
+            steps = group_by(steps, |step| step.trial.variant).concat();
+        } else {
+            steps.extend(self.numbered(trials));
+        }
+        let belong_together = |a: &Step, b: &Step| {
+            schedule.variants_take_turns
+                || (a.trial.case, a.trial.kind) == (b.trial.case, b.trial.kind)
+        };
+        self.queue = steps.chunk_by(belong_together).map(Vec::from).collect();
+        self.batches_in_round = self.queue.len();
+        self.rounds += 1;
+    }
+
+    fn look(&mut self, trials: &[PlannedTrial], findings: &impl Findings) {
+        let standings = findings.standings();
+        for &trial in trials {
+            let standing = standings.get(&self.plan.cases[trial.case]);
+            if standing == Some(&Standing::Settled) {
+                self.dropped.insert(trial);
+            }
+            let can_be_long = self.plan.long_trial_time.is_some()
+                && !self.dropped.contains(&PlannedTrial { kind: TrialKind::Long, ..trial });
+            self.looks[trial.case].is_awaited =
+                standing == Some(&Standing::NeedsWatching) && can_be_long;
+        }
+        self.next_look = self.rounds + self.rounds.div_ceil(LOOKS_PER_DOUBLING);
+    }
+
+    fn numbered(&mut self, trials: Vec<PlannedTrial>) -> Vec<Step> {
+        let round = self.next_number;
+        self.next_number += u32::from(!trials.is_empty());
+        trials.into_iter().map(|trial| Step { trial, round }).collect()
+    }
+
+    /// One in each variant of one case, if they are due. `open` are the round's other trials.
+    fn long_trials(
+        &mut self,
+        open: &[PlannedTrial],
+        spent: Duration,
+        findings: &impl Findings,
+    ) -> Vec<PlannedTrial> {
+        let Some(length) = self.plan.long_trial_time.filter(|_| self.rounds > 0) else {
+            return Vec::new();
+        };
+        if let Some(case) = self.last_looked_at.take() {
+            self.looks[case].suspicion = findings.suspicion(&self.plan.cases[case]);
+        }
+        let mut trials = Vec::new();
+        for &trial in open.iter().filter(|trial| trial.kind == TrialKind::Timing) {
+            trials.push(PlannedTrial { kind: TrialKind::Long, ..trial });
+        }
+        trials.retain(|trial| !self.dropped.contains(trial));
+        let Some(case) = self.most_in_need(&trials) else { return Vec::new() };
+
+        let share = self.share_for(case, &trials, spent);
+        let cost = length * self.plan.schedule.variants as u32;
+        if self.spent_on_long + cost > (spent + cost).mul_f64(share)
+            || !self.has_time_for(spent + cost)
+        {
+            return Vec::new();
+        }
+        self.spent_on_long += cost;
+        self.looks[case].count += 1;
+        self.looks[case].follow_ups += u32::from(self.looks[case].suspicion > 0.0);
+        self.last_looked_at = Some(case);
+        if self.looks[case].is_awaited {
+            self.next_look = self.rounds;
+        }
+        trials.retain(|trial| trial.case == case);
+        trials
+    }
+
+    /// How much of the time so far may have gone to long trials, if this case is to get the next.
+    fn share_for(&self, case: usize, open: &[PlannedTrial], spent: Duration) -> f64 {
+        if open.iter().all(|trial| self.looks[trial.case].is_awaited) {
+            return 1.0;
+        }
+        let open_cases = open.len().div_ceil(self.plan.schedule.variants) as u32;
+        let is_early = spent.saturating_sub(self.spent_on_long) < ENOUGH_FOR_A_CASE * open_cases;
+        let share = if is_early && !self.looks[case].is_awaited {
+            EARLY_LONG_SHARE
+        } else {
+            LATE_LONG_SHARE
+        };
+        if self.looks[case].suspicion > 0.0 { FOLLOW_UP * share } else { share }
+    }
+
+    /// The chief suspect, or one that needs nothing else, or one that has had the fewest. Where there is no time for every
+    /// case, each primitive gets its turn first.
+    fn most_in_need(&self, trials: &[PlannedTrial]) -> Option<usize> {
+        let mut by_primitive = HashMap::<&str, u32>::new();
+        let mut tainted = HashSet::new();
+        for (case, looks) in self.plan.cases.iter().zip(&self.looks) {
+            *by_primitive.entry(case.primitive()).or_default() += looks.count;
+            if looks.follow_ups >= LASTING {
+                tainted.insert(case.primitive());
+            }
+        }
+        let had = |case: usize| {
+            let primitive = self.plan.cases[case].primitive();
+            (
+                !self.looks[case].is_awaited,
+                self.looks[case].count,
+                !tainted.contains(primitive),
+                by_primitive[primitive],
+            )
+        };
+        trials.iter().map(|trial| trial.case).min_by(|&a, &b| {
+            self.looks[b].suspicion.total_cmp(&self.looks[a].suspicion).then(had(a).cmp(&had(b)))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::{UsableCpus, Venue, Wishes, synthetic_host};
+
+    /// Only the case of this number is ever suspected.
+    struct Suspect(Option<usize>);
+
+    impl Findings for Suspect {
+        fn standings(&self) -> HashMap<CaseId, Standing> {
+            HashMap::new()
+        }
+
+        fn suspicion(&self, case: &CaseId) -> f64 {
+            f64::from(self.0.is_some_and(|number| case.number("pairs") == Some(number as u32)))
+        }
+    }
+
+    fn plan(cases: usize, wishes: Wishes) -> Plan {
+        let host = synthetic_host(1, 1, 2, 1);
+        let machines = [(); 2].map(|()| UsableCpus::new(&host, None).unwrap());
+        let case = |number| format!("other/poll/pairs={number}").parse().unwrap();
+        Plan::new((0..cases).map(case).collect(), &machines, &wishes).unwrap()
+    }
+
+    fn within(seconds: u64) -> Wishes {
+        Wishes { budget: Some(Budget::Time(Duration::from_secs(seconds))), ..Wishes::default() }
+    }
+
+    /// Each trial takes 3 ms more than it measures. Gives the steps, and the time that they took.
+    fn rehearse(plan: &Plan, suspect: Option<usize>) -> (Vec<Step>, Duration) {
+        let mut agenda = Agenda::new(plan, 0);
+        let mut steps = Vec::new();
+        let mut spent = Duration::ZERO;
+        while let Some(batch) = agenda.next(spent, &Suspect(suspect)) {
+            let cost = |step: &Step| plan.duration_of(step.trial.kind) + Duration::from_millis(3);
+            let taken = batch.iter().map(cost).sum();
+            agenda.has_done(&batch, taken);
+            spent += taken;
+            steps.extend(batch);
+        }
+        (steps, spent)
+    }
+
+    /// How many each case has had in the first variant.
+    fn long_trials(plan: &Plan, suspect: Option<usize>) -> Vec<usize> {
+        let mut counts = vec![0; plan.cases.len()];
+        for Step { trial, .. } in rehearse(plan, suspect).0 {
+            counts[trial.case] += usize::from(trial.kind == TrialKind::Long && trial.variant == 0);
+        }
+        counts
+    }
+
+    #[test]
+    fn a_lone_case_spends_half_of_its_time_on_long_trials() {
+        let plan = plan(1, within(60));
+        assert_eq!(plan.long_trial_time, Some(Duration::from_millis(750)));
+        assert!((19..=20).contains(&long_trials(&plan, None)[0]));
+    }
+
+    #[test]
+    fn a_whole_suite_spends_a_sixth_and_no_case_gets_a_second_turn() {
+        let counts = long_trials(&plan(174, within(100)), None);
+        assert_eq!((counts.iter().sum::<usize>(), counts.iter().max()), (16, Some(&1)));
+    }
+
+    #[test]
+    fn a_suspect_is_followed_up() {
+        for suspect in [0, 7, 21] {
+            let counts = long_trials(&plan(22, within(60)), Some(suspect));
+            assert!(counts[suspect] >= 12, "{counts:?}");
+        }
+    }
+
+    #[test]
+    fn fixed_trials_and_emulators_get_no_long_ones() {
+        let rounds = Wishes { budget: Some(Budget::Rounds(500)), ..Wishes::default() };
+        let length = Wishes { trial_time: Some(Duration::from_millis(5)), ..within(60) };
+        for wishes in [rounds, length, within(1), Wishes { venue: Venue::Emulator, ..within(60) }] {
+            assert_eq!(long_trials(&plan(1, wishes), None), [0]);
+        }
+        assert_eq!(rehearse(&plan(3, rounds), None).0.len(), 3 * 2 * 500);
+    }
+
+    proptest::proptest! {
+        #![proptest_config(proptest::test_runner::Config { cases: 30, ..crate::seeded() })]
+
+        #[test]
+        fn every_trial_has_its_partner_and_the_budget_holds(cases in 1..12_usize, seconds in 2..20_u64, is_guest: bool) {
+            let venue = if is_guest { Venue::Guest } else { Venue::Machine };
+            let (steps, spent) = rehearse(&plan(cases, Wishes { venue, ..within(seconds) }), Some(1));
+            assert!(spent.as_secs_f64() <= seconds as f64 + if is_guest { 1.0 } else { 0.01 });
+            let mut partners = HashMap::<_, Vec<usize>>::new();
+            for Step { trial, round } in steps {
+                partners.entry((trial.case, round)).or_default().push(trial.variant);
+            }
+            assert!(partners.values().all(|variants| variants == &[0, 1] || variants == &[1, 0]));
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! What a run will do with its time: how long it has, how long its trials are, and what each is asked.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use platform::cpu::CpuSet;
+
+use super::length::{self, Round};
+use super::{PlannedTrial, Schedule, UsableCpus};
+use crate::model::case::CaseId;
+use crate::model::request::{Extras, Request, TrialKind};
+
+const TIME_PER_CASE: Duration = Duration::from_millis(400);
+const TIME_PER_VARIANT: [Duration; 2] = [Duration::from_secs(5), Duration::from_secs(50)];
+const TIME_PER_PGBENCH_CASE: Duration = Duration::from_secs(15);
+const TIME_FOR_KERNELS: Duration = Duration::from_secs(165);
+const TIME_TO_COUNT_INSTRUCTIONS: Duration = Duration::from_secs(270);
+/// A run that stops early says `same` only once each side has had this much.
+pub const LEAST_WATCH: Duration = Duration::from_secs(2);
+const LEAST_LONG_TRIALS: usize = 2;
+
+/// When a run ends at the latest.
+#[derive(Clone, Copy, Debug)]
+pub enum Budget {
+    Rounds(u32),
+    Time(Duration),
+}
+
+/// What the trials run on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Venue {
+    #[default]
+    Machine,
+    /// A guest on real CPUs. As every guest, it is booted anew for each round.
+    Guest,
+    /// A guest in which only counts mean anything.
+    Emulator,
+    /// A guest whose clock counts instructions.
+    InstructionCounter,
+}
+
+impl Venue {
+    pub fn is_emulated(self) -> bool {
+        matches!(self, Self::Emulator | Self::InstructionCounter)
+    }
+}
+
+/// What the user has asked for. The plan fills in the rest.
+#[derive(Clone, Copy, Default)]
+pub struct Wishes {
+    pub budget: Option<Budget>,
+    pub trial_time: Option<Duration>,
+    pub timeout: Duration,
+    pub until_settled: bool,
+    pub counters: bool,
+    pub profile: bool,
+    pub venue: Venue,
+    pub seed: u64,
+}
+
+pub struct Plan {
+    pub cases: Vec<CaseId>,
+    pub schedule: Schedule,
+    pub budget: Budget,
+    pub until_settled: bool,
+    pub trial_time: Duration,
+    /// If the run makes long trials too.
+    pub long_trial_time: Option<Duration>,
+    pub timeout: Duration,
+    /// The contents of the files that cases name.
+    pub files: BTreeMap<String, String>,
+}
+
+impl Wishes {
+    fn counts(&self) -> bool {
+        self.counters || self.venue == Venue::Emulator
+    }
+
+    fn time_to_profile(&self, round: &Round<'_>) -> Duration {
+        if self.profile { round.time_to_profile() } else { Duration::ZERO }
+    }
+
+    fn usual_time(&self, round: &Round<'_>) -> Duration {
+        let [least, most] = TIME_PER_VARIANT;
+        let per_variant = (TIME_PER_CASE * round.cases.len() as u32).clamp(least, most);
+        let per_variant = per_variant.max(TIME_PER_PGBENCH_CASE * round.real_servers() as u32);
+        let usual = match self.venue {
+            Venue::InstructionCounter => TIME_TO_COUNT_INSTRUCTIONS,
+            Venue::Guest | Venue::Emulator => TIME_FOR_KERNELS,
+            Venue::Machine if self.counters => 3 * per_variant * round.variants,
+            Venue::Machine => per_variant * round.variants,
+        };
+        let rounds = if self.trial_time.is_some() { length::ROUNDS_TO_DESCRIBE } else { 2 };
+        usual.max(rounds * round.time(self.trial_time.unwrap_or(length::LONGEST)))
+            + self.time_to_profile(round)
+    }
+
+    fn trial_time(&self, round: &Round<'_>, budget: Budget) -> Duration {
+        if let Some(chosen) = self.trial_time {
+            return chosen;
+        }
+        match (self.venue, budget) {
+            (Venue::InstructionCounter, _) => length::USUAL,
+            (Venue::Machine, Budget::Time(time)) => {
+                round.trial_time(time.saturating_sub(self.time_to_profile(round)))
+            }
+            // In a guest the boot is the sample, and takes far longer than its trials.
+            _ => round.longest(),
+        }
+    }
+
+    /// There are none where times get no verdict, or where the user has fixed the trials. A run
+    /// that stops early needs them all the same, before it may say `same`.
+    fn long_trial_time(&self, round: &Round<'_>, budget: Budget) -> Option<Duration> {
+        let is_fixed =
+            self.trial_time.is_some_and(|time| !self.until_settled || time >= length::LEAST_LONG);
+        if round.variants < 2 || is_fixed || self.venue.is_emulated() {
+            return None;
+        }
+        match budget {
+            Budget::Time(time) => round.long_trial_time(time, self.until_settled),
+            Budget::Rounds(_) => self.until_settled.then_some(length::LEAST_LONG),
+        }
+    }
+
+    fn refuse_too_little(
+        &self,
+        round: &Round<'_>,
+        time: Duration,
+        trial_time: Duration,
+    ) -> Result<(), String> {
+        let least = round.time(trial_time) + self.time_to_profile(round) / length::PROFILED_ROUNDS;
+        if least <= time {
+            return Ok(());
+        }
+        Err(format!(
+            "one round of these {} cases does not fit in {}\n  try: --time {}s at the least, or fewer cases",
+            round.cases.len(),
+            humantime::format_duration(time),
+            (2.0 * least.as_secs_f64()).ceil(),
+        ))
+    }
+}
+
+impl Plan {
+    pub const TIMEOUT: &str = "10s";
+
+    /// `machines` has one for each variant. It refuses a budget that has no room for one round.
+    pub fn new(
+        cases: Vec<CaseId>,
+        machines: &[UsableCpus<'_>],
+        wishes: &Wishes,
+    ) -> Result<Self, String> {
+        let can_run = |case: &&CaseId| {
+            machines.iter().any(|usable| !usable.host.lacks.contains_key(case.primitive()))
+        };
+        let runnable: Vec<&CaseId> = cases.iter().filter(can_run).collect();
+        let round = Round {
+            cases: &runnable,
+            cpus: machines[0].cpus.len(),
+            variants: machines.len() as u32,
+            counts: wishes.counts(),
+            is_judged: machines.len() > 1 || wishes.until_settled,
+        };
+        let budget = wishes.budget.unwrap_or_else(|| Budget::Time(wishes.usual_time(&round)));
+        let trial_time = wishes.trial_time(&round, budget);
+        if let Budget::Time(time) = budget {
+            wishes.refuse_too_little(&round, time, trial_time)?;
+        }
+        Ok(Self {
+            schedule: Schedule {
+                cases: cases.len(),
+                variants: machines.len(),
+                counters: wishes.counts(),
+                profile: wishes.profile,
+                variants_take_turns: wishes.venue != Venue::Machine,
+                seed: wishes.seed,
+            },
+            budget,
+            until_settled: wishes.until_settled,
+            trial_time,
+            long_trial_time: wishes.long_trial_time(&round, budget),
+            timeout: wishes.timeout,
+            files: BTreeMap::new(),
+            cases,
+        })
+    }
+
+    /// How many long trials each side needs before a run that stops early may say `same`.
+    pub fn least_long_trials(&self) -> usize {
+        if self.long_trial_time.is_some() { LEAST_LONG_TRIALS } else { 0 }
+    }
+
+    /// Whether a run that took this long has broken its word.
+    pub fn is_overrun_by(&self, taken: Duration) -> bool {
+        matches!(self.budget, Budget::Time(time) if taken > time.mul_f64(1.2))
+    }
+
+    pub fn duration_of(&self, kind: TrialKind) -> Duration {
+        match kind {
+            TrialKind::Timing | TrialKind::Counting => self.trial_time,
+            TrialKind::Long => self.long_trial_time.unwrap_or(self.trial_time),
+            TrialKind::Profiling => self.trial_time.max(length::PROFILED_TRIAL),
+        }
+    }
+
+    pub fn request(
+        &self,
+        trial: PlannedTrial,
+        round: u32,
+        cpus: Option<CpuSet>,
+        extras: &Extras,
+    ) -> Request {
+        let case = &self.cases[trial.case];
+        let file = case.params().find_map(|(_, value)| self.files.get(value)).cloned();
+        Request {
+            case: case.clone(),
+            cpus,
+            duration: self.duration_of(trial.kind),
+            timeout: self.timeout,
+            kind: trial.kind,
+            extras: Extras { file, ..extras.clone() },
+            seed: self.schedule.seed.wrapping_add(u64::from(round) << 32),
+        }
+    }
+}
