@@ -1,6 +1,7 @@
 //! What the scheduler has done, from Linux's `/proc` and `/sys`. Elsewhere nothing is known.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 use std::path::Path;
 
 use nix::unistd::Pid;
@@ -36,7 +37,13 @@ impl Queueing {
     }
 
     fn read(task: &str) -> Self {
-        let read = |file| fs::read_to_string(format!("{task}/{file}")).unwrap_or_default();
+        // These files tell no size, and a buffer that has to grow costs each trial many calls.
+        let read = |file| {
+            let mut text = String::with_capacity(4096);
+            let _ = File::open(format!("{task}/{file}"))
+                .and_then(|file| file.take(u64::MAX).read_to_string(&mut text));
+            text
+        };
         Self::parse(&read("sched"), &read("schedstat"))
     }
 

@@ -15,7 +15,7 @@ const LOOKS_PER_DOUBLING: u32 = 12;
 
 /// The long trials' share of the time, before and after the short ones have had enough of it
 /// for narrow intervals. Following up a suspicion may take half as much again.
-const EARLY_LONG_SHARE: f64 = 1.0 / 6.0;
+const EARLY_LONG_SHARE: f64 = 1.0 / 9.0;
 const LATE_LONG_SHARE: f64 = 0.5;
 const ENOUGH_FOR_A_CASE: Duration = Duration::from_millis(800);
 const FOLLOW_UP: f64 = 1.5;
@@ -339,9 +339,9 @@ mod tests {
     }
 
     #[test]
-    fn a_whole_suite_spends_a_sixth_and_no_case_gets_a_second_turn() {
+    fn a_whole_suite_spends_a_ninth_and_no_case_gets_a_second_turn() {
         let counts = long_trials(&plan(174, within(100)), None);
-        assert_eq!((counts.iter().sum::<usize>(), counts.iter().max()), (16, Some(&1)));
+        assert_eq!((counts.iter().sum::<usize>(), counts.iter().max()), (11, Some(&1)));
     }
 
     #[test]

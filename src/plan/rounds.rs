@@ -68,8 +68,9 @@ pub struct Shares {
 }
 
 impl Shares {
-    /// Every case has this many rounds before any has to sit one out.
-    const LEAST_ROUNDS: u32 = 30;
+    /// Every case has this many rounds before any has to sit one out. They suffice for the sign
+    /// test in a report on the whole suite.
+    const LEAST_ROUNDS: u32 = 24;
 
     pub fn new(cases: usize) -> Self {
         Self { spent: vec![Duration::ZERO; cases], rounds: vec![0; cases] }
@@ -129,7 +130,7 @@ mod tests {
             round.iter().for_each(|trial| {
                 shares.charge(trial.case, Duration::from_millis([1, 1, 10][trial.case]))
             });
-            assert!(number != 99 || shares.rounds == [100, 100, 30]);
+            assert!(number != 99 || shares.rounds == [100, 100, 24]);
         }
         assert_eq!(shares.rounds, [1000, 1000, 110]);
     }

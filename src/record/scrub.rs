@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use itertools::Itertools;
 use platform::machine::Machine;
-use regex::{Captures, Regex};
+use regex_lite::{Captures, Regex};
 
 pub const HIDDEN: &str = "...";
 
