@@ -48,7 +48,8 @@ pub fn sharpen_timers() -> Result<()> {
 }
 
 /// What the clock itself puts into a measured latency.
-#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "program", derive(serde::Serialize, serde::Deserialize))]
 pub struct Quality {
     /// The time that one reading takes.
     pub cost: Duration,

@@ -73,6 +73,9 @@ pub enum Uncounted {
     Failed(nix::errno::Errno),
 }
 
+// SAFETY: it is a tag and at most a number.
+unsafe impl crate::plain::Plain for Uncounted {}
+
 impl fmt::Display for Uncounted {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(match self {

@@ -12,7 +12,10 @@ pub fn create_whole(path: &Path, contents: &[u8]) -> io::Result<File> {
         return Ok(file);
     }
     let mut file = File::create_new(path)?;
-    file.write_all(contents).inspect_err(|_| drop(fs::remove_file(path)))?;
+    if let Err(error) = file.write_all(contents) {
+        let _ = fs::remove_file(path);
+        return Err(error);
+    }
     Ok(file)
 }
 

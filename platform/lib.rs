@@ -13,19 +13,25 @@
 //! ```
 //!
 //! What this documentation shows is stable. The hidden modules serve the
-//! `waitbench` program alone, and change with it.
+//! `waitbench` program alone, and change with it. The default feature `program` builds it;
+//! with `default-features = false`, the library needs only the system crates.
+
+// Much of what each system offers is used by the program alone.
+#![cfg_attr(not(feature = "program"), allow(dead_code, unused_imports))]
 
 mod error;
 mod layout;
 mod os;
 pub mod waitset;
 
+#[cfg(feature = "program")]
 #[doc(hidden)]
 pub mod affinity;
 #[doc(hidden)]
 pub mod atomic;
 #[doc(hidden)]
 pub mod clock;
+#[cfg(feature = "program")]
 #[doc(hidden)]
 pub mod counters;
 #[doc(hidden)]
@@ -40,6 +46,7 @@ pub mod ipc;
 pub mod latch;
 #[doc(hidden)]
 pub mod limits;
+#[cfg(feature = "program")]
 #[doc(hidden)]
 pub mod machine;
 #[doc(hidden)]
@@ -48,12 +55,14 @@ pub mod plain;
 pub mod process;
 #[doc(hidden)]
 pub mod scheduling;
+#[cfg(feature = "program")]
 #[doc(hidden)]
 pub mod settings;
 #[doc(hidden)]
 pub mod shared;
 #[doc(hidden)]
 pub mod socket;
+#[cfg(feature = "program")]
 #[doc(hidden)]
 pub mod topology;
 #[doc(hidden)]

@@ -43,7 +43,7 @@ macro_rules! numbers {
 
 numbers!((), bool, u32, u64, usize, f64, Duration);
 numbers!(AtomicBool, AtomicU8, AtomicI32, AtomicU32, AtomicU64, AtomicUsize);
-numbers!(crate::clock::Timestamp, crate::counters::Uncounted);
+numbers!(crate::clock::Timestamp);
 
 // SAFETY: it adds only a tag.
 unsafe impl<T: Plain> Plain for Option<T> {}
@@ -51,5 +51,3 @@ unsafe impl<T: Plain> Plain for Option<T> {}
 unsafe impl<T: Plain, E: Plain> Plain for Result<T, E> {}
 // SAFETY: it adds nothing.
 unsafe impl<T: Plain, const N: usize> Plain for [T; N] {}
-// SAFETY: it adds only padding.
-unsafe impl<T: Plain> Plain for crate::shared::Padded<T> {}

@@ -21,6 +21,9 @@ struct Mapping {
 
 // SAFETY: a mapping gives no access to its bytes; the types that do say who may share them.
 unsafe impl Sync for Mapping {}
+// SAFETY: a mapping belongs to the process, so any thread may remove it. Semaphores, futexes and
+// unlocked mutexes in it belong to no thread either.
+unsafe impl Send for Mapping {}
 
 impl Mapping {
     fn new(count: usize, size: usize) -> Result<Self> {
@@ -80,6 +83,9 @@ impl<T> Deref for Shared<T> {
 #[derive(Default)]
 #[repr(align(128))]
 pub struct Padded<T>(pub T);
+
+// SAFETY: it adds only padding.
+unsafe impl<T: Plain> Plain for Padded<T> {}
 
 /// Zeroed room for one `T` per slot, at a chosen stride from a page boundary.
 pub(crate) struct Strided<T> {

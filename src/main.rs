@@ -14,6 +14,7 @@ mod report;
 mod scenario;
 mod stats;
 mod trial;
+mod workload;
 
 use std::process::ExitCode;
 

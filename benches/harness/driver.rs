@@ -37,7 +37,7 @@ impl Driver {
     }
 
     /// Without an answer it has failed and said why, and we end as it did.
-    fn answer(&mut self) -> String {
+    pub fn answer(&mut self) -> String {
         self.answers.next().and_then(Result::ok).unwrap_or_else(|| exit(self.exit_code().max(1)))
     }
 

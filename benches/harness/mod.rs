@@ -18,10 +18,12 @@ const LEAST_SAMPLES: usize = 10;
 
 /// `selection` is as for `waitbench run`, with one scenario first.
 pub fn run(selection: &[&str], metric: &str) {
-    let reading = Reading { is_time: metric.contains("ns") };
+    // It ends here if the arguments are wrong, or ask for help.
+    drop(Criterion::default().configure_from_args());
+    let mut driver = Driver::start(BENCH, selection, metric);
+    let reading = Reading { is_time: driver.answer() == "ns" };
     let mut criterion =
         Criterion::default().with_measurement(reading).nresamples(20_000).configure_from_args();
-    let mut driver = Driver::start(BENCH, selection, metric);
     let cases = driver.paragraph();
     let id = |case: &String| {
         if BENCH == selection[0] { case.clone() } else { format!("{BENCH}/{case}") }

@@ -1,13 +1,11 @@
-//! What FreeBSD and macOS have in common: sysctl, kqueue, and none of Linux's counters.
+//! What FreeBSD and macOS have in common: sysctl and kqueue.
 
 use std::ffi::{CStr, OsString};
 use std::ptr::null_mut;
 
 use nix::sys::event::{EvFlags, EventFilter, FilterFlag, KEvent, Kqueue};
 use nix::unistd::Pid;
-use strum::EnumCount;
 
-use crate::counters::{Calls, Counts, Event, Instrument, Uncounted};
 use crate::cpu::CpuSet;
 use crate::{Error, NameCall, Result, retry_eintr};
 
@@ -67,30 +65,6 @@ pub(super) fn number(name: &CStr) -> Option<u64> {
     let value = bytes(name)?;
     let narrow = value[..].try_into().map(|bytes| u32::from_ne_bytes(bytes).into());
     narrow.or_else(|_| value[..].try_into().map(u64::from_ne_bytes)).ok()
-}
-
-pub fn prepare_counters() {}
-
-pub fn call_name(number: u32) -> String {
-    number.to_string()
-}
-
-pub struct Counters(());
-
-impl Counters {
-    pub fn open(_: Instrument, _thread: Option<Pid>) -> Self {
-        Self(())
-    }
-
-    pub fn start(&mut self) {}
-
-    pub fn calls(&self) -> Option<Calls> {
-        None
-    }
-
-    pub fn stop(&mut self, _clock_reads: u64) -> Counts {
-        [Err(Uncounted::NotLinux); Event::COUNT]
-    }
 }
 
 pub fn become_init() -> Result<()> {

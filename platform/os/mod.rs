@@ -10,12 +10,11 @@ mod linux;
 mod macos;
 #[cfg(not(target_os = "macos"))]
 mod mask;
+#[cfg(all(feature = "program", not(target_os = "linux")))]
+mod uncounted;
 
 #[cfg(not(target_os = "linux"))]
-pub use bsd::{
-    Counters, ExitWatch, become_init, call_name, exec_arguments, isolated_cpus, prepare_counters,
-    threads_of,
-};
+pub use bsd::{ExitWatch, become_init, exec_arguments, isolated_cpus, threads_of};
 #[cfg(target_os = "freebsd")]
 pub use freebsd::*;
 #[cfg(not(target_os = "freebsd"))]
@@ -24,6 +23,8 @@ pub use libc as sem;
 pub use linux::*;
 #[cfg(target_os = "macos")]
 pub use macos::*;
+#[cfg(all(feature = "program", not(target_os = "linux")))]
+pub use uncounted::{Counters, call_name, prepare_counters};
 
 /// Whether threads cannot be pinned, switches are counted by process, and no signal
 /// tells of a parent's death. The variable lets tests take those paths on any system.

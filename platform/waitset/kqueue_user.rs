@@ -32,7 +32,9 @@ impl KqueueUser {
         let mut fired = event(EvFlags::empty(), FilterFlag::empty());
         while retry_eintr(|| queue.kevent(&[], &mut fired, timeout)).in_call("kevent")? > 0 {
             if let Ok(count) = wakes.fetch_update(Acquire, Relaxed, |count| count.checked_sub(1)) {
-                (count > 1).then(|| self.wake_many(slot, 0)).transpose()?;
+                if count > 1 {
+                    self.wake_many(slot, 0)?;
+                }
                 return Ok(Waited::Woken);
             }
         }

@@ -1,5 +1,6 @@
 //! The machine record in words, and how records differ.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use itertools::Itertools;
@@ -11,6 +12,7 @@ use strum::VariantArray;
 use super::{Group, Source};
 use crate::model::host::Build;
 use crate::model::placement::Placement;
+use crate::record::fact_title;
 
 const UNKNOWN: &str = "unknown";
 
@@ -22,18 +24,18 @@ pub enum Brief {
     LeftOut,
 }
 
-/// Every record has the same properties in the same order. One without items does not apply.
+/// One without items does not apply.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Property {
-    pub name: &'static str,
+    pub name: String,
     pub items: Vec<String>,
     pub is_known: bool,
     pub brief: Brief,
 }
 
 impl Property {
-    fn new(name: &'static str, brief: Brief, items: impl IntoIterator<Item = String>) -> Self {
-        Self { name, items: items.into_iter().collect(), is_known: true, brief }
+    fn new(name: &str, brief: Brief, items: impl IntoIterator<Item = String>) -> Self {
+        Self { name: name.into(), items: items.into_iter().collect(), is_known: true, brief }
     }
 
     fn if_known(name: &'static str, brief: Brief, value: &Option<String>) -> Self {
@@ -102,8 +104,6 @@ pub fn of_host(machine: &Machine, build: &Build) -> Vec<Property> {
         Property::if_known("compiler", LeftOut, &build.compiler),
         Property::new("commit", Named, [commit]),
         Property::new("knobs", Named, build.knobs.clone()),
-        Property::new("PostgreSQL", Named, build.postgres.clone()),
-        Property::new("pg settings", Named, build.postgres_settings.clone()),
     ]);
     properties
 }
@@ -146,10 +146,29 @@ fn cores_used(source: Source<'_>) -> Vec<String> {
     types.iter().enumerate().filter_map(name).collect()
 }
 
-pub fn of(source: Source<'_>) -> Vec<Property> {
+/// The keys of what the workloads of these sources have told of themselves.
+fn fact_keys<'a>(sources: &[Source<'a>]) -> BTreeSet<&'a str> {
+    let mut keys = BTreeSet::new();
+    for source in sources {
+        for key in source.variant.build.facts.keys() {
+            let workload = key.split('_').next();
+            if source.run.cases.iter().any(|case| Some(case.primitive()) == workload) {
+                keys.insert(key);
+            }
+        }
+    }
+    keys
+}
+
+/// Records with the same `facts` have the same properties in the same order.
+fn of(source: Source<'_>, facts: &BTreeSet<&str>) -> Vec<Property> {
     let header = &source.run.header;
     let trial_time = format!("{:?}", Duration::from_nanos(header.trial_time_ns));
     let mut properties = of_host(source.machine(), &source.variant.build);
+    for key in facts {
+        let items = source.variant.build.facts.get(key).into_iter().map(String::from);
+        properties.push(Property::new(&fact_title(key), Brief::Named, items));
+    }
     properties.extend([
         Property::new("chosen CPUs", Brief::LeftOut, header.cpus.iter().map(ToString::to_string)),
         Property::new("pinned to CPUs", Brief::Named, cores_used(source)),
@@ -159,10 +178,10 @@ pub fn of(source: Source<'_>) -> Vec<Property> {
 }
 
 /// Each property with the items of all the group's sources.
-pub fn of_group(group: &Group<'_>) -> Vec<Property> {
-    let mut properties = of(group.first());
+fn of_group(group: &Group<'_>, facts: &BTreeSet<&str>) -> Vec<Property> {
+    let mut properties = of(group.first(), facts);
     for &source in &group.sources[1..] {
-        for (property, more) in properties.iter_mut().zip(of(source)) {
+        for (property, more) in properties.iter_mut().zip(of(source, facts)) {
             property.items = property.items.drain(..).chain(more.items).unique().collect_vec();
             property.is_known |= more.is_known;
         }
@@ -178,7 +197,9 @@ pub struct Records {
 
 impl Records {
     pub fn of(groups: &[&Group<'_>]) -> Self {
-        let mut all: Vec<Vec<Property>> = groups.iter().map(|group| of_group(group)).collect();
+        let facts = fact_keys(&groups.iter().flat_map(|group| group.sources.clone()).collect_vec());
+        let mut all: Vec<Vec<Property>> =
+            groups.iter().map(|group| of_group(group, &facts)).collect();
         let mut records = Self { shared: Vec::new(), own: vec![Vec::new(); groups.len()] };
         for index in 0..all.first().map_or(0, Vec::len) {
             // What a file does not tell is no difference.

@@ -232,7 +232,8 @@ fn warn_of_mixture<'a>(columns: &Columns<'a>, caveats: &mut Caveats<'a>) {
         (source.label(), source.hardware(), &source.variant.name)
     });
     for groups in machines.iter().filter(|groups| groups.len() > 1) {
-        let properties = Records::of(groups).own[0].iter().map(|property| property.name).collect();
+        let properties =
+            Records::of(groups).own[0].iter().map(|property| property.name.clone()).collect();
         caveats.warn_of(properties, |properties| Warning::Mixed {
             side: columns.side.clone(),
             properties,

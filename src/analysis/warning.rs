@@ -66,7 +66,7 @@ pub enum Warning<'a> {
     NewSideLacks(Cases<'a>),
     Mixed {
         side: String,
-        properties: Vec<&'static str>,
+        properties: Vec<String>,
     },
     NoCounterpart(String),
 }

@@ -1,6 +1,6 @@
 //! Runs trials for the criterion benches, so that they measure, record and judge just as `run` does.
 //!
-//! It prints the cases that can run and an empty line, and reads those that are wanted until its
+//! It prints the metric's unit, the cases that can run and an empty line, and reads those that are wanted until its
 //! input ends. It measures them in interleaved rounds, and prints a line of JSON for each and an
 //! empty line. Last come the tables and the verdicts.
 
@@ -26,6 +26,8 @@ use crate::model::request::TrialKind;
 use crate::plan::{Budget, Plan, PlannedTrial, UsableCpus, Wishes, length};
 use crate::record::{self, Header, Privacy, Run, SOLE_VARIANT, Writer};
 use crate::report::{self, Block, Document, Format, Subject};
+use crate::scenario;
+use crate::trial::Scenario;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -60,12 +62,28 @@ pub struct Arguments {
     choice: Choice,
 }
 
-/// cargo runs its benches one after another, in the order of their names.
-#[derive(Serialize, Deserialize)]
+/// What the benches of one `cargo bench` have done so far. cargo runs them one after another.
+#[derive(Default, Serialize, Deserialize)]
 struct Handover {
-    name: String,
     caller: u32,
-    results: PathBuf,
+    benches: Vec<String>,
+    /// From the first that measured something.
+    results: Option<PathBuf>,
+}
+
+impl Handover {
+    /// Once every scenario has had its bench, they are summed up.
+    fn conclude(&self) -> Result<()> {
+        let has_run = |scenario: &&Scenario| {
+            scenario.workload().is_some() || self.benches.iter().any(|name| name == scenario.name)
+        };
+        let Some(path) = self.results.as_ref().filter(|_| scenario::ALL.iter().all(has_run)) else {
+            return Ok(());
+        };
+        output::print(
+            report::first_screen(&Summary::of(&record::load(path)?.runs)) + &way_to_the_rest(path),
+        )
+    }
 }
 
 #[derive(Serialize)]
@@ -76,39 +94,33 @@ struct Answer<'a> {
 }
 
 impl Arguments {
-    /// The result file of the same `cargo bench`, if it has one yet.
-    fn last_file(&self) -> Option<PathBuf> {
-        let last: Handover = serde_json::from_slice(&fs::read(&self.handover).ok()?).ok()?;
-        let follows = last.caller == self.caller
-            && last.name < self.name
-            && last.results.starts_with(&self.directory);
-        follows.then_some(last.results)
+    /// That of the same `cargo bench`, or else a new one, with this bench added.
+    fn take_over(&self) -> Handover {
+        let is_ours = |last: &Handover| {
+            last.caller == self.caller
+                && !last.benches.contains(&self.name)
+                && last.results.as_ref().is_none_or(|path| path.starts_with(&self.directory))
+        };
+        let last =
+            fs::read(&self.handover).ok().and_then(|text| serde_json::from_slice(&text).ok());
+        let mut handover = last.filter(is_ours).unwrap_or_default();
+        handover.caller = self.caller;
+        handover.benches.push(self.name.clone());
+        handover
     }
 
     /// The file of the benches before this one, or else a new one. Also tells whether it is new.
-    fn open_file(&self, header: Header) -> Result<(Writer, bool)> {
+    fn open_file(&self, earlier: Option<&Path>, header: Header) -> Result<(Writer, bool)> {
         let privacy = || Privacy { scrubber: launch::scrubber(), keeps_the_command: false };
-        let earlier = self.last_file().and_then(|path| Writer::reopen(&path, privacy()).ok());
+        let earlier = earlier.and_then(|path| Writer::reopen(path, privacy()).ok());
         match earlier.filter(|writer| writer.has_the_variants_of(&header)) {
             Some(writer) => Ok((writer, false)),
             None => Ok((Writer::create_in(&self.directory, header, privacy())?, true)),
         }
     }
 
-    /// The last bench sums up all of them.
-    fn conclude(&self, path: &Path) -> Result<()> {
-        if crate::scenario::ALL.iter().any(|scenario| scenario.name > self.name.as_str()) {
-            return Ok(());
-        }
-        output::print(
-            report::first_screen(&Summary::of(&record::load(path)?.runs)) + &way_to_the_rest(path),
-        )
-    }
-
-    fn hand_on(&self, writer: &Writer) -> Result<()> {
-        let next =
-            Handover { name: self.name.clone(), caller: self.caller, results: writer.path.clone() };
-        write_with_parents(&self.handover, &serde_json::to_vec(&next)?)
+    fn hand_on(&self, handover: &Handover) -> Result<()> {
+        write_with_parents(&self.handover, &serde_json::to_vec(handover)?)
     }
 }
 
@@ -120,7 +132,8 @@ fn write_with_parents(path: &Path, contents: &[u8]) -> Result<()> {
 
 /// Leaves in the plan what is wanted, and what cannot run, so that the record says why.
 /// Gives the number of the former.
-fn negotiate(plan: &mut Plan, target: &mut Target) -> Result<usize> {
+fn negotiate(plan: &mut Plan, target: &mut Target, metric: Metric) -> Result<usize> {
+    output::print(format!("{}\n", metric.unit().name()))?;
     let mut offered = HashSet::new();
     for (index, case) in plan.cases.iter().enumerate() {
         let probe = plan.request(
@@ -154,10 +167,12 @@ pub fn serve(arguments: &Arguments) -> Result<()> {
         ..Wishes::default()
     };
     let mut plan = Plan::new(cases, &machines, &wishes).map_err(Error::msg)?;
-    let wanted = negotiate(&mut plan, &mut targets[0])?;
+    let wanted = negotiate(&mut plan, &mut targets[0], arguments.metric)?;
+    let mut handover = arguments.take_over();
     if wanted == 0 {
         output::print("\n")?;
-        return arguments.last_file().map_or(Ok(()), |path| arguments.conclude(&path));
+        arguments.hand_on(&handover)?;
+        return handover.conclude();
     }
     signals::watch()?;
     // It does not follow the budget, so that any run can be any other's baseline.
@@ -168,8 +183,9 @@ pub fn serve(arguments: &Arguments) -> Result<()> {
     }
     let header =
         Header { command: vec!["cargo".into(), "bench".into()], ..launch::header(&plan, &targets) };
-    let (mut writer, is_first) = arguments.open_file(header)?;
-    arguments.hand_on(&writer)?;
+    let (mut writer, is_first) = arguments.open_file(handover.results.as_deref(), header)?;
+    handover.results = Some(writer.path.clone());
+    arguments.hand_on(&handover)?;
     let start = writer.length();
     launch::conduct(&plan, &mut targets, &mut writer, Instant::now())?;
 
@@ -193,7 +209,7 @@ pub fn serve(arguments: &Arguments) -> Result<()> {
         None => {}
     }
     arguments.save.as_ref().map_or(Ok(()), |path| write_with_parents(path, &own_file))?;
-    if is_first { Ok(()) } else { arguments.conclude(&writer.path) }
+    if is_first { Ok(()) } else { handover.conclude() }
 }
 
 fn judge<'a>(baseline: &'a [Run], own: &'a [Run], metric: Metric) -> Result<Comparison<'a>> {
@@ -223,9 +239,10 @@ fn answer(run: &Run, metric: Metric, comparison: Option<&Comparison<'_>>) -> Res
 
 fn tables(run: &Run, path: &Path, with_machine: bool) -> String {
     let summary = Summary::of([run]);
-    let mut blocks = Vec::from_iter(
-        with_machine.then(|| report::machine_block(&properties::of(summary.groups[0].first()))),
-    );
+    let mut blocks = Vec::new();
+    if with_machine {
+        blocks.push(report::machine_block(&properties::Records::of(&[&summary.groups[0]]).shared));
+    }
     blocks.extend(report::brief_tables(&summary));
     let skips = explain_skips(summary.caveats.distinct_skips())
         .into_iter()

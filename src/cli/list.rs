@@ -8,7 +8,8 @@ use super::selection::Choice;
 use crate::model::param::{Spec, ValueSet};
 use crate::model::primitive::Primitive;
 use crate::plan::UsableCpus;
-use crate::scenario::{self, Scenario};
+use crate::scenario;
+use crate::trial::Scenario;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -23,7 +24,7 @@ pub fn main(arguments: Arguments) -> Result<()> {
     let cases = arguments.choice.selection()?.cases(&machines).map_err(Error::msg)?;
     let mut paragraphs = Vec::new();
     for cases in cases.chunk_by(|a, b| a.scenario() == b.scenario()) {
-        let (scenario, _) = scenario::of(&cases[0])?;
+        let scenario = scenario::of(&cases[0])?;
         let mut text = format!("# {}. One op: {}\n", scenario.name, scenario.op);
         text.extend(
             scenario.params.iter().map(|spec| format!("#   {}\n", describe(scenario, spec))),
@@ -48,7 +49,7 @@ fn describe(scenario: &Scenario, spec: &Spec) -> String {
             format!("{word}, or {least} to {most}")
         }
     };
-    let taken = Primitive::WAIT_SETS.iter().filter(|&&primitive| (scenario.takes)(primitive));
+    let taken = Primitive::WAIT_SETS.iter().filter(|&&primitive| scenario.takes(primitive));
     let (concerned, others): (Vec<&Primitive>, Vec<_>) =
         taken.partition(|&&primitive| (spec.concerns)(primitive));
     let names: Vec<&str> = concerned.into_iter().map(Into::into).collect();

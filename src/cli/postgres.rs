@@ -1,12 +1,12 @@
 //! The arguments that choose the PostgreSQL of the scenario `pgbench`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 
 use crate::launch::Target;
-use crate::model::request::PostgresChoice;
-use crate::scenario::postgres::{Programs, RESERVED_SETTINGS};
+use crate::trial::Workload;
+use crate::workload::pgbench::{Choice, Pgbench, RESERVED_SETTINGS};
 
 pub fn setting(text: &str) -> Result<String, String> {
     let (key, value) = text.split_once('=').ok_or("write KEY=VALUE, as in shared_buffers=1GB")?;
@@ -20,13 +20,10 @@ pub fn setting(text: &str) -> Result<String, String> {
     }
 }
 
-/// For a target on this machine. It finds a missing program before anything is measured.
-pub fn equip_here(target: &mut Target, programs: Option<&Path>, settings: &[String]) -> Result<()> {
-    target.postgres_version = Some(Programs::find(programs)?.version()?);
-    equip(target, programs.map(std::path::absolute).transpose()?, settings);
-    Ok(())
-}
-
-pub fn equip(target: &mut Target, programs: Option<PathBuf>, settings: &[String]) {
-    target.extras.postgres = Some(PostgresChoice { programs, settings: settings.into() });
+pub fn equip(target: &mut Target, programs: Option<&Path>, settings: &[String]) -> Result<()> {
+    let mut choice = Choice { programs: None, settings: settings.into() };
+    if let Some(programs) = programs {
+        choice.programs = Some(std::path::absolute(programs)?);
+    }
+    Ok(target.extras.choose(Pgbench.name(), &choice)?)
 }

@@ -164,15 +164,13 @@ pub fn main(arguments: &Arguments) -> Result<()> {
         selection.settings = EMULATED_SETTINGS.into_iter().flat_map(str::parse).collect();
     }
     signals::watch()?;
-    let mut targets = arguments.variants.start(
-        arguments.cpus.as_ref(),
-        arguments.timeout,
-        selection.needs_postgres(),
-    )?;
+    let mut targets =
+        arguments.variants.start(arguments.cpus.as_ref(), arguments.timeout, &selection)?;
     let machines = targets.iter().map(usable).collect::<Result<Vec<_>>>()?;
     let cases = selection.cases(&machines).map_err(Error::msg)?;
     let mut plan = Plan::new(cases, &machines, &arguments.wishes()).map_err(Error::msg)?;
     plan.files = selection.files;
+    launch::prepare(&plan, &mut targets)?;
 
     let header = Header {
         command: arguments.public_command(plan.schedule.seed),
@@ -222,7 +220,9 @@ fn conclude(writer: &Writer, outcome: Result<()>) -> Result<()> {
             }
             .into());
         }
-        (!writer.is_standard_output()).then(|| std::fs::remove_file(&writer.path)).transpose()?;
+        if !writer.is_standard_output() {
+            std::fs::remove_file(&writer.path)?;
+        }
         bail!(
             "nothing that was asked for can run here{}\n  try: `waitbench doctor`, which shows what can",
             reasons(run)

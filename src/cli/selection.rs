@@ -12,7 +12,8 @@ use itertools::Itertools;
 use crate::model::param::{ValueSet, file_value};
 use crate::model::primitive::Primitive;
 use crate::plan::{Selection, Setting};
-use crate::scenario::{self, Scenario};
+use crate::scenario;
+use crate::trial::Scenario;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Selection")]

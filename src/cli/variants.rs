@@ -1,9 +1,9 @@
 //! The arguments that say what is compared within a run: commands, kernels, knobs and builds of PostgreSQL.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Error, Result, bail, ensure};
+use anyhow::{Context, Error, Result, ensure};
 use itertools::Itertools;
 use platform::cpu::CpuSet;
 use platform::machine::Machine;
@@ -11,8 +11,9 @@ use platform::machine::Machine;
 use super::knobs::{Combination, Dial};
 use super::postgres;
 use crate::launch::{Accel, Agent, Guest, Hardware, Local, Target};
-use crate::plan::{UsableCpus, Venue};
+use crate::plan::{Selection, UsableCpus, Venue};
 use crate::record::{SOLE_VARIANT, Scrubber};
+use crate::workload::pgbench;
 
 const LONGEST_NAME: usize = 40;
 /// Unless `--cpus` says otherwise.
@@ -44,6 +45,21 @@ pub struct Variants {
     /// For pgbench: a setting of every server
     #[arg(long, value_name = "KEY=VALUE", value_parser = postgres::setting)]
     pg_setting: Vec<String>,
+}
+
+/// The way to where a variant's trials run.
+#[derive(Clone, Copy)]
+enum Route<'a> {
+    /// With a build of PostgreSQL, if one was chosen.
+    Here(Option<&'a Path>),
+    Command(&'a [String]),
+    Kernel(&'a Path),
+}
+
+impl<'a> Route<'a> {
+    fn postgres(self) -> Option<&'a Path> {
+        if let Self::Here(programs) = self { programs } else { None }
+    }
 }
 
 fn named(text: &str) -> Result<(String, &str), String> {
@@ -93,87 +109,96 @@ impl Variants {
     }
 
     /// Without any, there is one: this program.
-    pub fn start(
-        &self,
-        cpus: Option<&CpuSet>,
-        timeout: Duration,
-        needs_postgres: bool,
-    ) -> Result<Vec<Target>> {
+    fn routes(&self) -> Vec<(&str, Route<'_>)> {
+        let mut routes = Vec::new();
+        for (name, programs) in &self.postgres {
+            routes.push((name.as_str(), Route::Here(Some(programs))));
+        }
+        for (name, words) in &self.variant {
+            routes.push((name, Route::Command(words)));
+        }
+        for (name, image) in &self.kernel {
+            routes.push((name, Route::Kernel(image)));
+        }
+        if routes.is_empty() {
+            routes.push((SOLE_VARIANT, Route::Here(None)));
+        }
+        routes
+    }
+
+    fn check(&self, has_pgbench: bool) -> Result<()> {
         ensure!(
-            needs_postgres || (self.postgres.is_empty() && self.pg_setting.is_empty()),
+            has_pgbench || (self.postgres.is_empty() && self.pg_setting.is_empty()),
             "--postgres and --pg-setting concern only the scenario pgbench\n  try: waitbench run pgbench"
         );
         ensure!(
-            !needs_postgres || self.kernel.is_empty(),
+            !has_pgbench || self.kernel.is_empty(),
             "a guest has no PostgreSQL\n  try: booting the kernel, and `make boot RUN=pgbench`"
         );
-        let names: Vec<&String> = self
-            .variant
-            .iter()
-            .map(|(name, _)| name)
-            .chain(self.kernel.iter().chain(&self.postgres).map(|(name, _)| name))
-            .collect();
         ensure!(
-            names.iter().unique().count() == names.len(),
+            self.routes().iter().map(|(name, _)| name).all_unique(),
             "two variants have the same name\n  try: a name of its own for each"
         );
-        self.kernel.iter().try_for_each(|(_, image)| Guest::check_image(image))?;
-        if let Some((name, _)) =
-            self.append.iter().find(|(name, _)| self.kernel.iter().all(|(own, _)| own != name))
-        {
-            bail!("--append names {name}, which is no --kernel\n  try: the name of one");
+        for (_, image) in &self.kernel {
+            Guest::check_image(image)?;
+        }
+        for (name, _) in &self.append {
+            ensure!(
+                self.kernel.iter().any(|(own, _)| own == name),
+                "--append names {name}, which is no --kernel\n  try: the name of one"
+            );
         }
         ensure!(
             !self.counts_instructions() || self.variant.is_empty(),
             "instructions cannot be compared with the times of a --variant\n  try: --kernel for each side"
         );
-        let (combinations, mut targets) = (Combination::all(&self.knob)?, Vec::new());
-        let mut add = |start: &dyn Fn() -> Result<Target>| {
-            combinations.iter().try_for_each(|knobs| {
-                let mut target = start()?;
+        Ok(())
+    }
+
+    /// Gives a target for each route and each combination of knobs.
+    pub fn start(
+        &self,
+        cpus: Option<&CpuSet>,
+        timeout: Duration,
+        selection: &Selection,
+    ) -> Result<Vec<Target>> {
+        let has_pgbench = selection.names(&pgbench::SCENARIO);
+        self.check(has_pgbench)?;
+        let combinations = Combination::all(&self.knob)?;
+        let mut targets = Vec::new();
+        for (name, route) in self.routes() {
+            for knobs in &combinations {
+                let mut target = self.open(name, route, cpus, timeout)?;
+                if has_pgbench {
+                    postgres::equip(&mut target, route.postgres(), &self.pg_setting)?;
+                }
                 knobs.apply(&mut target, timeout)?;
                 target.launcher.rest();
                 targets.push(target);
-                anyhow::Ok(())
-            })
-        };
-        let here = |name: &str, programs: Option<&PathBuf>| -> Result<Target> {
-            let mut target = Target::new(name, Local::new()?, cpus);
-            if needs_postgres {
-                postgres::equip_here(
-                    &mut target,
-                    programs.map(PathBuf::as_path),
-                    &self.pg_setting,
-                )?;
             }
-            Ok(target)
-        };
-        if names.is_empty() {
-            add(&|| here(SOLE_VARIANT, None))?;
-        }
-        for (name, programs) in &self.postgres {
-            add(&|| {
-                here(name, Some(programs))
-                    .with_context(|| format!("--postgres {name}={}", programs.display()))
-            })?;
-        }
-        for (name, words) in &self.variant {
-            add(&|| {
-                let agent =
-                    Agent::start(words, timeout).with_context(|| format!("variant {name}"))?;
-                let mut target = Target::new(name, agent, cpus);
-                needs_postgres.then(|| postgres::equip(&mut target, None, &self.pg_setting));
-                Ok(target)
-            })?;
-        }
-        for (name, image) in &self.kernel {
-            add(&|| {
-                let guest = Guest::start(image, self.hardware(name, cpus)?, timeout)
-                    .with_context(|| format!("kernel {name}"))?;
-                Ok(Target::new(name, guest, None))
-            })?;
         }
         Ok(targets)
+    }
+
+    fn open(
+        &self,
+        name: &str,
+        route: Route<'_>,
+        cpus: Option<&CpuSet>,
+        timeout: Duration,
+    ) -> Result<Target> {
+        Ok(match route {
+            Route::Here(_) => Target::new(name, Local::new()?, cpus),
+            Route::Command(words) => {
+                let agent =
+                    Agent::start(words, timeout).with_context(|| format!("variant {name}"))?;
+                Target { is_remote: true, ..Target::new(name, agent, cpus) }
+            }
+            Route::Kernel(image) => {
+                let guest = Guest::start(image, self.hardware(name, cpus)?, timeout);
+                Target::new(name, guest.with_context(|| format!("kernel {name}"))?, None)
+            }
+        })
     }
 
     fn hardware(&self, kernel: &str, chosen: Option<&CpuSet>) -> Result<Hardware> {

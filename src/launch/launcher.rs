@@ -6,6 +6,7 @@ use platform::machine::Machine;
 use super::signals::Interrupted;
 use crate::model::host::Host;
 use crate::model::outcome::Outcome;
+use crate::model::preparation::Preparation;
 use crate::model::request::{Extras, Request};
 
 pub trait Launcher {
@@ -28,8 +29,10 @@ pub struct Target {
     pub cpus: Option<CpuSet>,
     /// What goes into each of its requests.
     pub extras: Extras,
-    /// The versions of the PostgreSQL that it uses, where they are known beforehand.
-    pub postgres_version: Option<String>,
+    /// What its workloads have told of themselves.
+    pub preparation: Preparation,
+    /// Whether another waitbench runs its trials, which may lack what the others have.
+    pub is_remote: bool,
     /// As the record names them.
     pub knobs: Vec<String>,
     /// The launcher's machine as it is under those knobs.
@@ -43,7 +46,8 @@ impl Target {
             launcher: Box::new(launcher),
             cpus: cpus.cloned(),
             extras: Extras::default(),
-            postgres_version: None,
+            preparation: Preparation::default(),
+            is_remote: false,
             knobs: Vec::new(),
             tuned: None,
         }

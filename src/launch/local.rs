@@ -21,7 +21,7 @@ use super::knobs::Knobs;
 use super::link::{Heard, Link};
 use super::probe::this_machine;
 use super::profiler::Profiler;
-use super::scratch::Scratch;
+use super::scratch::{self, Scratch};
 use super::signals::Interrupted;
 use super::{Launcher, this_host};
 use crate::model::host::Host;
@@ -29,7 +29,7 @@ use crate::model::outcome::{Load, Outcome};
 use crate::model::placement::{Pinning, Placement};
 use crate::model::request::{Request, TrialKind};
 use crate::plan::UsableCpus;
-use crate::scenario::{self, postgres};
+use crate::scenario;
 use crate::trial::Orders;
 
 pub struct Local {
@@ -71,7 +71,7 @@ impl Local {
 
     /// Only for a case that needs one.
     fn scratch(&mut self, request: &Request) -> std::io::Result<Option<PathBuf>> {
-        if !scenario::of(&request.case).is_ok_and(|(scenario, _)| scenario.needs_postgres()) {
+        if scenario::workload_of(&request.case).is_none() {
             return Ok(None);
         }
         if self.scratch.is_none() {
@@ -111,7 +111,7 @@ impl Local {
         }
         platform::waitset::reclaim();
         if let Some(scratch) = &orders.scratch {
-            postgres::end_servers(scratch);
+            scratch::clear_up(scratch);
         }
         outcome
     }

@@ -39,11 +39,9 @@ fn variant(target: &Target) -> Variant {
     if let Some(tuned) = &target.tuned {
         machine.take_tunables(tuned.clone());
     }
-    build.postgres.clone_from(&target.postgres_version);
+    build.facts.clone_from(&target.preparation.facts);
     build.knobs.clone_from(&target.knobs);
-    if let Some(postgres) = &target.extras.postgres {
-        build.postgres_settings.clone_from(&postgres.settings);
-    }
+
     Variant { name: target.name.clone(), build, machine }
 }
 
@@ -51,7 +49,7 @@ pub(super) fn lines(plan: &Plan, targets: &[Target]) -> Result<Vec<Line>> {
     let counts_instructions = targets[0].launcher.host().machine.counts_instructions;
     let mut lines = Vec::new();
     for cases in plan.cases.chunk_by(|a, b| a.scenario() == b.scenario()) {
-        let (scenario, _) = scenario::of(&cases[0])?;
+        let scenario = scenario::of(&cases[0])?;
         let headline =
             if counts_instructions { Metric::InstructionsPerOp } else { scenario.headline };
         lines.push(Line::Scenario(Experiment {

@@ -1,4 +1,4 @@
-//! The directory in which a run keeps its PostgreSQL clusters.
+//! The directory in which a run keeps the files of its workloads.
 //!
 //! Its maker holds a lock in it, so that one without a living owner can be told and removed.
 
@@ -11,9 +11,9 @@ use std::{env, io, thread};
 use nix::unistd::geteuid;
 
 use super::janitor::{Chore, Janitor};
-use crate::scenario::postgres;
+use crate::scenario;
 
-const PREFIX: &str = "waitbench-pg.";
+const PREFIX: &str = "waitbench-";
 const LOCK: &str = "lock";
 /// The path of a Unix socket within it must fit in 104 bytes.
 const LONGEST_PARENT: usize = 55;
@@ -36,7 +36,7 @@ fn parent() -> PathBuf {
 
 impl Scratch {
     pub fn create() -> io::Result<Self> {
-        let path = parent().join(format!("{PREFIX}{:012x}", fastrand::u64(..1 << 48)));
+        let path = parent().join(format!("{PREFIX}wl.{:012x}", fastrand::u64(..1 << 48)));
         let mut janitor = Janitor::start(&[])?;
         janitor.assign(&Chore::RemoveScratch(path.clone()))?;
         fs::create_dir(&path)?;
@@ -52,10 +52,17 @@ impl Scratch {
     }
 }
 
+/// Ends what the workloads have left running.
+pub fn clear_up(path: &Path) {
+    for workload in scenario::workloads() {
+        workload.remove(path);
+    }
+}
+
 pub fn remove(path: &Path) {
     // A program that is just ending may still add a file.
     for _ in 0..100 {
-        postgres::end_servers(path);
+        clear_up(path);
         if fs::remove_dir_all(path).is_ok() || !path.exists() {
             return;
         }
@@ -63,10 +70,18 @@ pub fn remove(path: &Path) {
     }
 }
 
+/// Each release has two letters of its own after the prefix.
+fn is_scratch_name(name: &str) -> bool {
+    let parts = name.strip_prefix(PREFIX).and_then(|rest| rest.split_once('.'));
+    parts.is_some_and(|(kind, number)| {
+        kind.len() == 2 && number.len() == 12 && u64::from_str_radix(number, 16).is_ok()
+    })
+}
+
 /// Removes those of this user whose run and janitor were both killed.
 pub fn remove_abandoned() {
     for entry in fs::read_dir(parent()).into_iter().flatten().flatten() {
-        let is_ours = entry.file_name().to_string_lossy().starts_with(PREFIX)
+        let is_ours = is_scratch_name(&entry.file_name().to_string_lossy())
             && entry
                 .metadata()
                 .is_ok_and(|found| found.is_dir() && found.uid() == geteuid().as_raw());

@@ -8,8 +8,8 @@ use strum::VariantArray;
 use crate::model::metric::Metric;
 use crate::model::outcome::{Measurement, Outcome};
 use crate::model::request::TrialKind;
-use crate::scenario::{self, Scenario};
-use crate::trial::{Orders, Trial, reply};
+use crate::scenario;
+use crate::trial::{Orders, Scenario, Trial, reply};
 
 pub fn main(orders: &str) -> anyhow::Result<()> {
     let outcome = perform(&serde_json::from_str(orders)?);
@@ -24,15 +24,23 @@ fn perform(orders: &Orders) -> Result<Measurement> {
         let reason = format!("the allowed CPUs shrank from {} to {allowed}", orders.inherited);
         return Err(Error::Disturbed(reason));
     }
-    let (scenario, primitive) = scenario::of(&orders.request.case)?;
-    let mut trial = Trial::new(orders, primitive);
+    let scenario = scenario::of(&orders.request.case)?;
+    let mut trial = Trial::new(orders);
+    if let Some(workload) = scenario.workload()
+        && orders.request.extras.prepares
+    {
+        return Ok(Measurement {
+            preparation: Some(workload.prepare(&trial)?),
+            ..Measurement::default()
+        });
+    }
     trial.size_the_futex_hash()?;
     match orders.request.kind {
-        TrialKind::Timing | TrialKind::Long => (scenario.run)(&trial),
+        TrialKind::Timing | TrialKind::Long => scenario.run(&trial),
         TrialKind::Counting => count(scenario, trial),
         TrialKind::Profiling => {
             trial.instrument = Some(Instrument::Profiler);
-            (scenario.run)(&trial).map(bare)
+            scenario.run(&trial).map(bare)
         }
     }
 }
@@ -52,7 +60,7 @@ fn count(scenario: &Scenario, mut trial: Trial<'_>) -> Result<Measurement> {
     counters::prepare();
     let mut pass = |instrument| {
         trial.instrument = Some(instrument);
-        (scenario.run)(&trial)
+        scenario.run(&trial)
     };
     let mut counted = pass(Instrument::CpuActivity)?;
     let is_activity = |metric| {
@@ -69,15 +77,16 @@ fn count(scenario: &Scenario, mut trial: Trial<'_>) -> Result<Measurement> {
         let refusals = probe.stop(0);
         if events().all(|&event| refusals[event as usize].is_err()) {
             for &event in events() {
-                let _ = refusals[event as usize]
-                    .inspect_err(|why| counted.set_absent(event.into(), why));
+                if let Err(why) = refusals[event as usize] {
+                    counted.set_absent(event.into(), why);
+                }
             }
             continue;
         }
         let mut pass = pass(instrument)?;
         events().for_each(|&event| counted.adopt(event.into(), &pass));
         // A model's client counts its own calls, in the timing trials.
-        if scenario.needs_postgres() {
+        if scenario.workload().is_some() {
             counted.adopt(Metric::ClientSyscallsPerOp, &pass);
         }
         counted

@@ -54,7 +54,9 @@ impl Histogram {
     pub fn add(&mut self, buckets: &Buckets) {
         let mut start = buckets.from_ns.min(Self::LONGEST);
         for &count in &buckets.counts {
-            (count > 0).then(|| self.record(start, count.into()));
+            if count > 0 {
+                self.record(start, count.into());
+            }
             start = self.0.next_non_equivalent(start).min(Self::LONGEST);
         }
     }

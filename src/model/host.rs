@@ -7,6 +7,7 @@ use platform::cpu::CpuSet;
 use platform::machine::Machine;
 use serde::{Deserialize, Serialize};
 
+use crate::model::preparation::Facts;
 use crate::model::primitive::Primitive;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -16,11 +17,9 @@ pub struct Build {
     pub commit: Option<String>,
     pub compiler: Option<String>,
     pub debug: bool,
-    /// For `pgbench`: the versions of its server and client, and the settings that the user gave.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub postgres: Option<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub postgres_settings: Vec<String>,
+    /// Those of the run's workloads.
+    #[serde(flatten)]
+    pub facts: Facts,
     /// Each as `name=value`, with the value that was read back.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub knobs: Vec<String>,

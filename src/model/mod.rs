@@ -7,6 +7,7 @@ pub mod metric;
 pub mod outcome;
 pub mod param;
 pub mod placement;
+pub mod preparation;
 pub mod primitive;
 pub mod request;
 pub mod values;

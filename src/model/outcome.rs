@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::details::{Buckets, Details};
 use crate::model::metric::Metric;
+use crate::model::preparation::Preparation;
 use crate::model::values::Metrics;
 
 /// A time shorter than this many steps of the clock is mostly rounding.
@@ -138,6 +139,9 @@ pub struct Measurement {
     /// The record under those knobs, if the request asked for it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub machine: Option<Machine>,
+    /// The answer to a request for that. A release without workloads makes a trial instead.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub preparation: Option<Preparation>,
     /// What a reader of the run should know, if anything.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,

@@ -1,6 +1,5 @@
 //! Parameters: how a scenario declares one, and those that several share.
 
-use std::marker::PhantomData;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -27,18 +26,6 @@ pub enum ValueSet {
         /// A word that may stand in place of a number.
         word: Option<&'static str>,
     },
-}
-
-/// The value of a parameter that takes a number, or a word for none.
-pub struct NumberOrWord(pub Option<usize>);
-
-impl FromStr for NumberOrWord {
-    type Err = std::num::ParseIntError;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let is_word = matches!(text, "none" | "default" | "max");
-        (!is_word).then(|| text.parse()).transpose().map(Self)
-    }
 }
 
 pub const FILE_PREFIX: &str = "file-";
@@ -82,7 +69,8 @@ impl ParamUnit {
 
 /// What a preset may depend on.
 pub struct Fit {
-    pub primitive: Primitive,
+    /// A workload has none.
+    pub primitive: Option<Primitive>,
     pub cpus: usize,
     /// The placement of partners on one CPU, and on different cores, as far as there is one.
     pub near: Placement,
@@ -152,7 +140,19 @@ impl Spec {
 /// A parameter whose values are of type `T`.
 pub struct Param<T> {
     pub spec: Spec,
-    value: PhantomData<T>,
+    read: fn(&Spec, &str) -> Option<T>,
+}
+
+fn read_text<T: FromStr>(_: &Spec, text: &str) -> Option<T> {
+    text.parse().ok()
+}
+
+fn read_time(spec: &Spec, text: &str) -> Option<Duration> {
+    Some(spec.unit?.as_time()? * text.parse::<u32>().ok()?)
+}
+
+fn is_its_word(spec: &Spec, text: &str) -> bool {
+    matches!(spec.values, ValueSet::Numbers { word: Some(word), .. } if word == text)
 }
 
 impl<T> Param<T> {
@@ -161,6 +161,7 @@ impl<T> Param<T> {
         about: &'static str,
         values: ValueSet,
         preset: &'static str,
+        read: fn(&Spec, &str) -> Option<T>,
     ) -> Self {
         let spec = Spec {
             key,
@@ -176,7 +177,16 @@ impl<T> Param<T> {
             allowance: Duration::ZERO,
             counts_workers: false,
         };
-        Self { spec, value: PhantomData }
+        Self { spec, read }
+    }
+
+    /// Gives nothing for a value that this release does not know.
+    pub fn read(&self, text: &str) -> Option<T> {
+        (self.read)(&self.spec, text)
+    }
+
+    pub const fn allowing(self, allowance: Duration) -> Self {
+        Self { spec: self.spec.allowing(allowance), ..self }
     }
 
     pub const fn only(self, concerns: fn(Primitive) -> bool) -> Self {
@@ -197,10 +207,10 @@ impl<T> Param<T> {
     }
 }
 
-impl<T: VariantNames> Param<T> {
+impl<T: VariantNames + FromStr> Param<T> {
     /// The first choice is the preset.
     pub const fn choice(key: &'static str, about: &'static str) -> Self {
-        Self::new(key, about, ValueSet::Words(T::VARIANTS), T::VARIANTS[0])
+        Self::new(key, about, ValueSet::Words(T::VARIANTS), T::VARIANTS[0], read_text)
     }
 }
 
@@ -210,29 +220,62 @@ impl Param<String> {
         about: &'static str,
         words: &'static [&'static str],
     ) -> Self {
-        Self::new(key, about, ValueSet::WordsOrFile(words), words[0])
+        Self::new(key, about, ValueSet::WordsOrFile(words), words[0], read_text)
     }
 }
 
-impl Param<NumberOrWord> {
-    /// The word is the preset.
+impl Param<Duration> {
+    /// `most` is in that unit.
+    pub const fn time(
+        key: &'static str,
+        about: &'static str,
+        unit: ParamUnit,
+        most: usize,
+    ) -> Self {
+        Self::new(key, about, ValueSet::Numbers { least: 0, most, word: None }, "0", read_time)
+            .in_unit(unit)
+    }
+}
+
+impl Param<Option<Duration>> {
+    /// The word stands for no time, and is the preset.
+    pub const fn time_or(
+        word: &'static str,
+        key: &'static str,
+        about: &'static str,
+        unit: ParamUnit,
+        most: usize,
+    ) -> Self {
+        let read = |spec: &Spec, text: &str| {
+            if is_its_word(spec, text) { Some(None) } else { read_time(spec, text).map(Some) }
+        };
+        Self::new(key, about, ValueSet::Numbers { least: 1, most, word: Some(word) }, word, read)
+            .in_unit(unit)
+    }
+}
+
+impl Param<Option<usize>> {
+    /// The word stands for no number, and is the preset.
     pub const fn number_or(
         word: &'static str,
         key: &'static str,
         about: &'static str,
         [least, most]: [usize; 2],
     ) -> Self {
-        Self::new(key, about, ValueSet::Numbers { least, most, word: Some(word) }, word)
+        let read = |spec: &Spec, text: &str| {
+            if is_its_word(spec, text) { Some(None) } else { read_text(spec, text).map(Some) }
+        };
+        Self::new(key, about, ValueSet::Numbers { least, most, word: Some(word) }, word, read)
     }
 }
 
 impl Param<usize> {
     pub const fn number(key: &'static str, about: &'static str, most: usize) -> Self {
-        Self::new(key, about, ValueSet::Numbers { least: 0, most, word: None }, "0")
+        Self::new(key, about, ValueSet::Numbers { least: 0, most, word: None }, "0", read_text)
     }
 
     pub const fn positive(key: &'static str, about: &'static str, most: usize) -> Self {
-        Self::new(key, about, ValueSet::Numbers { least: 1, most, word: None }, "1")
+        Self::new(key, about, ValueSet::Numbers { least: 1, most, word: None }, "1", read_text)
     }
 
     pub const fn workers(key: &'static str, about: &'static str) -> Self {
@@ -241,10 +284,6 @@ impl Param<usize> {
             spec: Spec { counts_workers: true, ..param.spec.allowing(Duration::from_millis(20)) },
             ..param
         }
-    }
-
-    pub const fn allowing(self, allowance: Duration) -> Self {
-        Self { spec: self.spec.allowing(allowance), ..self }
     }
 }
 
@@ -263,7 +302,7 @@ pub const CHANNEL: Param<Channel> =
 pub const TRIGGER: Param<Trigger> = Param::choice("trigger", "when a descriptor is reported")
     .only(Primitive::watches_descriptors)
     .added("level");
-pub const BUCKETS: Param<NumberOrWord> = Param::number_or(
+pub const BUCKETS: Param<Option<usize>> = Param::number_or(
     "default",
     "buckets",
     "the size of the private futex hash; 0 is the global hash",
@@ -271,22 +310,25 @@ pub const BUCKETS: Param<NumberOrWord> = Param::number_or(
 )
 .only(Primitive::has_scope)
 .added("default");
-pub const TIMEOUT: Param<NumberOrWord> = Param::number_or(
+pub const TIMEOUT: Param<Option<Duration>> = Param::time_or(
     "none",
     "timeout",
     "microseconds after which a wait would give up",
-    [1, 60_000_000],
+    ParamUnit::Microseconds,
+    60_000_000,
 )
-.in_unit(ParamUnit::Microseconds)
 .added("none");
 pub const LOAD: Param<usize> =
     Param::number("load", "busy workers beside the measured ones, for each CPU in use", 16)
         .allowing(Duration::from_secs(10))
         .added("0");
-pub const WORK: Param<usize> =
-    Param::number("work", "nanoseconds of CPU time that each request takes", 10_000_000)
-        .in_unit(ParamUnit::Nanoseconds)
-        .allowing(Duration::from_micros(20));
+pub const WORK: Param<Duration> = Param::time(
+    "work",
+    "nanoseconds of CPU time that each request takes",
+    ParamUnit::Nanoseconds,
+    10_000_000,
+)
+.allowing(Duration::from_micros(20));
 pub const WAITERS: Param<usize> = Param::workers("waiters", "workers that wait");
 pub const STRIDE: Param<Stride> = Param::choice("stride", "bytes from one semaphore to the next")
     .only(Primitive::lives_in_user_memory);

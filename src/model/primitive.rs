@@ -17,8 +17,6 @@ pub enum Primitive {
     Read,
     Condvar,
     IoUringFutex,
-    /// Whatever a PostgreSQL was built with.
-    Postgres,
 }
 
 /// Evaluates one expression with `$M` as the primitive's [`platform::Multiplexer`],
@@ -41,10 +39,7 @@ macro_rules! dispatch {
                 type $alias = platform::waitset::$type;
                 $body
             })*)*
-            $crate::model::primitive::Primitive::Postgres => {
-                Err(platform::Error::Unavailable("postgres is no wait set".into()))
             }
-        }
     };
 }
 pub(crate) use dispatch;
@@ -64,15 +59,22 @@ impl Primitive {
         Self::Condvar,
         Self::IoUringFutex,
     ];
-    pub const MULTIPLEXERS: &[Self] = Self::WAIT_SETS.split_at(5).0;
-    /// Those that PostgreSQL could sleep on.
-    pub const MULTIPLEXERS_AND_SEMAPHORES: &[Self] = Self::WAIT_SETS.split_at(9).0;
+    pub const MULTIPLEXERS: &[Self] =
+        &[Self::Poll, Self::Epoll, Self::Kqueue, Self::Select, Self::IoUring];
+    /// Those that a server of many processes could sleep on.
+    pub const MULTIPLEXERS_AND_SEMAPHORES: &[Self] = &[
+        Self::Poll,
+        Self::Epoll,
+        Self::Kqueue,
+        Self::Select,
+        Self::IoUring,
+        Self::SysvSem,
+        Self::PosixSem,
+        Self::PosixNamedSem,
+        Self::Futex,
+    ];
     /// What programs mostly sleep on: each system's own multiplexer, and the futex.
     pub const COMMON: &[Self] = &[Self::Epoll, Self::Kqueue, Self::Futex];
-
-    pub fn is_wait_set(self) -> bool {
-        self != Self::Postgres
-    }
 
     pub fn watches_descriptors(self) -> bool {
         Self::MULTIPLEXERS.contains(&self)

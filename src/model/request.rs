@@ -1,6 +1,6 @@
 //! A request for one trial. It passes between releases, as part of the protocol.
 
-use std::path::PathBuf;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use platform::cpu::CpuSet;
@@ -78,8 +78,12 @@ pub struct Request {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Extras {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub postgres: Option<PostgresChoice>,
+    /// What the user has chosen for each workload, under its name and in its own form.
+    #[serde(flatten)]
+    pub choices: BTreeMap<String, serde_json::Value>,
+    /// Asks a workload to prepare the case, in place of a trial.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub prepares: bool,
     /// The contents of the user's file that the case names.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
@@ -98,10 +102,9 @@ pub struct Knob {
     pub value: String,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct PostgresChoice {
-    /// The directory of the programs, if not the installed ones.
-    pub programs: Option<PathBuf>,
-    /// Each as `key=value`.
-    pub settings: Vec<String>,
+impl Extras {
+    pub fn choose(&mut self, workload: &str, choice: &impl Serialize) -> serde_json::Result<()> {
+        self.choices.insert(workload.into(), serde_json::to_value(choice)?);
+        Ok(())
+    }
 }

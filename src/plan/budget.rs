@@ -12,7 +12,7 @@ use crate::model::request::{Extras, Request, TrialKind};
 
 const TIME_PER_CASE: Duration = Duration::from_millis(400);
 const TIME_PER_VARIANT: [Duration; 2] = [Duration::from_secs(5), Duration::from_secs(50)];
-const TIME_PER_PGBENCH_CASE: Duration = Duration::from_secs(15);
+
 const TIME_FOR_KERNELS: Duration = Duration::from_secs(165);
 const TIME_TO_COUNT_INSTRUCTIONS: Duration = Duration::from_secs(270);
 /// A run that stops early says `same` only once each side has had this much.
@@ -83,7 +83,7 @@ impl Wishes {
     fn usual_time(&self, round: &Round<'_>) -> Duration {
         let [least, most] = TIME_PER_VARIANT;
         let per_variant = (TIME_PER_CASE * round.cases.len() as u32).clamp(least, most);
-        let per_variant = per_variant.max(TIME_PER_PGBENCH_CASE * round.real_servers() as u32);
+        let per_variant = per_variant.max(round.tempos().map(|tempo| tempo.time_per_case).sum());
         let usual = match self.venue {
             Venue::InstructionCounter => TIME_TO_COUNT_INSTRUCTIONS,
             Venue::Guest | Venue::Emulator => TIME_FOR_KERNELS,

@@ -9,7 +9,6 @@ use crate::model::case::CaseId;
 use crate::model::host::Host;
 use crate::model::param::Fit;
 use crate::model::placement::{Pinning, Placement};
-use crate::model::primitive::Primitive;
 
 /// The relation of two different CPUs, if the topology proves one. A cache
 /// or node that is unknown for both is taken to be shared.
@@ -111,7 +110,7 @@ impl<'a> UsableCpus<'a> {
 
     /// What presets are fitted to. Without a placement on different cores, `apart` is still
     /// `cross-core`, so that the report says what is missing.
-    pub fn fit(&self, primitive: Primitive) -> Fit {
+    pub fn fit(&self) -> Fit {
         let choices =
             [Placement::CrossCore, Placement::CrossCache, Placement::CrossNode, Placement::Smt];
         let (near, apart) = match self.host.cannot_pin {
@@ -121,7 +120,7 @@ impl<'a> UsableCpus<'a> {
                 (Placement::SameCpu, closest.unwrap_or(choices[0]))
             }
         };
-        Fit { primitive, cpus: self.cpus.len(), near, apart, is_untouched: true }
+        Fit { primitive: None, cpus: self.cpus.len(), near, apart, is_untouched: true }
     }
 
     /// The CPUs of a case, or why it cannot run here.

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use crate::model::case::CaseId;
 use crate::scenario;
+use crate::trial::Tempo;
 
 const fn milliseconds(count: u64) -> Duration {
     Duration::from_millis(count)
@@ -37,10 +38,6 @@ const LONG_ROUNDS: u32 = 20;
 const START: Duration = milliseconds(2);
 const START_OF_A_WORKER: Duration = Duration::from_micros(200);
 
-/// A real server takes so long to start and to warm up that a shorter trial would save little.
-const WITH_A_SERVER: Duration = milliseconds(100);
-const START_OF_A_SERVER: Duration = milliseconds(100);
-
 /// A profile needs thousands of samples, and enough trials to show how they scatter.
 pub const PROFILED_TRIAL: Duration = milliseconds(250);
 pub const PROFILED_ROUNDS: u32 = 6;
@@ -64,9 +61,9 @@ impl Round<'_> {
             let (workers, least) = scenario::needs(case, self.cpus);
             START + START_OF_A_WORKER * workers + trial_time.max(least)
         };
-        let servers = START_OF_A_SERVER * self.real_servers() as u32;
+        let starts: Duration = self.tempos().map(|tempo| tempo.start).sum();
         let trials = self.variants * (1 + u32::from(self.counts));
-        (self.cases.iter().map(one).sum::<Duration>() + servers) * trials
+        (self.cases.iter().map(one).sum::<Duration>() + starts) * trials
     }
 
     /// There are none if half of the budget would not pay for two in each variant.
@@ -83,22 +80,22 @@ impl Round<'_> {
         PROFILED_ROUNDS * Self { counts: false, ..*self }.time(PROFILED_TRIAL + START_OF_A_PROFILER)
     }
 
-    /// How many cases start one.
-    pub fn real_servers(&self) -> usize {
-        self.cases
-            .iter()
-            .filter_map(|case| scenario::named(case.scenario()))
-            .filter(|scenario| scenario.needs_postgres())
-            .count()
+    /// One for each case of a workload.
+    pub fn tempos(&self) -> impl Iterator<Item = Tempo> {
+        self.cases.iter().filter_map(|case| Some(scenario::workload_of(case)?.tempo()))
+    }
+
+    fn asked_for_by_workloads(&self) -> Option<Duration> {
+        self.tempos().map(|tempo| tempo.trial_time).max()
     }
 
     pub fn longest(&self) -> Duration {
-        if self.real_servers() > 0 { WITH_A_SERVER } else { LONGEST }
+        self.asked_for_by_workloads().unwrap_or(LONGEST)
     }
 
     pub fn trial_time(&self, budget: Duration) -> Duration {
-        if self.real_servers() > 0 {
-            return WITH_A_SERVER;
+        if let Some(time) = self.asked_for_by_workloads() {
+            return time;
         }
         let rounds = |length: Duration| budget.div_duration_f64(self.time(length));
         let suits = |&length: &Duration| {

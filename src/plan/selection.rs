@@ -10,7 +10,8 @@ use super::{UsableCpus, values};
 use crate::model::case::CaseId;
 use crate::model::param::{Fit, Preset, Spec};
 use crate::model::primitive::Primitive;
-use crate::scenario::{self, Scenario};
+use crate::scenario;
+use crate::trial::{Scenario, Subject};
 
 const MOST_CASES: usize = 10_000;
 
@@ -49,30 +50,41 @@ pub struct Selection {
 
 impl Selection {
     pub fn scenarios(&self) -> Vec<&'static Scenario> {
-        match self.scenarios.is_empty() {
-            true => scenario::ALL
-                .iter()
-                .copied()
-                .filter(|scenario| !scenario.needs_postgres())
-                .collect(),
-            false => self.scenarios.clone(),
+        if !self.scenarios.is_empty() {
+            return self.scenarios.clone();
         }
+        scenario::ALL.iter().copied().filter(|scenario| scenario.workload().is_none()).collect()
     }
 
-    pub fn needs_postgres(&self) -> bool {
-        self.scenarios.iter().any(|scenario| scenario.needs_postgres())
+    pub fn names(&self, scenario: &Scenario) -> bool {
+        self.scenarios.iter().any(|named| named.name == scenario.name)
+    }
+
+    /// The second part of each case id, with the primitive that it names.
+    fn subjects(
+        &self,
+        scenario: &Scenario,
+        usable: &UsableCpus<'_>,
+    ) -> Vec<(&'static str, Option<Primitive>)> {
+        match scenario.subject {
+            Subject::Workload(workload) => vec![(workload.name(), None)],
+            Subject::Primitives { takes, usual, .. } => {
+                let taken = self.primitives(usual, usable).into_iter().filter(|&one| takes(one));
+                taken.map(|one| (one.into(), Some(one))).collect()
+            }
+        }
     }
 
     /// Named semaphores are the default only where there are no others. Elsewhere
     /// they wait and wake through the very same code.
-    fn primitives(&self, scenario: &Scenario, usable: &UsableCpus<'_>) -> Vec<Primitive> {
+    fn primitives(&self, usual: &[Primitive], usable: &UsableCpus<'_>) -> Vec<Primitive> {
         if !self.primitives.is_empty() {
             return self.primitives.clone();
         }
         let adds_nothing = |primitive| {
             primitive == Primitive::PosixNamedSem && usable.host.has(Primitive::PosixSem)
         };
-        let choice = if self.scenarios.is_empty() { scenario.usual } else { Primitive::WAIT_SETS };
+        let choice = if self.scenarios.is_empty() { usual } else { Primitive::WAIT_SETS };
         choice.iter().copied().filter(|&primitive| !adds_nothing(primitive)).collect()
     }
 
@@ -99,8 +111,8 @@ impl Selection {
         }
     }
 
-    fn expand(&self, scenario: &Scenario, fit: &Fit) -> Result<Vec<CaseId>, String> {
-        let mut cases = vec![CaseId::new(scenario.name, fit.primitive.into(), [])];
+    fn expand(&self, scenario: &Scenario, subject: &str, fit: &Fit) -> Result<Vec<CaseId>, String> {
+        let mut cases = vec![CaseId::new(scenario.name, subject, [])];
         for spec in scenario.params_of(fit.primitive) {
             let values = self.values(spec, fit)?;
             check_size(cases.len() * values.len())?;
@@ -122,17 +134,19 @@ impl Selection {
     pub fn cases(&self, machines: &[UsableCpus<'_>]) -> Result<Vec<CaseId>, String> {
         self.check()?;
         let (mut cases, mut keys) = (Vec::new(), Vec::new());
-        let fits: Vec<Fit> = machines.iter().map(|usable| usable.fit(Primitive::Poll)).collect();
+        let fits: Vec<Fit> = machines.iter().map(|usable| usable.fit()).collect();
         for scenario in self.scenarios() {
             for (usable, fit) in machines.iter().zip(&fits) {
                 let is_untouched = !scenario
                     .params
                     .iter()
                     .any(|spec| self.settings.iter().any(|setting| setting.key == spec.key));
-                let primitives =
-                    self.primitives(scenario, usable).into_iter().chain([Primitive::Postgres]);
-                for primitive in primitives.filter(|&p| (scenario.takes)(p)) {
-                    cases.extend(self.expand(scenario, &Fit { primitive, is_untouched, ..*fit })?);
+                for (subject, primitive) in self.subjects(scenario, usable) {
+                    cases.extend(self.expand(
+                        scenario,
+                        subject,
+                        &Fit { primitive, is_untouched, ..*fit },
+                    )?);
                     keys.extend(scenario.params_of(primitive).map(|spec| spec.key));
                 }
             }
@@ -141,7 +155,7 @@ impl Selection {
         check_size(cases.len())?;
         if cases.is_empty() {
             let taken =
-                |primitive: &&Primitive| self.scenarios().iter().any(|s| (s.takes)(**primitive));
+                |primitive: &&Primitive| self.scenarios().iter().any(|s| s.takes(**primitive));
             let choices: Vec<&str> =
                 Primitive::WAIT_SETS.iter().filter(taken).map(Into::into).collect();
             return Err(format!(
@@ -234,8 +248,8 @@ mod tests {
         let grown = Scenario { params: &[PAIRS.spec, BATCH], ..*scenario::ALL[2] };
         let selection =
             Selection { settings: vec!["batch=1,8".parse().unwrap()], ..Selection::default() };
-        let fit = UsableCpus::new(&host(1, 1, 2, 1), None).unwrap().fit(Primitive::Poll);
-        let cases = selection.expand(&grown, &fit).unwrap();
+        let fit = UsableCpus::new(&host(1, 1, 2, 1), None).unwrap().fit();
+        let cases = selection.expand(&grown, "poll", &fit).unwrap();
         assert_eq!(cases.iter().join(" "), "pingpong/poll/pairs=1 pingpong/poll/pairs=1/batch=8");
     }
 

@@ -1,4 +1,4 @@
-//! What the first release's files leave unsaid, or say amiss. This never changes.
+//! What the files of the first releases leave unsaid, or say amiss. This never changes.
 
 use platform::machine::{Machine, System};
 
@@ -30,6 +30,14 @@ pub fn params(scenario: &str) -> Vec<ParamRecord> {
         params.push(ParamRecord { lone_switches: Some(2), ..param("statements") });
     }
     params
+}
+
+/// What a report calls a fact. Two of them were released under other titles than their keys.
+pub fn fact_title(key: &str) -> String {
+    match key {
+        "postgres" => "PostgreSQL".into(),
+        _ => key.replace("postgres_", "pg_").replace('_', " "),
+    }
 }
 
 /// It kept any `user@host` in the kernel's version. On FreeBSD it took the frequency of the moment for the governor.

@@ -34,12 +34,12 @@ impl Privacy {
             names.insert(std::mem::replace(&mut variant.name, public.clone()), public);
             self.scrub_machine(&mut variant.machine);
             let build = &mut variant.build;
-            for setting in build.knobs.iter_mut().chain(&mut build.postgres_settings) {
+            for setting in &mut build.knobs {
                 *setting = scrubber.setting(setting);
             }
-            if let Some(version) = &mut build.postgres {
-                *version = scrubber.text(version);
-            }
+            build.facts.edit(|fact| {
+                if fact.contains('=') { scrubber.setting(fact) } else { scrubber.text(fact) }
+            });
         }
         names
     }

@@ -9,16 +9,16 @@ use platform::shared::Shared;
 use platform::{Result, Slot, WaitSet};
 use strum::{EnumString, VariantNames};
 
-use super::definition::{Scenario, with_wait_set};
 use super::parts::alarm::Alarm;
 use super::parts::round_trip::Finish;
+use super::parts::wait_set::with_wait_set;
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{
     BUCKETS, CHANNEL, LOAD, Param, SCOPE, SETS, TIMEOUT, UNPINNED, WAITERS, WORKERS,
 };
 use crate::model::primitive::Primitive;
-use crate::trial::{Position, Role, Trial, Work};
+use crate::trial::{Position, Role, Scenario, Subject, Trial, Work};
 
 #[derive(Clone, Copy, PartialEq, Eq, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
@@ -33,8 +33,6 @@ pub const SCENARIO: Scenario = Scenario {
     name: "broadcast",
     op: "one wake of all the sleepers, until the last has run",
     headline: Metric::NsPerOp,
-    takes: Primitive::is_wait_set,
-    usual: Primitive::COMMON,
     params: &[
         WORKERS.spec,
         UNPINNED,
@@ -47,7 +45,11 @@ pub const SCENARIO: Scenario = Scenario {
         BUCKETS.spec,
         LOAD.spec,
     ],
-    run: |trial| with_wait_set!(run, trial),
+    subject: Subject::Primitives {
+        takes: |_| true,
+        usual: Primitive::COMMON,
+        run: |trial| with_wait_set!(run, trial),
+    },
 };
 
 const WAKER: Slot = Slot(0);
@@ -56,7 +58,7 @@ fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
     let (waiters, wake, alarm) = (trial.get(WAITERS)?, trial.get(WAKE)?, Alarm::of(trial)?);
     // io_uring's way is a batch of wakes. The others wake all who sleep on one slot. They use two
     // slots in turn, so that a quick sleeper cannot take a slow one's wake.
-    let shares_slots = wake == Wake::All && trial.primitive != Primitive::IoUringFutex;
+    let shares_slots = wake == Wake::All && trial.primitive()? != Primitive::IoUringFutex;
     let slots: Vec<Slot> = (1..=if shares_slots { 2 } else { waiters }).map(Slot).collect();
     trial.need_descriptors(4 * waiters, 2)?;
     let set = W::create(slots.len() + 1, trial.layout()?)?;

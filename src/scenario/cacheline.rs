@@ -8,20 +8,18 @@ use platform::{Error, Result, Semaphores, Slot, Stride};
 
 use super::parts::alarm::Alarm;
 use super::parts::round_trip::{self, Finish};
-use super::{Scenario, uncontended};
+use super::uncontended;
 use crate::model::metric::Metric;
 use crate::model::param::{APART, PATH, Path, SCOPE, STRIDE, WORKERS};
 
 use crate::model::outcome::Measurement;
 use crate::model::primitive::{Primitive, dispatch};
-use crate::trial::{Position, Trial, unknown_case};
+use crate::trial::{Position, Scenario, Subject, Trial, unknown_case};
 
 pub const SCENARIO: Scenario = Scenario {
     name: "cacheline",
     op: "an op of uncontended or of pingpong (blocking), by neighbours on different CPUs",
     headline: Metric::NsPerOp,
-    takes: Primitive::lives_in_user_memory,
-    usual: Primitive::WAIT_SETS,
     params: &[
         WORKERS.spec,
         APART,
@@ -29,7 +27,11 @@ pub const SCENARIO: Scenario = Scenario {
         PATH.spec.preset("uncontended,blocking"),
         STRIDE.spec.preset("128,64,packed"),
     ],
-    run: |trial| dispatch!(trial.primitive, M => Err(unknown_case()), S => run::<S>(trial)),
+    subject: Subject::Primitives {
+        takes: Primitive::lives_in_user_memory,
+        usual: Primitive::WAIT_SETS,
+        run: |trial| dispatch!(trial.primitive()?, M => Err(unknown_case()), S => run::<S>(trial)),
+    },
 };
 
 fn run<S: Semaphores>(trial: &Trial<'_>) -> Result<Measurement> {

@@ -16,7 +16,6 @@ use platform::socket::{Socket, Switchboard};
 use platform::{Multiplexer, NameCall, Result};
 use strum::{EnumString, VariantNames};
 
-use super::Scenario;
 use super::parts::effort::{ADDED_WORK, Effort};
 use super::parts::wire;
 use crate::model::metric::Metric;
@@ -25,7 +24,9 @@ use crate::model::param::{
     CLIENTS, LOAD, Param, STATEMENTS, THREADS, TRANSPORT, UNPINNED, WORKERS,
 };
 use crate::model::primitive::{Primitive, dispatch};
-use crate::trial::{Latencies, Log, Pace, Phase, Position, Role, Trial, Work, unknown_case};
+use crate::trial::{
+    Latencies, Log, Pace, Phase, Position, Role, Scenario, Subject, Trial, Work, unknown_case,
+};
 
 #[derive(Clone, Copy, PartialEq, Eq, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
@@ -44,8 +45,6 @@ pub const SCENARIO: Scenario = Scenario {
     name: "clients",
     op: "a transaction",
     headline: Metric::OpsPerS,
-    takes: Primitive::watches_descriptors,
-    usual: Primitive::MULTIPLEXERS,
     params: &[
         WORKERS.spec.preset("processes"),
         UNPINNED,
@@ -57,7 +56,11 @@ pub const SCENARIO: Scenario = Scenario {
         ADDED_WORK.spec,
         LOAD.spec,
     ],
-    run: |trial| dispatch!(trial.primitive, M => run::<M>(trial), S => Err(unknown_case())),
+    subject: Subject::Primitives {
+        takes: Primitive::watches_descriptors,
+        usual: Primitive::MULTIPLEXERS,
+        run: |trial| dispatch!(trial.primitive()?, M => run::<M>(trial), S => Err(unknown_case())),
+    },
 };
 
 /// The clients of one worker. The first workers take one more than the rest.
@@ -156,7 +159,7 @@ fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
     let totals = trial.run(positions, |worker| {
         if worker.position.role == Role::Follower {
             let latch =
-                (watch == Watch::Backend).then(std::io::pipe).transpose().in_call("pipe")?;
+                if watch == Watch::Backend { Some(std::io::pipe().in_call("pipe")?) } else { None };
             let others = latch.iter().flat_map(|latch| [latch.0.as_fd(), parent_pipe.0.as_fd()]);
             return wire::serve::<M>(
                 &switchboard.accept()?,

@@ -13,20 +13,19 @@ use platform::clock::Timestamp;
 use platform::shared::{Padded, Shared};
 use platform::{Result, Slot, WaitSet, clock};
 
-use super::definition::{Scenario, with_wait_set};
 use super::parts::alarm::Alarm;
 use super::parts::desk::Desk;
 use super::parts::effort::Effort;
+use super::parts::wait_set::with_wait_set;
 use crate::model::metric::Metric;
 use crate::model::outcome::{Measurement, percentile};
 use crate::model::param::{
-    BUCKETS, CHANNEL, LOAD, NumberOrWord, Param, SCOPE, SETS, TIMEOUT, TRIGGER, UNPINNED, WAITERS,
-    WORK, WORKERS,
+    BUCKETS, CHANNEL, LOAD, Param, SCOPE, SETS, TIMEOUT, TRIGGER, UNPINNED, WAITERS, WORK, WORKERS,
 };
 use crate::model::primitive::Primitive;
-use crate::trial::{Latencies, Pace, Phase, Position, Role, Trial, Work};
+use crate::trial::{Latencies, Pace, Phase, Position, Role, Scenario, Subject, Trial, Work};
 
-const RATE: Param<NumberOrWord> =
+const RATE: Param<Option<usize>> =
     Param::number_or("max", "rate", "requests per second", [1, 4_000_000])
         .labelled("requests due per second");
 
@@ -34,8 +33,6 @@ pub const SCENARIO: Scenario = Scenario {
     name: "dispatch",
     op: "a request, from when it is due until its work is done (p50 and p99 are the wakeup's part; CPU time and switches are the workers')",
     headline: Metric::RequestP99Ns,
-    takes: Primitive::is_wait_set,
-    usual: Primitive::COMMON,
     params: &[
         WORKERS.spec,
         UNPINNED,
@@ -50,7 +47,11 @@ pub const SCENARIO: Scenario = Scenario {
         BUCKETS.spec,
         LOAD.spec,
     ],
-    run: |trial| with_wait_set!(run, trial),
+    subject: Subject::Primitives {
+        takes: |_| true,
+        usual: Primitive::COMMON,
+        run: |trial| with_wait_set!(run, trial),
+    },
 };
 
 /// Enough for the 99th percentile, unless they would take longer than this.
@@ -210,7 +211,7 @@ impl<W: WaitSet> Office<W> {
 }
 
 fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
-    let (waiters, gap) = (trial.get(WAITERS)?, trial.get(RATE)?.0.map(|rate| 1e9 / rate as f64));
+    let (waiters, gap) = (trial.get(WAITERS)?, trial.get(RATE)?.map(|rate| 1e9 / rate as f64));
     let least = Duration::from_nanos(gap.unwrap_or(0.0) as u64) * LEAST_REQUESTS;
     let (trial, positions) =
         (&trial.lasting(trial.duration.max(least.min(MOST_STRETCH))), Position::crowd(1, waiters));

@@ -12,13 +12,12 @@ use platform::shared::{Padded, Shared};
 use platform::waitset::WakeFd;
 use platform::{Multiplexer, Result, Slot, Trigger, WaitSet, limits};
 
-use super::Scenario;
 use super::parts::round_trip::Finish;
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{BUCKETS, CHANNEL, Param, SCOPE, TRIGGER, UNPINNED, WORKERS};
 use crate::model::primitive::{Primitive, dispatch};
-use crate::trial::{Position, Role, Trial, Work, Worker};
+use crate::trial::{Position, Role, Scenario, Subject, Trial, Work, Worker};
 
 const WAKERS: Param<usize> = Param::workers("wakers", "workers that wake the one waiter");
 
@@ -26,8 +25,6 @@ pub const SCENARIO: Scenario = Scenario {
     name: "fanin",
     op: "an event from one of many wakers, taken by the one waiter (CPU time and switches are the waiter's)",
     headline: Metric::OpsPerS,
-    takes: Primitive::is_wait_set,
-    usual: Primitive::COMMON,
     params: &[
         WORKERS.spec,
         UNPINNED,
@@ -37,7 +34,11 @@ pub const SCENARIO: Scenario = Scenario {
         TRIGGER.spec,
         BUCKETS.spec,
     ],
-    run: |trial| dispatch!(trial.primitive, M => descriptors::<M>(trial), S => one_slot::<S>(trial)),
+    subject: Subject::Primitives {
+        takes: |_| true,
+        usual: Primitive::COMMON,
+        run: |trial| dispatch!(trial.primitive()?, M => descriptors::<M>(trial), S => one_slot::<S>(trial)),
+    },
 };
 
 struct Funnel {
@@ -105,9 +106,9 @@ fn descriptors<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
             for &waker in M::wait(&mut set)? {
                 if sources[waker].consume()? {
                     // It cannot know that there is no more.
-                    (layout.trigger == Trigger::Edge)
-                        .then(|| sources[waker].consume())
-                        .transpose()?;
+                    if layout.trigger == Trigger::Edge {
+                        sources[waker].consume()?;
+                    }
                     funnel.allow(waker);
                     events += 1;
                 }

@@ -16,13 +16,12 @@ use platform::waitset::{EpollExclusive, WakeFd};
 use platform::{Multiplexer, Result, Slot, WaitSet};
 use strum::{EnumString, VariantNames};
 
-use super::Scenario;
 use super::parts::round_trip::{self, Finish};
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{CHANNEL, LOAD, Param, SCOPE, UNPINNED, WAITERS, WORKERS};
 use crate::model::primitive::{Primitive, dispatch};
-use crate::trial::{Position, Role, Totals, Trial, Work};
+use crate::trial::{Position, Role, Scenario, Subject, Totals, Trial, Work};
 
 #[derive(Clone, Copy, PartialEq, Eq, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
@@ -38,8 +37,6 @@ pub const SCENARIO: Scenario = Scenario {
     name: "herd",
     op: "one event offered to many waiters, until one has taken it",
     headline: Metric::NsPerOp,
-    takes: Primitive::is_wait_set,
-    usual: Primitive::MULTIPLEXERS,
     params: &[
         WORKERS.spec,
         UNPINNED,
@@ -49,9 +46,13 @@ pub const SCENARIO: Scenario = Scenario {
         WAITERS.spec.fitted(|fit| format!("2,{}", fit.per_cpu(4))),
         LOAD.spec,
     ],
-    run: |trial| match trial.get_if_present(EXCLUSIVE)? {
-        Some(Exclusive::On) => run::<EpollExclusive>(trial),
-        _ => dispatch!(trial.primitive, M => run::<M>(trial), S => on_one_slot::<S>(trial)),
+    subject: Subject::Primitives {
+        takes: |_| true,
+        usual: Primitive::MULTIPLEXERS,
+        run: |trial| match trial.get_if_present(EXCLUSIVE)? {
+            Some(Exclusive::On) => run::<EpollExclusive>(trial),
+            _ => dispatch!(trial.primitive()?, M => run::<M>(trial), S => on_one_slot::<S>(trial)),
+        },
     },
 };
 
@@ -65,7 +66,9 @@ fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
     // The dismissal is one event, which stays until the last waiter has seen it. One for each would
     // wake the whole herd each time. An exclusive event wakes only one, who passes it on.
     let leave = || -> Result<()> {
-        is_exclusive.then(|| event.notify()).transpose()?;
+        if is_exclusive {
+            event.notify()?;
+        }
         let is_last = (left[0].fetch_add(1, SeqCst) + 1).is_multiple_of(waiters);
         while is_last && event.consume()? {}
         Ok(())

@@ -10,14 +10,13 @@ use platform::waitset::WakeFd;
 use platform::{Multiplexer, Result};
 use strum::{EnumString, VariantNames};
 
-use super::Scenario;
 use super::parts::alarm::Alarm;
 use super::parts::round_trip::{self, Finish};
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{CHANNEL, IDLE, NEAR, PATH, Param, Path, TIMEOUT, WORKERS};
 use crate::model::primitive::{Primitive, dispatch};
-use crate::trial::{Position, Role, Trial, unknown_case};
+use crate::trial::{Position, Role, Scenario, Subject, Trial, unknown_case};
 
 #[derive(Clone, Copy, PartialEq, Eq, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
@@ -34,8 +33,6 @@ pub const SCENARIO: Scenario = Scenario {
     name: "idle",
     op: "wake, then wait, among idle descriptors (when blocking, a partner returns the wake)",
     headline: Metric::NsPerOp,
-    takes: Primitive::watches_descriptors,
-    usual: Primitive::MULTIPLEXERS,
     params: &[
         WORKERS.spec,
         NEAR,
@@ -46,7 +43,11 @@ pub const SCENARIO: Scenario = Scenario {
         IDLE.spec.preset("0,10,100,900"),
         TIMEOUT.spec,
     ],
-    run: |trial| dispatch!(trial.primitive, M => run::<M>(trial), S => Err(unknown_case())),
+    subject: Subject::Primitives {
+        takes: Primitive::watches_descriptors,
+        usual: Primitive::MULTIPLEXERS,
+        run: |trial| dispatch!(trial.primitive()?, M => run::<M>(trial), S => Err(unknown_case())),
+    },
 };
 
 fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {

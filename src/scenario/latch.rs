@@ -14,7 +14,6 @@ use platform::shared::{Padded, Shared};
 use platform::{Multiplexer, NameCall, Result};
 use strum::{EnumString, VariantNames};
 
-use super::Scenario;
 use super::parts::alarm::Alarm;
 use super::parts::latch::Latch;
 use super::parts::round_trip::{self, Finish};
@@ -22,7 +21,7 @@ use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{LOAD, PAIRS, Param, TIMEOUT, UNPINNED};
 use crate::model::primitive::{Primitive, dispatch};
-use crate::trial::{Position, Trial, Worker, unknown_case};
+use crate::trial::{Position, Scenario, Subject, Trial, Worker, unknown_case};
 
 #[derive(Clone, Copy, PartialEq, Eq, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
@@ -53,12 +52,10 @@ pub const SCENARIO: Scenario = Scenario {
     name: "latch",
     op: "a round trip over PostgreSQL's latch protocol, between processes",
     headline: Metric::NsPerOp,
-    takes: |primitive| matches!(primitive, Primitive::Poll | Primitive::Epoll | Primitive::Kqueue),
-    usual: Primitive::MULTIPLEXERS,
     params: &[
         UNPINNED,
         PARENT.spec.fitted(|fit| match fit.primitive {
-            Primitive::Kqueue => "process,shared-pipe".into(),
+            Some(Primitive::Kqueue) => "process,shared-pipe".into(),
             _ => "shared-pipe,own-pipe".into(),
         }),
         PAIRS.spec.fitted(|fit| format!("1,{}", fit.per_cpu(2))),
@@ -66,7 +63,13 @@ pub const SCENARIO: Scenario = Scenario {
         TIMEOUT.spec,
         LOAD.spec,
     ],
-    run: |trial| dispatch!(trial.primitive, M => run::<M>(trial), S => Err(unknown_case())),
+    subject: Subject::Primitives {
+        takes: |primitive| {
+            matches!(primitive, Primitive::Poll | Primitive::Epoll | Primitive::Kqueue)
+        },
+        usual: Primitive::MULTIPLEXERS,
+        run: |trial| dispatch!(trial.primitive()?, M => run::<M>(trial), S => Err(unknown_case())),
+    },
 };
 
 #[derive(Default)]
@@ -103,7 +106,7 @@ impl Sleeper for Backend<'_, '_> {
 fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
     let (pairs, parent) = (trial.get(PAIRS)?, trial.get(PARENT)?);
     let has_self_pipe = match trial.get(SIGNAL)? {
-        Signal::Default => trial.primitive == Primitive::Poll,
+        Signal::Default => trial.primitive()? == Primitive::Poll,
         signal => signal == Signal::SelfPipe,
     };
     let (latches, finish) = (Shared::new(2 * pairs)?, Finish::for_lanes(pairs)?);

@@ -10,23 +10,26 @@ use std::time::Duration;
 use platform::shared::Shared;
 use platform::{Error, Result, Slot, WaitSet};
 
-use super::definition::{Scenario, with_wait_set};
 use super::parts::lwlock::{LwLock, Mode};
+use super::parts::wait_set::with_wait_set;
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{
     BUCKETS, CHANNEL, CLIENTS, LOAD, PLACEMENT, Param, ParamUnit, SCOPE, SETS, STRIDE, WORKERS,
 };
 use crate::model::primitive::Primitive;
-use crate::trial::{Pace, Position, Trial, Work, Worker};
+use crate::trial::{Pace, Position, Scenario, Subject, Trial, Work, Worker};
 
-const HOLD: Param<usize> = Param::number("hold", "nanoseconds that the lock is held", 10_000_000)
-    .in_unit(ParamUnit::Nanoseconds)
-    .allowing(Duration::from_micros(10));
-const THINK: Param<usize> =
-    Param::number("think", "nanoseconds of work between acquisitions", 10_000_000)
-        .in_unit(ParamUnit::Nanoseconds)
+const HOLD: Param<Duration> =
+    Param::time("hold", "nanoseconds that the lock is held", ParamUnit::Nanoseconds, 10_000_000)
         .allowing(Duration::from_micros(10));
+const THINK: Param<Duration> = Param::time(
+    "think",
+    "nanoseconds of work between acquisitions",
+    ParamUnit::Nanoseconds,
+    10_000_000,
+)
+.allowing(Duration::from_micros(10));
 const SHARED: Param<usize> =
     Param::number("shared", "percent of acquisitions that are shared", 100)
         .in_unit(ParamUnit::Percent);
@@ -40,8 +43,6 @@ pub const SCENARIO: Scenario = Scenario {
     name: "lock",
     op: "acquire, hold, release",
     headline: Metric::OpsPerS,
-    takes: Primitive::is_wait_set,
-    usual: Primitive::MULTIPLEXERS_AND_SEMAPHORES,
     params: &[
         WORKERS.spec.preset("processes"),
         PLACEMENT.spec.fitted(|fit| {
@@ -62,7 +63,11 @@ pub const SCENARIO: Scenario = Scenario {
         BUCKETS.spec,
         LOAD.spec,
     ],
-    run: |trial| with_wait_set!(run, trial),
+    subject: Subject::Primitives {
+        takes: |_| true,
+        usual: Primitive::MULTIPLEXERS_AND_SEMAPHORES,
+        run: |trial| with_wait_set!(run, trial),
+    },
 };
 
 /// Runs `hold`, and checks that the lock kept others out meanwhile. The
@@ -86,8 +91,8 @@ fn guard(version: &AtomicU64, mode: Mode, hold: impl FnOnce()) -> Result<()> {
 
 fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
     let (clients, shared) = (trial.get(CLIENTS)?, trial.get(SHARED)?);
-    let hold = trial.need_to_time(Duration::from_nanos(trial.get(HOLD)? as u64))?;
-    let think = trial.need_to_time(Duration::from_nanos(trial.get(THINK)? as u64))?;
+    let hold = trial.need_to_time(trial.get(HOLD)?)?;
+    let think = trial.need_to_time(trial.get(THINK)?)?;
     let trial = &trial.lasting(trial.duration.max(LEAST_OPS * (hold + think)));
     let lock = LwLock::new(W::create(clients, trial.layout()?)?, clients)?;
     let version = Shared::<AtomicU64>::new(1)?;

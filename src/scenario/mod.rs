@@ -1,10 +1,9 @@
-//! The experiments, one to a file, in `parts` what several are built from, and in `postgres` the
-//! means to run a real server.
+//! The experiments, one to a file, and in `parts` what several are built from.
 
 mod broadcast;
 mod cacheline;
 mod clients;
-mod definition;
+
 mod dispatch;
 mod fanin;
 mod herd;
@@ -13,10 +12,10 @@ mod latch;
 mod lock;
 mod nowait;
 mod parts;
-mod pgbench;
+
 mod pingpong;
 mod pipeline;
-pub mod postgres;
+
 mod setup;
 mod timer;
 mod uncontended;
@@ -24,13 +23,13 @@ mod wakeup;
 
 use std::time::Duration;
 
-pub use definition::Scenario;
 use platform::Result;
 
 use crate::model::case::CaseId;
-use crate::model::primitive::Primitive;
+
 use crate::model::request::Request;
-use crate::trial::{LEAST_SHARE, unknown_case};
+use crate::trial::{LEAST_SHARE, Scenario, Workload, unknown_case};
+use crate::workload;
 
 pub const ALL: &[&Scenario] = &[
     &setup::SCENARIO,
@@ -49,7 +48,7 @@ pub const ALL: &[&Scenario] = &[
     &nowait::SCENARIO,
     &fanin::SCENARIO,
     &broadcast::SCENARIO,
-    &pgbench::SCENARIO,
+    &workload::pgbench::SCENARIO,
 ];
 
 pub fn named(name: &str) -> Option<&'static Scenario> {
@@ -57,9 +56,16 @@ pub fn named(name: &str) -> Option<&'static Scenario> {
 }
 
 /// Finds what runs a case, which another release may have planned.
-pub fn of(case: &CaseId) -> Result<(&'static Scenario, Primitive)> {
-    let known = named(case.scenario()).zip(case.primitive().parse().ok());
-    known.filter(|&(scenario, primitive)| scenario.has(primitive, case)).ok_or_else(unknown_case)
+pub fn of(case: &CaseId) -> Result<&'static Scenario> {
+    named(case.scenario()).filter(|scenario| scenario.has(case)).ok_or_else(unknown_case)
+}
+
+pub fn workload_of(case: &CaseId) -> Option<&'static dyn Workload> {
+    named(case.scenario())?.workload()
+}
+
+pub fn workloads() -> impl Iterator<Item = &'static dyn Workload> {
+    ALL.iter().filter_map(|scenario| scenario.workload())
 }
 
 /// About how many workers a case has, and the least time that they measure on this many CPUs.

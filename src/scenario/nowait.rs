@@ -9,7 +9,6 @@ use platform::waitset::{EmptyCalls, Futex, IoUringFutex, SysvSem, WakeFd};
 use platform::{Error, Multiplexer, Result, Slot};
 use strum::{EnumString, VariantNames};
 
-use super::Scenario;
 use super::parts::descriptors::{Descriptors, Ready};
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
@@ -17,7 +16,7 @@ use crate::model::param::{
     BUCKETS, CHANNEL, CLIENTS, IDLE, PLACEMENT, Param, SCOPE, SETS, STRIDE, WORKERS,
 };
 use crate::model::primitive::{Primitive, dispatch};
-use crate::trial::{Position, Trial, Worker, unknown_case};
+use crate::trial::{Position, Scenario, Subject, Trial, Worker, unknown_case};
 
 #[derive(Clone, Copy, PartialEq, Eq, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
@@ -32,11 +31,6 @@ pub const SCENARIO: Scenario = Scenario {
     name: "nowait",
     op: "a call that enters the kernel and finds nothing to do",
     headline: Metric::NsPerOp,
-    // The others find that out in user space.
-    takes: |primitive| {
-        primitive.has_channel() || is_futex(primitive) || primitive == Primitive::SysvSem
-    },
-    usual: Primitive::COMMON,
     params: &[
         WORKERS.spec,
         PLACEMENT.spec.fitted(|fit| if fit.can_pin() { "spread" } else { "unpinned" }.into()),
@@ -44,22 +38,31 @@ pub const SCENARIO: Scenario = Scenario {
         SETS.spec,
         SCOPE.spec,
         STRIDE.spec.preset("128"),
-        CALL.spec.fitted(|fit| if is_futex(fit.primitive) { "wait,wake" } else { "wait" }.into()),
+        CALL.spec.fitted(|fit| {
+            if fit.primitive.is_some_and(is_futex) { "wait,wake" } else { "wait" }.into()
+        }),
         IDLE.spec,
         CLIENTS.spec,
         BUCKETS.spec,
     ],
-    run: |trial| match (trial.primitive, trial.get(CALL)?) {
-        (Primitive::Futex, call) => on_slots::<Futex>(trial, call),
-        (Primitive::IoUringFutex, call) => on_slots::<IoUringFutex>(trial, call),
-        (_, Call::Wake) => Err(Error::Unavailable(
-            "only a futex can wake nobody; any other primitive keeps the wake".into(),
-        )),
-        (Primitive::SysvSem, call) => on_slots::<SysvSem>(trial, call),
-        (Primitive::Read, _) => read(trial),
-        (primitive, _) => {
-            dispatch!(primitive, M => multiplex::<M>(trial), S => Err(unknown_case()))
-        }
+    subject: Subject::Primitives {
+        // The others find that out in user space.
+        takes: |primitive| {
+            primitive.has_channel() || is_futex(primitive) || primitive == Primitive::SysvSem
+        },
+        usual: Primitive::COMMON,
+        run: |trial| match (trial.primitive()?, trial.get(CALL)?) {
+            (Primitive::Futex, call) => on_slots::<Futex>(trial, call),
+            (Primitive::IoUringFutex, call) => on_slots::<IoUringFutex>(trial, call),
+            (_, Call::Wake) => Err(Error::Unavailable(
+                "only a futex can wake nobody; any other primitive keeps the wake".into(),
+            )),
+            (Primitive::SysvSem, call) => on_slots::<SysvSem>(trial, call),
+            (Primitive::Read, _) => read(trial),
+            (primitive, _) => {
+                dispatch!(primitive, M => multiplex::<M>(trial), S => Err(unknown_case()))
+            }
+        },
     },
 };
 

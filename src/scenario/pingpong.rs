@@ -4,23 +4,21 @@
 
 use platform::{Result, WaitSet};
 
-use super::definition::{Scenario, with_wait_set};
 use super::parts::alarm::Alarm;
 use super::parts::round_trip::{self, Finish};
+use super::parts::wait_set::with_wait_set;
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{
     BUCKETS, CHANNEL, LOAD, NEAR_AND_APART, PAIRS, SCOPE, SETS, TIMEOUT, TRIGGER, WORKERS,
 };
 use crate::model::primitive::Primitive;
-use crate::trial::{Position, Trial};
+use crate::trial::{Position, Scenario, Subject, Trial};
 
 pub const SCENARIO: Scenario = Scenario {
     name: "pingpong",
     op: "a round trip: two wakes, two waits",
     headline: Metric::NsPerOp,
-    takes: Primitive::is_wait_set,
-    usual: Primitive::WAIT_SETS,
     params: &[
         WORKERS.spec.preset("threads,processes"),
         NEAR_AND_APART,
@@ -33,7 +31,11 @@ pub const SCENARIO: Scenario = Scenario {
         BUCKETS.spec,
         LOAD.spec,
     ],
-    run: |trial| with_wait_set!(run, trial),
+    subject: Subject::Primitives {
+        takes: |_| true,
+        usual: Primitive::WAIT_SETS,
+        run: |trial| with_wait_set!(run, trial),
+    },
 };
 
 fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {

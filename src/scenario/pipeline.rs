@@ -9,14 +9,13 @@ use platform::socket::Socket;
 use platform::{Multiplexer, Result};
 use strum::{EnumString, VariantNames};
 
-use super::Scenario;
 use super::parts::effort::Effort;
 use super::parts::wire;
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{Param, STATEMENTS, TRANSPORT, UNPINNED, WORKERS};
 use crate::model::primitive::{Primitive, dispatch};
-use crate::trial::{Position, Role, Trial, Work, unknown_case};
+use crate::trial::{Position, Role, Scenario, Subject, Trial, Work, unknown_case};
 
 #[derive(Clone, Copy, PartialEq, Eq, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
@@ -32,8 +31,6 @@ pub const SCENARIO: Scenario = Scenario {
     name: "pipeline",
     op: "a batch of statements and its results, each sent in one write",
     headline: Metric::NsPerOp,
-    takes: Primitive::watches_descriptors,
-    usual: Primitive::MULTIPLEXERS,
     params: &[
         WORKERS.spec.preset("processes"),
         UNPINNED,
@@ -41,7 +38,11 @@ pub const SCENARIO: Scenario = Scenario {
         STATEMENTS.spec.preset("7"),
         READ.spec.preset("eager,buffered"),
     ],
-    run: |trial| dispatch!(trial.primitive, M => run::<M>(trial), S => Err(unknown_case())),
+    subject: Subject::Primitives {
+        takes: Primitive::watches_descriptors,
+        usual: Primitive::MULTIPLEXERS,
+        run: |trial| dispatch!(trial.primitive()?, M => run::<M>(trial), S => Err(unknown_case())),
+    },
 };
 
 fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {

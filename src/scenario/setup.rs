@@ -9,22 +9,23 @@ use std::hint::black_box;
 
 use platform::{Multiplexer, Result, Semaphores};
 
-use super::Scenario;
 use super::parts::descriptors::{Descriptors, Ready};
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{CHANNEL, IDLE, NEAR, WORKERS};
 use crate::model::primitive::{Primitive, dispatch};
-use crate::trial::{Position, Trial};
+use crate::trial::{Position, Scenario, Subject, Trial};
 
 pub const SCENARIO: Scenario = Scenario {
     name: "setup",
     op: "create, register, destroy",
     headline: Metric::NsPerOp,
-    takes: Primitive::is_wait_set,
-    usual: Primitive::WAIT_SETS,
     params: &[WORKERS.spec, NEAR, CHANNEL.spec, IDLE.spec.preset("0,100")],
-    run: |trial| dispatch!(trial.primitive, M => multiplexer::<M>(trial), S => semaphore::<S>(trial)),
+    subject: Subject::Primitives {
+        takes: |_| true,
+        usual: Primitive::WAIT_SETS,
+        run: |trial| dispatch!(trial.primitive()?, M => multiplexer::<M>(trial), S => semaphore::<S>(trial)),
+    },
 };
 
 fn multiplexer<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {

@@ -6,20 +6,18 @@ use std::time::Duration;
 
 use platform::{Error, Result, Slot, WaitSet, Waited};
 
-use super::definition::{Scenario, with_wait_set};
 use super::parts::alarm::Alarm;
+use super::parts::wait_set::with_wait_set;
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{CHANNEL, LOAD, NEAR, SCOPE, Spec, TIMEOUT, WORKERS};
 use crate::model::primitive::Primitive;
-use crate::trial::{Latencies, Phase, Position, Trial, Work};
+use crate::trial::{Latencies, Phase, Position, Scenario, Subject, Trial, Work};
 
 pub const SCENARIO: Scenario = Scenario {
     name: "timer",
     op: "a wait that expires (p50 and p99 are how late it returns)",
     headline: Metric::LatencyP50Ns,
-    takes: |primitive| primitive.is_wait_set() && primitive != Primitive::Read,
-    usual: Primitive::COMMON,
     params: &[
         WORKERS.spec,
         NEAR,
@@ -32,7 +30,11 @@ pub const SCENARIO: Scenario = Scenario {
         },
         LOAD.spec,
     ],
-    run: |trial| with_wait_set!(run, trial),
+    subject: Subject::Primitives {
+        takes: |primitive| primitive != Primitive::Read,
+        usual: Primitive::COMMON,
+        run: |trial| with_wait_set!(run, trial),
+    },
 };
 
 /// A trial goes on for the 99th percentile if that takes no longer than this.

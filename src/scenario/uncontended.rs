@@ -4,21 +4,23 @@
 
 use platform::{Result, Slot, WaitSet};
 
-use super::definition::{Scenario, with_wait_set};
+use super::parts::wait_set::with_wait_set;
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{CHANNEL, NEAR, SCOPE, WORKERS};
 use crate::model::primitive::Primitive;
-use crate::trial::{Position, Trial, Worker};
+use crate::trial::{Position, Scenario, Subject, Trial, Worker};
 
 pub const SCENARIO: Scenario = Scenario {
     name: "uncontended",
     op: "wake, then wait, in one thread",
     headline: Metric::NsPerOp,
-    takes: Primitive::is_wait_set,
-    usual: Primitive::WAIT_SETS,
     params: &[WORKERS.spec, NEAR, CHANNEL.spec, SCOPE.spec],
-    run: |trial| with_wait_set!(run, trial),
+    subject: Subject::Primitives {
+        takes: |_| true,
+        usual: Primitive::WAIT_SETS,
+        run: |trial| with_wait_set!(run, trial),
+    },
 };
 
 fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {

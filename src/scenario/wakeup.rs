@@ -16,29 +16,32 @@ use platform::shared::{Padded, Shared};
 use platform::usage::Switches;
 use platform::{Error, Result, Slot, WaitSet};
 
-use super::definition::{Scenario, with_wait_set};
 use super::parts::alarm::Alarm;
 use super::parts::round_trip::Finish;
+use super::parts::wait_set::with_wait_set;
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{
     BUCKETS, CHANNEL, LOAD, NEAR_AND_APART, Param, ParamUnit, SCOPE, TIMEOUT, TRIGGER, WORKERS,
 };
 use crate::model::primitive::Primitive;
-use crate::trial::{Latencies, Pace, Phase, Position, Role, Totals, Trial, Work};
+use crate::trial::{
+    Latencies, Pace, Phase, Position, Role, Scenario, Subject, Totals, Trial, Work,
+};
 
-const DELAY: Param<usize> =
-    Param::number("delay", "microseconds that the waiter is left asleep", 10_000)
-        .in_unit(ParamUnit::Microseconds)
-        .allowing(Duration::from_millis(5));
+const DELAY: Param<Duration> = Param::time(
+    "delay",
+    "microseconds that the waiter is left asleep",
+    ParamUnit::Microseconds,
+    10_000,
+)
+.allowing(Duration::from_millis(5));
 
 pub const SCENARIO: Scenario = Scenario {
     name: "wakeup",
     op: "from just before the wake until a sleeping waiter runs (CPU time and switches are the \
          waiter's)",
     headline: Metric::LatencyP50Ns,
-    takes: Primitive::is_wait_set,
-    usual: Primitive::WAIT_SETS,
     params: &[
         WORKERS.spec,
         NEAR_AND_APART,
@@ -50,7 +53,11 @@ pub const SCENARIO: Scenario = Scenario {
         BUCKETS.spec,
         LOAD.spec,
     ],
-    run: |trial| with_wait_set!(run, trial),
+    subject: Subject::Primitives {
+        takes: |_| true,
+        usual: Primitive::WAIT_SETS,
+        run: |trial| with_wait_set!(run, trial),
+    },
 };
 
 /// The pass for costs takes this part of the trial's duration.
@@ -174,7 +181,7 @@ fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
         alarm: Alarm::of(trial)?,
         mailbox: Mailbox(Shared::new(1)?),
         latencies: Latencies::new(trial, 1, &positions)?,
-        delay: trial.need_to_time(Duration::from_micros(trial.get(DELAY)? as u64))?,
+        delay: trial.need_to_time(trial.get(DELAY)?)?,
         shares_cpu: trial.cpus_for(&positions).len() == 1,
     };
     let costs = rig.run(&trial.lasting(trial.duration / COST_PASS_DIVISOR), Pass::Costs)?;

@@ -31,7 +31,7 @@ pub struct Barrier {
 
 impl Barrier {
     pub fn new(workers: usize) -> Result<Self> {
-        let pipe = (workers > 1).then(io::pipe).transpose().in_call("pipe")?;
+        let pipe = if workers > 1 { Some(io::pipe().in_call("pipe")?) } else { None };
         Ok(Self { workers, state: Shared::new(1)?, pipe })
     }
 

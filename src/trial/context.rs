@@ -1,13 +1,14 @@
 //! What a scenario sees of its trial.
 
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
+
 use std::time::Duration;
 
 use platform::counters::Instrument;
 use platform::cpu::CpuSet;
 use platform::workers::{self, ForkPermit, Workers};
 use platform::{Channel, Error, Layout, Result, Scope, clock, futex_hash, limits, usage};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::load::Load;
@@ -47,7 +48,6 @@ pub struct Orders {
 
 #[derive(Clone, Copy)]
 pub struct Trial<'a> {
-    pub primitive: Primitive,
     pub instrument: Option<Instrument>,
     /// What was asked for, unless the scenario has changed it.
     pub duration: Duration,
@@ -71,20 +71,34 @@ pub fn reply(outcome: &Outcome) {
 }
 
 impl<'a> Trial<'a> {
-    pub fn new(orders: &'a Orders, primitive: Primitive) -> Self {
-        Self { primitive, instrument: None, duration: orders.request.duration, orders }
+    pub fn new(orders: &'a Orders) -> Self {
+        Self { instrument: None, duration: orders.request.duration, orders }
+    }
+
+    pub fn primitive(&self) -> Result<Primitive> {
+        self.orders.request.case.primitive().parse().map_err(|_| unknown_case())
+    }
+
+    /// What the user has chosen for the case's workload.
+    pub fn choice<T: DeserializeOwned + Default>(&self) -> Result<T> {
+        match self.extras().choices.get(self.orders.request.case.primitive()) {
+            Some(choice) => T::deserialize(choice).map_err(|_| unknown_case()),
+            None => Ok(T::default()),
+        }
     }
 
     pub fn lasting(&self, duration: Duration) -> Self {
         Self { duration, ..*self }
     }
 
-    pub fn get_if_present<T: FromStr>(&self, param: Param<T>) -> Result<Option<T>> {
-        let value = self.orders.request.case.get(param.spec.key).or(param.spec.default);
-        value.map(|value| value.parse().map_err(|_| unknown_case())).transpose()
+    pub fn get_if_present<T>(&self, param: Param<T>) -> Result<Option<T>> {
+        match self.orders.request.case.get(param.spec.key).or(param.spec.default) {
+            Some(text) => Ok(Some(param.read(text).ok_or_else(unknown_case)?)),
+            None => Ok(None),
+        }
     }
 
-    pub fn get<T: FromStr>(&self, param: Param<T>) -> Result<T> {
+    pub fn get<T>(&self, param: Param<T>) -> Result<T> {
         self.get_if_present(param)?.ok_or_else(unknown_case)
     }
 
@@ -119,7 +133,7 @@ impl<'a> Trial<'a> {
 
     /// Call it once, before any worker starts.
     pub fn size_the_futex_hash(&self) -> Result<()> {
-        let Some(buckets) = self.get(BUCKETS)?.0 else { return Ok(()) };
+        let Some(buckets) = self.get(BUCKETS)? else { return Ok(()) };
         match self.layout()?.scope {
             Scope::Private => futex_hash::resize(buckets),
             _ => Err(Error::Unavailable(

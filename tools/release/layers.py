@@ -8,7 +8,7 @@ from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[2] / "src"
 
-MEASURING = ["trial", "scenario", "plan", "launch"]
+MEASURING = ["trial", "workload", "scenario", "plan", "launch"]
 READING = ["stats", "record", "analysis", "report"]
 ALLOWED = {
     "model": set[str](),

@@ -1,6 +1,7 @@
 //! FreeBSD.
 
 mod futex;
+#[cfg(feature = "program")]
 mod machine;
 pub mod sem;
 
@@ -10,6 +11,7 @@ use std::time::Duration;
 
 pub use futex::Futex;
 use libc::{CPU_LEVEL_WHICH, CPU_WHICH_TID};
+#[cfg(feature = "program")]
 pub use machine::fill_record;
 use nix::errno::Errno;
 use nix::sys::resource::UsageWho;

@@ -231,7 +231,9 @@ mod tests {
         let add = |name: &str, number: &str, cpus: Option<&str>| {
             let pmu = devices.path().join(name);
             fs::create_dir(&pmu).and(fs::write(pmu.join("type"), number)).unwrap();
-            cpus.inspect(|cpus| fs::write(pmu.join("cpus"), cpus).unwrap());
+            if let Some(cpus) = cpus {
+                fs::write(pmu.join("cpus"), cpus).unwrap();
+            }
             core_pmus(devices.path()).into_iter().collect::<std::collections::BTreeSet<_>>()
         };
         add("software", "1\n", None);

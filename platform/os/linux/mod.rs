@@ -1,11 +1,16 @@
 //! Linux.
 
+#[cfg(feature = "program")]
 mod call_log;
+#[cfg(feature = "program")]
 mod counters;
 mod futex;
+#[cfg(feature = "program")]
 mod hypervisor;
 mod init;
+#[cfg(feature = "program")]
 mod machine;
+#[cfg(feature = "program")]
 mod settings;
 mod stat;
 mod task;
@@ -17,11 +22,14 @@ use std::os::fd::{AsFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 
+#[cfg(feature = "program")]
 pub use call_log::call_name;
+#[cfg(feature = "program")]
 pub use counters::{Counters, prepare_counters};
 pub use futex::Futex;
 pub use init::become_init;
 pub use libc::{GETPID, SEM_UNDO};
+#[cfg(feature = "program")]
 pub use machine::fill_record;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -35,7 +43,7 @@ pub use task::{process_usage, threads_of};
 
 use super::mask;
 use crate::cpu::CpuSet;
-use crate::{NameCall, Result, retry_eintr, topology};
+use crate::{NameCall, Result, retry_eintr};
 
 pub const CLOCK: ClockId = ClockId::CLOCK_MONOTONIC;
 pub const THREAD_USAGE: Option<UsageWho> = Some(UsageWho::RUSAGE_THREAD);
@@ -104,8 +112,9 @@ pub fn exec_arguments() -> Vec<OsString> {
     words.map(|word| OsStr::from_bytes(word).into()).collect()
 }
 
+#[cfg(feature = "program")]
 pub fn isolated_cpus() -> CpuSet {
-    topology::isolated_in_sysfs("/sys".as_ref())
+    crate::topology::isolated_in_sysfs("/sys".as_ref())
 }
 
 /// Makes this process reap its orphaned descendants, which a container's init may never do.

@@ -2,6 +2,7 @@
 
 mod futex;
 mod load;
+#[cfg(feature = "program")]
 mod machine;
 
 use std::os::fd::OwnedFd;
@@ -9,6 +10,7 @@ use std::os::fd::OwnedFd;
 pub use futex::Futex;
 pub use libc::{GETPID, SEM_UNDO};
 pub use load::cpu_times;
+#[cfg(feature = "program")]
 pub use machine::fill_record;
 use nix::sys::signal::Signal;
 use nix::time::ClockId;

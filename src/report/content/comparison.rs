@@ -1,5 +1,7 @@
 //! What `compare` says.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 
 use super::explanation::{self, FEW_CASES};
@@ -136,96 +138,135 @@ fn dissents(comparison: &Comparison<'_>, detail: Detail) -> Option<Block> {
     (!items.is_empty()).then_some(Block::List(items))
 }
 
-/// One base against one new, on each machine. Scenarios in which something changed come first.
+/// The changes of one case and metric, each with its machine's column.
+type Row<'c, 'a> = Vec<(usize, &'c Change<'a>)>;
+
+/// One scenario's part of a question.
+struct Part<'c, 'a> {
+    scenario: &'a str,
+    grid: Grid<'a>,
+    shown: Vec<Row<'c, 'a>>,
+    /// The rows that are no news.
+    hidden: Vec<Row<'c, 'a>>,
+}
+
+impl<'c, 'a> Part<'c, 'a> {
+    /// Those in which something changed come first.
+    fn all(contrasts: &[&'c Contrast<'a>], detail: Detail) -> Vec<Self> {
+        let mut changes = Vec::new();
+        for (column, contrast) in contrasts.iter().enumerate() {
+            changes.extend(judged(contrast).map(|change| (column, change)));
+        }
+        let is_small = changes.iter().map(|(_, change)| change.case).unique().count() <= FEW_CASES;
+        let mut scenarios = group_by(changes, |(_, change)| change.case.scenario());
+        scenarios.sort_by_key(|changes| !changes.iter().any(|(_, change)| change.has_changed()));
+        let in_full = is_small || detail == Detail::Full;
+        scenarios
+            .into_iter()
+            .map(|changes| Self::of(contrasts[changes[0].0], changes, in_full))
+            .collect()
+    }
+
+    fn of(contrast: &Contrast<'a>, changes: Row<'c, 'a>, mut in_full: bool) -> Self {
+        let scenario = changes[0].1.case.scenario();
+        let grid = contrast.grid(changes.iter().map(|(_, change)| change.case));
+        // A sweep is read as a curve, and counts are all that emulation has to show.
+        in_full |= contrast.is_emulated();
+        in_full |= grid.sweep.is_some() && changes.iter().any(|(_, change)| change.has_changed());
+        let is_news = |&(_, change): &(usize, &Change<'_>)| {
+            change.has_changed()
+                || change.metric.is_counter()
+                || (change.is_headline() && (in_full || change.verdict != Verdict::Same))
+        };
+        let mut rows = group_by(changes, |(_, change)| (change.case, change.metric));
+        rows.sort_by_key(|row| (!row[0].1.is_headline(), row[0].1.metric));
+        let (shown, hidden) = rows.into_iter().partition(|row| row.iter().any(is_news));
+        Self { scenario, grid, shown, hidden }
+    }
+
+    fn hidden_verdicts(&self) -> Vec<Verdict> {
+        self.hidden.iter().flatten().map(|(_, change)| change.verdict).collect()
+    }
+
+    fn blocks(
+        &self,
+        comparison: &Comparison<'_>,
+        contrasts: &[&Contrast<'_>],
+        detail: Detail,
+    ) -> Vec<Block> {
+        let mut blocks =
+            vec![Block::Paragraph(table::introduction(&self.grid, comparison.axis.as_deref()))];
+        if detail == Detail::Full {
+            for contrast in contrasts {
+                blocks.extend(
+                    charts::of_changes(contrast, comparison, self.scenario)
+                        .into_iter()
+                        .map(Block::Chart),
+                );
+            }
+        }
+        if !self.shown.is_empty() {
+            blocks.push(Block::Table(tabulate(contrasts, &self.grid, &self.shown)));
+        }
+        if detail == Detail::Full && !self.hidden.is_empty() {
+            let title = format!("Other metrics: {}", count_verdicts(&self.hidden_verdicts()));
+            blocks.push(Block::Folded(title, tabulate(contrasts, &self.grid, &self.hidden)));
+        }
+        blocks
+    }
+}
+
+/// Where each sweep gains most and where it reverses, by scenario.
+fn turns<'a>(contrasts: &[&Contrast<'a>]) -> HashMap<&'a str, Vec<String>> {
+    let mut turns = HashMap::<_, Vec<_>>::new();
+    for contrast in contrasts {
+        for turn in sweep::turns(contrast) {
+            if let Some(change) = turn.peak_gain.or(turn.loss) {
+                turns
+                    .entry(change.case.scenario())
+                    .or_default()
+                    .push(describe_turn(contrast, &turn));
+            }
+        }
+    }
+    turns
+}
+
+/// One base against one new, on each machine.
 fn question(
     comparison: &Comparison<'_>,
     contrasts: &[&Contrast<'_>],
     prefix: &str,
     detail: Detail,
 ) -> Vec<Block> {
-    let changes = contrasts
-        .iter()
-        .enumerate()
-        .flat_map(|(column, contrast)| judged(contrast).map(move |change| (column, change)));
-    let mut scenarios = group_by(changes, |(_, change)| change.case.scenario());
-    scenarios.sort_by_key(|changes| !changes.iter().any(|(_, change)| change.has_changed()));
-    let is_small =
-        scenarios.iter().flatten().map(|(_, change)| change.case).unique().count() <= FEW_CASES;
-    let turns: Vec<_> = contrasts
-        .iter()
-        .flat_map(|contrast| sweep::turns(contrast).into_iter().map(move |turn| (contrast, turn)))
-        .collect();
-    let (mut blocks, mut folded) = (Vec::new(), Vec::new());
-    for changes in scenarios {
-        let (contrast, case) = (contrasts[changes[0].0], changes[0].1.case);
-        let grid = contrast.grid(changes.iter().map(|(_, change)| change.case));
-        // A sweep is read as a curve, and counts are all that emulation has to show.
-        let in_full = is_small
-            || detail == Detail::Full
-            || contrast.is_emulated()
-            || (grid.sweep.is_some() && changes.iter().any(|(_, change)| change.has_changed()));
-        let is_news = |&(_, change): &(usize, &Change<'_>)| {
-            change.has_changed()
-                || change.metric.is_counter()
-                || (change.importance == Importance::Headline
-                    && (in_full || change.verdict != Verdict::Same))
-        };
-        let rows = group_by(changes, |(_, change)| (change.case, change.metric)).into_iter();
-        let (mut shown, mut hidden): (Vec<_>, Vec<_>) =
-            rows.partition(|row| row.iter().any(is_news));
-        let verdicts = hidden.iter().flatten().map(|(_, change)| change.verdict);
+    let mut turns = turns(contrasts);
+    let mut blocks = Vec::new();
+    let mut left_out = Vec::new();
+    for part in Part::all(contrasts, detail) {
         if detail == Detail::Mail {
-            folded.extend(verdicts.clone());
-            if shown.is_empty() {
+            left_out.extend(part.hidden_verdicts());
+            if part.shown.is_empty() {
                 continue;
             }
         }
-        let rest = count_verdicts(&verdicts.collect::<Vec<_>>());
-        for rows in [&mut shown, &mut hidden] {
-            rows.sort_by_key(|row| (row[0].1.importance != Importance::Headline, row[0].1.metric));
-        }
-        let introduction = table::introduction(&grid, comparison.axis.as_deref());
-        blocks.extend([
-            Block::Heading(format!("{prefix}{}", case.scenario())),
-            Block::Paragraph(introduction),
-        ]);
-        if detail == Detail::Full {
-            let charts = contrasts
-                .iter()
-                .flat_map(|contrast| charts::of_changes(contrast, comparison, case.scenario()));
-            blocks.extend(charts.map(Block::Chart));
-        }
-        blocks
-            .extend((!shown.is_empty()).then(|| Block::Table(tabulate(contrasts, &grid, &shown))));
-        let turns = turns.iter().filter(|(_, turn)| {
-            turn.peak_gain
-                .or(turn.loss)
-                .is_some_and(|change| change.case.scenario() == case.scenario())
-        });
-        let turns: Vec<String> =
-            turns.map(|(contrast, turn)| describe_turn(contrast, turn)).collect();
-        blocks.extend((!turns.is_empty()).then_some(Block::List(turns)));
-        if detail == Detail::Full && !hidden.is_empty() {
-            let title = format!("Other metrics: {rest}");
-            blocks.push(Block::Folded(title, tabulate(contrasts, &grid, &hidden)));
+        blocks.push(Block::Heading(format!("{prefix}{}", part.scenario)));
+        blocks.extend(part.blocks(comparison, contrasts, detail));
+        if let Some(turns) = turns.remove(part.scenario) {
+            let is_folded = matches!(blocks.last(), Some(Block::Folded(..)));
+            blocks.insert(blocks.len() - usize::from(is_folded), Block::List(turns));
         }
     }
-    if !folded.is_empty() {
-        let counts = count_verdicts(&folded);
+    if !left_out.is_empty() {
+        let rows = count(left_out.len(), "row");
         blocks.push(Block::Paragraph(format!(
-            "{prefix}{} not shown: {counts}.",
-            count(folded.len(), "row")
+            "{prefix}{rows} not shown: {}.",
+            count_verdicts(&left_out)
         )));
     }
     blocks
 }
 
-/// Each row has the changes of one case and metric, each with its machine's column.
-fn tabulate(
-    contrasts: &[&Contrast<'_>],
-    grid: &Grid<'_>,
-    rows: &[Vec<(usize, &Change<'_>)>],
-) -> Table {
+fn tabulate(contrasts: &[&Contrast<'_>], grid: &Grid<'_>, rows: &[Row<'_, '_>]) -> Table {
     let by_machine = contrasts[0].machine.is_some();
     let item = |row: &Vec<(usize, &Change<'_>)>| {
         let (_, change) = row[0];

@@ -48,7 +48,7 @@ pub fn place(contrast: &Contrast<'_>) -> String {
 
 pub fn machine_block(properties: &[Property]) -> Block {
     let present = properties.iter().filter(|property| !property.items.is_empty());
-    Block::Properties(present.map(|property| (property.name.into(), property.text())).collect())
+    Block::Properties(present.map(|property| (property.name.clone(), property.text())).collect())
 }
 
 /// What a reviewer asks for first, in one line.
@@ -65,7 +65,7 @@ pub fn machine_line(properties: &[Property]) -> String {
 /// Only what is unusual among the rest, so that it takes a line or two.
 pub fn short_machine_line(properties: &[Property]) -> String {
     let is_routine = |property: &&Property| {
-        matches!(property.name, "commit" | "clock source" | "idle driver")
+        matches!(&*property.name, "commit" | "clock source" | "idle driver")
             || property.text().starts_with("none")
     };
     machine_line(&properties.iter().filter(|property| !is_routine(property)).cloned().collect_vec())

@@ -19,8 +19,7 @@ pub struct Alarm {
 
 impl Alarm {
     pub fn of(trial: &Trial<'_>) -> Result<Self> {
-        let timeout =
-            trial.get(TIMEOUT)?.0.map(|microseconds| Duration::from_micros(microseconds as u64));
+        let timeout = trial.get(TIMEOUT)?;
         Ok(Self { timeout })
     }
 

@@ -17,11 +17,11 @@ pub struct Effort {
 }
 
 /// For a scenario that was released without it.
-pub const ADDED_WORK: Param<usize> = WORK.added("0");
+pub const ADDED_WORK: Param<Duration> = WORK.added("0");
 
 impl Effort {
     pub fn of(trial: &Trial<'_>) -> Result<Self> {
-        let (time, clock) = (Duration::from_nanos(trial.get(ADDED_WORK)? as u64), trial.clock());
+        let (time, clock) = (trial.get(ADDED_WORK)?, trial.clock());
         Ok(Self {
             time: trial.need_to_time(time)?,
             longest_step: LONGEST_STEP.max(2 * (clock.resolution + clock.cost)),

@@ -7,4 +7,5 @@ pub mod effort;
 pub mod latch;
 pub mod lwlock;
 pub mod round_trip;
+pub mod wait_set;
 pub mod wire;

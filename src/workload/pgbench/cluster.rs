@@ -8,7 +8,7 @@ use std::process::{Child, Command};
 
 use platform::{Error, NameCall, Result};
 
-use super::Programs;
+use super::programs::Programs;
 
 /// The directory within the scratch one that the server's user owns. It holds the socket and each
 /// data directory, and nobody else can enter it.

@@ -11,8 +11,7 @@ use nix::unistd::Pid;
 use platform::socket::Transport;
 use platform::{Error, NameCall, Result};
 
-use super::Cluster;
-use super::cluster::{ROLE, Task};
+use super::cluster::{Cluster, ROLE, Task};
 
 pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(2);
 

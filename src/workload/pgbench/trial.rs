@@ -1,6 +1,4 @@
-//! What does the real workload say?
-//!
-//! One op is a transaction of pgbench, against a fresh server. Both run on through a warm-up,
+//! One trial. Server and client run on through a warm-up,
 //! and the transactions that count are those that end between two readings of their accounts.
 
 use std::thread::sleep;
@@ -10,40 +8,17 @@ use platform::cpu::CpuSet;
 use platform::socket::Transport;
 use platform::{Error, Result, affinity};
 
-use super::Scenario;
-use super::postgres::{
-    Client, Cluster, Load, Programs, Protocol, SCRIPT, Script, Server, Transaction,
-};
+use super::choice::Choice;
+use super::client::{Client, Load, Protocol, Transaction};
+use super::cluster::Cluster;
+use super::params::{PROTOCOL, SCALE};
+use super::programs::Programs;
+use super::script::Script;
+use super::server::Server;
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
-use crate::model::param::{CLIENTS, Param, THREADS, TRANSPORT, UNPINNED};
-use crate::model::primitive::Primitive;
+use crate::model::param::{CLIENTS, THREADS, TRANSPORT};
 use crate::trial::{Observer, Position, Role, Trial};
-
-const SCALE: Param<usize> =
-    Param::positive("scale", "pgbench's scale factor", 1000).allowing(Duration::from_secs(20));
-const PROTOCOL: Param<Protocol> = Param::choice("protocol", "how statements are sent");
-
-pub const SCENARIO: Scenario = Scenario {
-    name: "pgbench",
-    op: "a transaction of real pgbench",
-    headline: Metric::OpsPerS,
-    takes: |primitive| primitive == Primitive::Postgres,
-    usual: &[],
-    params: &[
-        UNPINNED,
-        TRANSPORT.spec,
-        SCRIPT.spec,
-        PROTOCOL.spec,
-        SCALE.spec,
-        CLIENTS
-            .spec
-            .fitted(|fit| format!("1,{}", fit.per_cpu(4)))
-            .allowing(Duration::from_millis(100)),
-        THREADS.spec,
-    ],
-    run,
-};
 
 /// A new backend's first transactions fill its caches.
 const WARM_UP: Duration = Duration::from_millis(40);
@@ -51,7 +26,7 @@ const WARM_UP_PER_CLIENT: Duration = Duration::from_millis(5);
 /// pgbench logs whole microseconds.
 const LOG_STEP: Duration = Duration::from_micros(1);
 
-fn run(trial: &Trial<'_>) -> Result<Measurement> {
+pub fn run(trial: &Trial<'_>) -> Result<Measurement> {
     let load = Load {
         script: Script::of(trial)?,
         clients: trial.get(CLIENTS)?,
@@ -64,7 +39,7 @@ fn run(trial: &Trial<'_>) -> Result<Measurement> {
         return Err(Error::Unavailable("a pipeline needs protocol=prepared or extended".into()));
     }
     platform::limits::need_descriptors(load.clients)?;
-    let choice = trial.extras().postgres.clone().unwrap_or_default();
+    let choice: Choice = trial.choice()?;
     let cluster = Cluster::open(Programs::find(choice.programs.as_deref())?, trial.scratch()?)?;
     let template = cluster.template(load.scale, |data| {
         let server = Server::start(&cluster, data, Transport::Unix, 1, &choice.settings)?;
@@ -82,12 +57,16 @@ fn run(trial: &Trial<'_>) -> Result<Measurement> {
     confine(&cpus_of(load.threads..positions.len()))?;
     let server =
         Server::start(&cluster, &data, trial.get(TRANSPORT)?, load.clients, &choice.settings)?;
-    load.script.reads_tables.then(|| server.warm_up()).transpose()?;
+    if load.script.reads_tables {
+        server.warm_up()?;
+    }
     confine(&cpus_of(0..load.threads))?;
     let mut client = Client::start(&server, &load)?;
     for (index, &backend) in (load.threads..).zip(&client.backends) {
         let own = trial.cpus_of(index, positions[index]);
-        (own.len() == 1).then(|| affinity::pin_process(backend, &own)).transpose()?;
+        if own.len() == 1 {
+            affinity::pin_process(backend, &own)?;
+        }
     }
 
     let cpus = trial.cpus_for(&positions);
@@ -101,7 +80,9 @@ fn run(trial: &Trial<'_>) -> Result<Measurement> {
     // If a process has gone, pgbench knows best why.
     client.check()?;
     let (mut transactions, observed) = (client.stop()?, observed?);
-    (!load.script.may_write).then(|| server.stop()).transpose()?;
+    if !load.script.may_write {
+        server.stop()?;
+    }
 
     let all = transactions.len();
     transactions.retain(|transaction| {

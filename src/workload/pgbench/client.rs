@@ -13,9 +13,8 @@ use platform::{Error, NameCall, Result};
 use strum::{Display, EnumString, VariantNames};
 
 use super::cluster::Task;
-use super::script::Source;
-use super::server::POLL_INTERVAL;
-use super::{Script, Server};
+use super::script::{Script, Source};
+use super::server::{POLL_INTERVAL, Server};
 
 const LOG_PREFIX: &str = "transactions";
 const FAILED: &str = "pgbench failed, in a connection or a transaction";

@@ -54,7 +54,7 @@ impl Programs {
                 "there is no user {UNPRIVILEGED} for root to run PostgreSQL as; try: an ordinary user"
             ))
         };
-        let user = geteuid().is_root().then(|| nobody().ok_or_else(no_user)).transpose()?;
+        let user = if geteuid().is_root() { Some(nobody().ok_or_else(no_user)?) } else { None };
         Ok(Self { directory: std::path::absolute(&directory).unwrap_or(directory), user })
     }
 

@@ -1,0 +1,30 @@
+//! Where there are no perf events, each count is absent.
+
+use nix::unistd::Pid;
+use strum::EnumCount;
+
+use crate::counters::{Calls, Counts, Event, Instrument, Uncounted};
+
+pub fn prepare_counters() {}
+
+pub fn call_name(number: u32) -> String {
+    number.to_string()
+}
+
+pub struct Counters(());
+
+impl Counters {
+    pub fn open(_: Instrument, _thread: Option<Pid>) -> Self {
+        Self(())
+    }
+
+    pub fn start(&mut self) {}
+
+    pub fn calls(&self) -> Option<Calls> {
+        None
+    }
+
+    pub fn stop(&mut self, _clock_reads: u64) -> Counts {
+        [Err(Uncounted::NotLinux); Event::COUNT]
+    }
+}

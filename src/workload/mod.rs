@@ -1,0 +1,3 @@
+//! Other people's programs, one to a module. Each implements [`crate::trial::Workload`].
+
+pub mod pgbench;

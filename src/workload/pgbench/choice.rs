@@ -1,0 +1,14 @@
+//! What the user has chosen, besides the case. It is part of the protocol.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Choice {
+    /// The directory of the programs, if not the installed ones.
+    pub programs: Option<PathBuf>,
+    /// Each as `key=value`.
+    pub settings: Vec<String>,
+}
