@@ -43,7 +43,8 @@ impl Calls {
     pub fn add(&mut self, number: u32, count: f64) {
         let mut places = self.numbers.iter_mut().zip(&mut self.counts);
         if let Some((own, sum)) = places.find(|(own, sum)| **own == number || **sum == 0.0) {
-            (*own, *sum) = (number, *sum + count);
+            *own = number;
+            *sum += count;
         }
     }
 

@@ -106,7 +106,8 @@ impl Switchboard {
     pub fn connect(&self, transport: Transport) -> Result<Socket> {
         let [near, far] = Socket::pair(transport)?;
         let descriptors = [far.0.as_raw_fd()];
-        let (byte, rights) = ([IoSlice::new(&[0])], [ControlMessage::ScmRights(&descriptors)]);
+        let byte = [IoSlice::new(&[0])];
+        let rights = [ControlMessage::ScmRights(&descriptors)];
         let offers = self.offers.as_raw_fd();
         retry_eintr(|| sendmsg::<()>(offers, &byte, &rights, MsgFlags::empty(), None))
             .in_call("sendmsg")?;
@@ -120,7 +121,8 @@ impl Switchboard {
     }
 
     pub fn accept(&self) -> Result<Socket> {
-        let (mut byte, mut control) = ([0], nix::cmsg_space!(RawFd));
+        let mut byte = [0];
+        let mut control = nix::cmsg_space!(RawFd);
         let takers = self.takers.as_raw_fd();
         let message = retry_eintr(|| {
             let mut data = [IoSliceMut::new(&mut byte)];

@@ -63,9 +63,11 @@ thread_local! {
 /// Sleeps, and books that as a stall, with the vain attempt that began at `since`.
 #[cfg(target_os = "linux")]
 pub(crate) fn stall(since: clock::Timestamp, sleep: Duration) -> Result<()> {
-    let (attempt, cpu_before) = (clock::now() - since, clock::thread_cpu_time()?);
+    let attempt = clock::now() - since;
+    let cpu_before = clock::thread_cpu_time()?;
     std::thread::sleep(sleep);
-    let (cpu, stalls) = (attempt + (clock::thread_cpu_time()? - cpu_before), STALLS.get());
+    let cpu = attempt + (clock::thread_cpu_time()? - cpu_before);
+    let stalls = STALLS.get();
     let time = stalls.time + (clock::now() - since);
     STALLS.set(Stalls { time, cpu: stalls.cpu + cpu, sleeps: stalls.sleeps + 1 });
     Ok(())

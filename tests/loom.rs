@@ -131,7 +131,9 @@ fn check<T: 'static>(
         };
         let others: Vec<_> = (1..workers).map(spawn).collect();
         work(&state, 0).unwrap();
-        others.into_iter().for_each(|other| other.join().unwrap().unwrap());
+        for other in others {
+            other.join().unwrap().unwrap();
+        }
     });
 }
 

@@ -64,7 +64,9 @@ impl Driver {
     }
 
     pub fn finish(mut self) {
-        self.answers.by_ref().map_while(Result::ok).for_each(|line| println!("{line}"));
+        for line in self.answers.by_ref().map_while(Result::ok) {
+            println!("{line}");
+        }
         exit(self.exit_code())
     }
 }

@@ -50,8 +50,8 @@ fn replay(criterion: &mut Criterion<Reading>, id: &str, answer: Option<&Answer>)
     let parts: Vec<&str> = id.split('/').collect();
     let (group, rest) = parts.split_at(if parts.len() > 3 { 2 } else { 1 });
     let (function, value) = rest.split_at(rest.len() / 2);
-    let (mut group, count) =
-        (criterion.benchmark_group(group.join("/")), samples.len().max(LEAST_SAMPLES));
+    let mut group = criterion.benchmark_group(group.join("/"));
+    let count = samples.len().max(LEAST_SAMPLES);
     group.sampling_mode(SamplingMode::Flat).sample_size(count);
     group.warm_up_time(FIRST_ITERATION / 2).measurement_time(10 * FIRST_ITERATION * count as u32);
     // Its own test takes the luck of a run for a change. So it may call a change only what we do.

@@ -14,7 +14,8 @@ pub struct ExitWatch(Kqueue, KEvent);
 
 impl ExitWatch {
     pub fn new(process: Pid) -> Result<Self> {
-        let (filter, flags) = (EventFilter::EVFILT_PROC, FilterFlag::NOTE_EXIT);
+        let filter = EventFilter::EVFILT_PROC;
+        let flags = FilterFlag::NOTE_EXIT;
         let exit = KEvent::new(process.as_raw() as usize, filter, EvFlags::EV_ADD, flags, 0, 0);
         let queue = Kqueue::new().in_call("kqueue")?;
         queue.kevent(&[exit], &mut [], None).in_call("kevent")?;

@@ -26,9 +26,10 @@ pub fn exit_now(status: i32) -> ! {
 
 /// Has this process killed when `parent` ends, however that happens.
 pub fn die_with_parent(parent: Pid) -> Result<()> {
-    match os::is_like_macos() {
-        true => watcher::start(parent)?,
-        false => os::signal_on_parent_death(Signal::SIGKILL).in_call("parent-death signal")?,
+    if os::is_like_macos() {
+        watcher::start(parent)?
+    } else {
+        os::signal_on_parent_death(Signal::SIGKILL).in_call("parent-death signal")?
     }
     // It may have died before we asked.
     if getppid() != parent {

@@ -165,8 +165,8 @@ fn wake_stays_in_its_slot<W: WaitSet>(subject: &Subject) {
 
 fn two_waiters_on_a_slot_take_a_wake_each<W: WaitSet>(subject: &Subject) {
     for &kind in subject.kinds {
-        let (set, taken) =
-            (W::create(1, subject.layout).unwrap(), Shared::<AtomicU64>::new(1).unwrap());
+        let set = W::create(1, subject.layout).unwrap();
+        let taken = Shared::<AtomicU64>::new(1).unwrap();
         run_workers(kind, 3, |index| {
             if index == 0 {
                 sleep(Duration::from_millis(10));
@@ -211,10 +211,8 @@ fn a_timeout_takes_no_wake_and_loses_none<W: WaitSet>(subject: &Subject) {
 fn one_call_wakes_many<W: WaitSet>(subject: &Subject) {
     const SLEEPERS: usize = 5;
     for &kind in subject.kinds {
-        let (set, woken) = (
-            W::create(SLEEPERS + 1, subject.layout).unwrap(),
-            Shared::<AtomicU64>::new(1).unwrap(),
-        );
+        let set = W::create(SLEEPERS + 1, subject.layout).unwrap();
+        let woken = Shared::<AtomicU64>::new(1).unwrap();
         run_workers(kind, SLEEPERS + 1, |index| {
             let mut own = set.attach(Slot(index))?;
             if index == 0 {
@@ -401,8 +399,8 @@ semaphores!(futex_private: Futex, |layout| layout.scope = Scope::Private);
 fn what_the_system_lacks_says_so() {
     let _turn = turn();
     let wake_fd = WakeFd::new(Channel::Pipe).unwrap();
-    let (epoll, kqueue) =
-        (Epoll::watch(vec![wake_fd.as_fd()]), Kqueue::watch(vec![wake_fd.as_fd()]));
+    let epoll = Epoll::watch(vec![wake_fd.as_fd()]);
+    let kqueue = Kqueue::watch(vec![wake_fd.as_fd()]);
     let errors: Vec<Error> = [epoll.err(), kqueue.err()].into_iter().flatten().collect();
     assert!(matches!(&errors[..], [Error::Unavailable(reason)] if reason.contains("needs")));
 }
@@ -414,4 +412,20 @@ fn a_process_with_other_threads_may_not_fork() {
         || workers::run(Workers::Processes, ForkPermit::if_alone(), 1, |_| Ok(()), |_| ());
     let refusal = std::thread::spawn(attempt).join().unwrap().unwrap_err();
     assert!(refusal.to_string().contains("must not fork"));
+}
+
+#[test]
+fn a_set_in_user_memory_can_be_made_in_one_thread_and_used_and_dropped_in_another() {
+    fn hand_over<W: WaitSet + Send + 'static>() {
+        let Ok(set) = W::create(1, Layout::default()) else {
+            return assert_ne!(std::env::consts::OS, "linux");
+        };
+        set.wake(A).unwrap();
+        let take = move || set.wait_for(&mut set.attach(A)?, Duration::ZERO);
+        assert_eq!(std::thread::spawn(take).join().unwrap(), Ok(Waited::Woken));
+    }
+    let _turn = turn();
+    hand_over::<Futex>();
+    hand_over::<PosixSem>();
+    hand_over::<PthreadCondvar>();
 }

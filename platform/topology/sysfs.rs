@@ -78,7 +78,8 @@ mod tests {
         let sockets = ["0-1,4-5", "2-3,6-7"];
         let mut files = vec![("system/cpu/online".into(), "0-7".into())];
         for id in 0..8 {
-            let (core, socket) = (format!("{},{}", id % 4, id % 4 + 4), id % 4 / 2);
+            let core = format!("{},{}", id % 4, id % 4 + 4);
+            let socket = id % 4 / 2;
             let of_cpu = [
                 ("topology/thread_siblings_list", &*core),
                 ("cache/index0/level", "1"),
@@ -134,7 +135,9 @@ mod tests {
     #[test]
     fn node_0_may_be_offline_or_empty() {
         let mut files = two_sockets();
-        files.iter_mut().for_each(|(name, _)| *name = name.replace("node0", "node8"));
+        for (name, _) in files.iter_mut() {
+            *name = name.replace("node0", "node8");
+        }
         assert_eq!(read_tree(&files, "0"), read_tree(&two_sockets(), "0"));
         files.push(("system/node/node0/cpulist".into(), String::new()));
         assert_eq!(read_tree(&files, "0"), read_tree(&two_sockets(), "0"));

@@ -40,8 +40,10 @@ fn check(status: c_int) -> nix::Result<()> {
 impl PthreadCondvar {
     fn init(&mut self, slot: Slot) -> Result<()> {
         let monitor = self.monitors.get(slot);
-        let (mut for_mutex, mut for_condition) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-        let (for_mutex, for_condition) = (for_mutex.as_mut_ptr(), for_condition.as_mut_ptr());
+        let mut for_mutex = MaybeUninit::uninit();
+        let mut for_condition = MaybeUninit::uninit();
+        let for_mutex = for_mutex.as_mut_ptr();
+        let for_condition = for_condition.as_mut_ptr();
         // SAFETY: each object is initialised before its use, and `&mut` shows that nobody uses the monitor.
         unsafe {
             check(libc::pthread_mutexattr_init(for_mutex)).in_call("pthread_mutexattr_init")?;
@@ -93,10 +95,12 @@ impl PthreadCondvar {
 
     #[inline(always)]
     fn take(&self, slot: Slot, deadline: Option<&libc::timespec>) -> nix::Result<()> {
-        let (monitor, mut outcome) = (self.monitors.get(slot), Ok(()));
+        let monitor = self.monitors.get(slot);
+        let mut outcome = Ok(());
         // SAFETY: the monitor is initialised while `self` lives, and its mutex guards the count.
         unsafe {
-            let (mutex, condition) = (&raw mut (*monitor).mutex, &raw mut (*monitor).condition);
+            let mutex = &raw mut (*monitor).mutex;
+            let condition = &raw mut (*monitor).condition;
             check(libc::pthread_mutex_lock(mutex))?;
             while (*monitor).wakes == 0 && outcome.is_ok() {
                 outcome = check(match deadline {
@@ -105,7 +109,8 @@ impl PthreadCondvar {
                 });
             }
             if let Some(left) = (*monitor).wakes.checked_sub(1) {
-                ((*monitor).wakes, outcome) = (left, Ok(()));
+                (*monitor).wakes = left;
+                outcome = Ok(());
             }
             check(libc::pthread_mutex_unlock(mutex)).and(outcome)
         }
@@ -169,7 +174,9 @@ impl Semaphores for PthreadCondvar {
 impl Drop for PthreadCondvar {
     fn drop(&mut self) {
         if self.creator == Pid::this() {
-            self.monitors.slots().for_each(|slot| self.destroy(slot));
+            for slot in self.monitors.slots() {
+                self.destroy(slot);
+            }
         }
     }
 }

@@ -66,8 +66,9 @@ impl<'fd> Set<'fd> {
     /// The call came with Linux 5.11, and its wrapper only with glibc 2.35.
     #[inline(always)]
     fn sleep_precisely(&mut self, timeout: &libc::timespec) -> Result<usize> {
-        let (fd, events, room) =
-            (self.instance.0.as_raw_fd(), self.events.as_mut_ptr(), self.events.len());
+        let fd = self.instance.0.as_raw_fd();
+        let events = self.events.as_mut_ptr();
+        let room = self.events.len();
         let call = || {
             // SAFETY: there is room for that many events, and the signal mask is null.
             Errno::result(unsafe {

@@ -72,7 +72,9 @@ impl WaitSet for Futex {
 impl Semaphores for Futex {
     #[inline]
     fn renew(&mut self) -> Result<()> {
-        self.words.slots().for_each(|slot| self.word(slot).store(0, Relaxed));
+        for slot in self.words.slots() {
+            self.word(slot).store(0, Relaxed);
+        }
         Ok(())
     }
 

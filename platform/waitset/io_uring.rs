@@ -95,11 +95,10 @@ impl Multiplexer for IoUring {
     fn watch_edges(descriptors: Vec<BorrowedFd<'_>>) -> Result<Set<'_>> {
         let set = Set::new(descriptors, Trigger::Edge)?;
         // That feature came with the same release.
-        match set.ring.queues.params().is_feature_resource_tagging() {
-            true => Ok(set),
-            false => {
-                Err(Error::Unavailable("a multishot poll in io_uring needs Linux 5.13".into()))
-            }
+        if set.ring.queues.params().is_feature_resource_tagging() {
+            Ok(set)
+        } else {
+            Err(Error::Unavailable("a multishot poll in io_uring needs Linux 5.13".into()))
         }
     }
 

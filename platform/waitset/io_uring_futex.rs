@@ -98,7 +98,8 @@ impl WaitSet for IoUringFutex {
     }
 
     fn attach(&self, slot: Slot) -> Result<Waiter<'_>> {
-        let (ring, mut probe) = (Ring::new(ENTRIES)?, Probe::new());
+        let ring = Ring::new(ENTRIES)?;
+        let mut probe = Probe::new();
         if ring.queues.submitter().register_probe(&mut probe).is_err()
             || !probe.is_supported(FutexWait::CODE)
         {

@@ -44,25 +44,28 @@ impl<M: Multiplexer> WaitSet for Piped<M> {
 
     #[inline(always)]
     fn wait(&self, waiter: &mut Waiter<'_, M>) -> Result<()> {
-        match self.takes_an_old_wake(waiter)? {
-            true => Ok(()),
-            false => waiter.wake_fd.wait_in::<M>(&mut waiter.set),
+        if self.takes_an_old_wake(waiter)? {
+            Ok(())
+        } else {
+            waiter.wake_fd.wait_in::<M>(&mut waiter.set)
         }
     }
 
     #[inline(always)]
     fn wait_for(&self, waiter: &mut Waiter<'_, M>, timeout: Duration) -> Result<Waited> {
-        match self.takes_an_old_wake(waiter)? {
-            true => Ok(Waited::Woken),
-            false => waiter.wake_fd.wait_in_for::<M>(&mut waiter.set, timeout),
+        if self.takes_an_old_wake(waiter)? {
+            Ok(Waited::Woken)
+        } else {
+            waiter.wake_fd.wait_in_for::<M>(&mut waiter.set, timeout)
         }
     }
 
     #[inline(always)]
     fn wake_many(&self, slot: Slot, count: u16) -> Result<()> {
-        match M::IS_EXCLUSIVE {
-            true => Err(crate::Error::lacks("call that wakes several sleepers")),
-            false => self.wake_fds[slot.0].notify_many(count),
+        if M::IS_EXCLUSIVE {
+            Err(crate::Error::lacks("call that wakes several sleepers"))
+        } else {
+            self.wake_fds[slot.0].notify_many(count)
         }
     }
 }

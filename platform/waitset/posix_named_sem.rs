@@ -64,7 +64,9 @@ pub(super) fn reclaim() {
 
 impl Handle {
     fn open(name: &CStr) -> Result<Self> {
-        let (flags, value, mut attempts) = (libc::O_CREAT | libc::O_EXCL, 0 as c_uint, 1);
+        let flags = libc::O_CREAT | libc::O_EXCL;
+        let value = 0 as c_uint;
+        let mut attempts = 1;
         loop {
             // SAFETY: the name is a C string, and O_CREAT takes these two promoted arguments.
             let semaphore = unsafe { sem::sem_open(name.as_ptr(), flags, MODE, value) };

@@ -41,7 +41,8 @@ fn create(entries: u32) -> Result<IoUring> {
 
 impl Ring {
     pub fn new(entries: u32) -> Result<Self> {
-        let (queues, mut wait_flags) = (create(entries)?, EnterFlags::GETEVENTS);
+        let queues = create(entries)?;
+        let mut wait_flags = EnterFlags::GETEVENTS;
         // A plain wait counts as iowait, for which some governors raise the frequency.
         wait_flags.set(EnterFlags::NO_IOWAIT, queues.params().is_feature_no_iowait());
         Ok(Self { queues, wait_flags })
@@ -62,7 +63,8 @@ impl Ring {
             }
             None => (self.wait_flags, null(), 0),
         };
-        let (fd, queued) = (self.queues.as_raw_fd(), self.queues.submission().len());
+        let fd = self.queues.as_raw_fd();
+        let queued = self.queues.submission().len();
         let call = || {
             // SAFETY: the one pointer is null, or leads to the kernel's own structure of that size.
             Errno::result(unsafe {

@@ -72,7 +72,8 @@ impl WaitSet for SysvSem {
     #[cfg(target_os = "linux")]
     #[inline(always)]
     fn wait_for(&self, slot: &mut Slot, timeout: std::time::Duration) -> Result<crate::Waited> {
-        let ((set, number), timeout) = (self.slots[slot.0], super::timeout::relative(timeout));
+        let (set, number) = self.slots[slot.0];
+        let timeout = super::timeout::relative(timeout);
         let mut operation = libc::sembuf { sem_num: number, sem_op: -1, sem_flg: 0 };
         match retry_eintr(|| set.apply_within(&mut operation, &timeout)) {
             Err(Errno::EAGAIN) => Ok(crate::Waited::Expired),

@@ -37,9 +37,10 @@ pub fn by_axis<'a>(
         let mut axes: Vec<&str> = axes.map(|values| values[0].0).collect();
         axes.extend(runs.iter().any(|run| run.trials.len() > 1).then_some(VARIANT));
         axes.retain(|&other| other != axis);
-        let remedy = match axes.is_empty() {
-            true => "a run with several values of it, or `compare BASE NEW` across files".into(),
-            false => format!("--by with one of {}", axes.join(", ")),
+        let remedy = if axes.is_empty() {
+            "a run with several values of it, or `compare BASE NEW` across files".into()
+        } else {
+            format!("--by with one of {}", axes.join(", "))
         };
         bail!("no two measured cases differ in '{axis}' alone\n  try: {remedy}");
     }
@@ -100,8 +101,8 @@ fn between_variants<'a>(runs: &[&'a Run], caveats: &mut Caveats<'a>) -> Vec<Cont
             caveats.warnings.push(Warning::NoCounterpart(name.clone()));
         }
         for new in &sides[1..] {
-            let (machine, matches) =
-                ((setups.len() > 1).then(|| name.clone()), caveats.match_by_id(&sides[0], new));
+            let machine = (setups.len() > 1).then(|| name.clone());
+            let matches = caveats.match_by_id(&sides[0], new);
             contrasts.push(paired(sides[0].clone(), new.clone(), machine, matches));
         }
     }

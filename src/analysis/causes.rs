@@ -33,11 +33,9 @@ impl<'a> Side<'_, 'a> {
     fn medians(self, of: fn(&CaseDetails) -> &Vec<Amounts>) -> BTreeMap<&'a str, f64> {
         let trials: Vec<&Amounts> = self.details().flat_map(of).collect();
         let mut values = BTreeMap::<&str, Vec<f64>>::new();
-        trials
-            .iter()
-            .copied()
-            .flatten()
-            .for_each(|(name, &amount)| values.entry(name).or_default().push(amount.into()));
+        for (name, &amount) in trials.iter().copied().flatten() {
+            values.entry(name).or_default().push(amount.into());
+        }
         let is_usual = |(_, values): &(&str, Vec<f64>)| 2 * values.len() >= trials.len();
         let median = |(name, mut values): (&'a str, Vec<f64>)| {
             values.resize(trials.len(), 0.0);

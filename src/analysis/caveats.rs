@@ -140,14 +140,14 @@ impl<'a> Caveats<'a> {
         base: &Group<'a>,
         new: &Group<'a>,
     ) -> Vec<[&'a CaseId; 2]> {
-        let (in_base, in_new) = (base.cases(), new.cases());
+        let in_base = base.cases();
+        let in_new = new.cases();
         let common: HashSet<&CaseId> =
             &HashSet::from_iter(in_base.clone()) & &HashSet::<_>::from_iter(in_new.clone());
         for (cases, side) in [(&in_base, base), (&in_new, new)] {
-            cases
-                .iter()
-                .filter(|case| !common.contains(*case))
-                .for_each(|case| self.skip(case, format!("only {} has it", side.name)));
+            for case in cases.iter().filter(|case| !common.contains(*case)) {
+                self.skip(case, format!("only {} has it", side.name));
+            }
         }
         let asked: HashSet<&CaseId> =
             new.sources.iter().flat_map(|source| &source.run.cases).collect();
@@ -198,7 +198,8 @@ impl<'a> Caveats<'a> {
                 self.warnings.push(Warning::UnknownHeadline(&experiment.headline));
             }
         }
-        let (mut foreign, mut steal) = (0.0, 0.0);
+        let mut foreign = 0.0;
+        let mut steal = 0.0;
         for source in sources.iter().filter(|source| !source.machine().emulated) {
             foreign = source.disturbance().foreign.max(foreign);
             steal = source.disturbance().steal.max(steal);
@@ -288,13 +289,12 @@ impl<'a> Caveats<'a> {
         for alike in group_by(omissions, |omission| (&omission.case, &omission.reason)) {
             let variants: HashSet<&str> =
                 alike.iter().map(|omission| omission.variant.as_str()).collect();
-            let place = match variants.len() == run.header.variants.len() {
-                true => String::new(),
-                false => {
-                    let names = run.header.variants.iter().map(|variant| variant.name.as_str());
-                    let names: Vec<_> = names.filter(|name| variants.contains(name)).collect();
-                    format!("in {}, ", names.join(" and "))
-                }
+            let place = if variants.len() == run.header.variants.len() {
+                String::new()
+            } else {
+                let names = run.header.variants.iter().map(|variant| variant.name.as_str());
+                let names: Vec<_> = names.filter(|name| variants.contains(name)).collect();
+                format!("in {}, ", names.join(" and "))
             };
             self.skip(&alike[0].case, place + lead + &alike[0].reason);
         }

@@ -23,7 +23,9 @@ pub fn split_by_settings<'a, T, Sources: Iterator<Item = Source<'a>>>(
             sources(&item).map(|source| source.machine().settings.clone()).collect();
         match pools.iter_mut().find(|(known, _)| known.iter().zip(&own).all(|(a, b)| a.agree(b))) {
             Some((known, items)) => {
-                known.iter_mut().zip(&own).for_each(|(known, own)| known.learn(own));
+                for (known, own) in known.iter_mut().zip(&own) {
+                    known.learn(own);
+                }
                 items.push(item);
             }
             None => pools.push((own, vec![item])),

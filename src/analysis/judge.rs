@@ -160,7 +160,8 @@ pub fn growth_to_settle(change: Estimate, threshold: f64, risk: f64) -> Option<f
     /// The width of the present interval is itself a guess.
     const MARGIN: f64 = 1.5;
     const DECILES: [f64; 10] = [-1.64, -1.04, -0.67, -0.39, -0.13, 0.13, 0.39, 0.67, 1.04, 1.64];
-    let (interval, deviations) = (change.interval?, normal::deviations(risk));
+    let interval = change.interval?;
+    let deviations = normal::deviations(risk);
     let error = (interval.high - interval.low) / 2.0 / deviations;
     let settles = |growth: f64, truth: f64| {
         let error = error / growth.sqrt();
@@ -198,10 +199,12 @@ mod tests {
         let mut side = |scale: f64| {
             noise.series(dice, rounds).iter().map(|log| scale * log.exp()).collect::<Vec<_>>()
         };
-        let (base, new) = (side(100.0), side(100.0 + slowdown));
-        let design = match paired {
-            true => Design::Paired(base.iter().copied().zip(new.iter().copied()).collect()),
-            false => Design::Independent,
+        let base = side(100.0);
+        let new = side(100.0 + slowdown);
+        let design = if paired {
+            Design::Paired(base.iter().copied().zip(new.iter().copied()).collect())
+        } else {
+            Design::Independent
         };
         Evidence { metric: Metric::NsPerOp, base, new, design }
     }

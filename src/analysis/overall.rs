@@ -50,7 +50,8 @@ impl Term {
 /// way, so theirs add in full. Separate runs are taken to share all of it. In paired rounds, each
 /// row's error is spread over its rounds, and what falls in one round adds with its sign.
 fn reach(terms: &[Term], end: fn(Interval) -> f64) -> Option<f64> {
-    let (mut in_full, mut squares) = (0.0, 0.0);
+    let mut in_full = 0.0;
+    let mut squares = 0.0;
     let mut by_round = BTreeMap::<u32, f64>::new();
     for Term { loss, luck } in terms {
         let error = (end(loss.interval?) - loss.value).abs();

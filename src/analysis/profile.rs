@@ -77,13 +77,14 @@ impl<'a> Profile<'a> {
     }
 
     fn costs(&self, name: impl Fn(&'a str) -> &'a str) -> BTreeMap<&'a str, Cost> {
-        let (count, mut sums) = (self.trials.len() as f64, BTreeMap::<&str, (f64, f64)>::new());
+        let count = self.trials.len() as f64;
+        let mut sums = BTreeMap::<&str, (f64, f64)>::new();
         for trial in &self.trials {
             let shares = trial.iter().map(|(stack, &share)| (name(stack), f64::from(share)));
             for (name, share) in shares.into_grouping_map().sum() {
                 let (sum, squares) = sums.entry(name).or_default();
-                (*sum, *squares) =
-                    (*sum + share * self.cpu_ns, *squares + (share * self.cpu_ns).powi(2));
+                *sum += share * self.cpu_ns;
+                *squares += (share * self.cpu_ns).powi(2);
             }
         }
         let cost = |(sum, squares): (f64, f64)| Cost {
@@ -125,7 +126,8 @@ pub struct DifferenceRow<'a> {
 
 impl<'a> Difference<'a> {
     pub fn of(contrast: &Contrast<'a>, sides: [Side<'_, 'a>; 2]) -> Option<Self> {
-        let (base, mut new) = (Profile::of(sides[0])?, Profile::of(sides[1])?);
+        let base = Profile::of(sides[0])?;
+        let mut new = Profile::of(sides[1])?;
         // Paired rounds give the ratio far better than two medians do.
         let change = |metric| contrast.lone_change(sides.map(|side| side.case), metric, RISK);
         let cpu = change(Metric::CpuNsPerOp)?.percent?;
@@ -170,9 +172,9 @@ impl<'a> Difference<'a> {
     pub fn stacks(&self) -> BTreeMap<&'a str, [f64; 2]> {
         let mut both = BTreeMap::<_, [f64; 2]>::new();
         for (index, side) in self.sides.iter().enumerate() {
-            side.stacks()
-                .into_iter()
-                .for_each(|(stack, ns)| both.entry(stack).or_default()[index] = ns);
+            for (stack, ns) in side.stacks() {
+                both.entry(stack).or_default()[index] = ns;
+            }
         }
         both
     }
@@ -204,7 +206,8 @@ mod tests {
             };
             (0..6).map(trial).collect::<Vec<Amounts>>()
         };
-        let (base, new) = (trials(0.0), trials(5.0));
+        let base = trials(0.0);
+        let new = trials(5.0);
         let sides = [(&base, 100.0), (&new, 105.0)]
             .map(|(trials, cpu_ns)| Profile { trials: trials.iter().collect(), cpu_ns });
         let rows =

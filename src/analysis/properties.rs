@@ -44,9 +44,10 @@ impl Property {
     }
 
     pub fn text(&self) -> String {
-        match self.items.is_empty() {
-            true => if self.is_known { "none" } else { UNKNOWN }.into(),
-            false => self.items.join("; "),
+        if self.items.is_empty() {
+            if self.is_known { "none" } else { UNKNOWN }.into()
+        } else {
+            self.items.join("; ")
         }
     }
 }
@@ -207,15 +208,13 @@ impl Records {
             let told = || all.iter().map(|properties| &properties[index]).filter(is_told);
             let Some(mut shared) = told().next().cloned() else { continue };
             shared.items.retain(|item| told().all(|property| property.items.contains(item)));
-            all.iter_mut().for_each(|properties| {
-                properties[index].items.retain(|item| !shared.items.contains(item))
-            });
+            for properties in all.iter_mut() {
+                properties[index].items.retain(|item| !shared.items.contains(item));
+            }
             if all.iter().any(|properties| !properties[index].items.is_empty()) {
-                records
-                    .own
-                    .iter_mut()
-                    .zip(&all)
-                    .for_each(|(own, properties)| own.push(properties[index].clone()));
+                for (own, properties) in records.own.iter_mut().zip(&all) {
+                    own.push(properties[index].clone());
+                }
             }
             records.shared.extend((!shared.items.is_empty()).then_some(shared));
         }

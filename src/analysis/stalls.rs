@@ -129,7 +129,8 @@ pub struct Stalls {
 impl Stalls {
     pub fn of<'s>(spells: impl IntoIterator<Item = &'s Spell>) -> Self {
         let mut all = Pauses::default();
-        let (mut with, mut without) = (0.0, 0.0);
+        let mut with = 0.0;
+        let mut without = 0.0;
         for spell in spells {
             all.add(spell.stalls);
             with += spell.effort.time;
@@ -141,7 +142,8 @@ impl Stalls {
     /// Whether one side lost several times what the other did, and `threshold` percent more at the least.
     pub fn are_lopsided([base, new]: [Self; 2], threshold: f64) -> bool {
         const TIMES: f64 = 3.0;
-        let (less, more) = (base.cost.min(new.cost), base.cost.max(new.cost));
+        let less = base.cost.min(new.cost);
+        let more = base.cost.max(new.cost);
         more > TIMES * less && 100.0 * (more - less) >= threshold
     }
 }

@@ -35,7 +35,8 @@ pub fn turns<'c, 'a>(contrast: &'c Contrast<'a>) -> Vec<Turn<'c, 'a>> {
             let greatest = |indices: &[usize]| {
                 indices.iter().copied().max_by(|a, b| size(a).total_cmp(&size(b)))
             };
-            let (peak, losses) = (greatest(&with(Verdict::Better)), with(Verdict::Worse));
+            let peak = greatest(&with(Verdict::Better));
+            let losses = with(Verdict::Worse);
             let loss = match peak {
                 Some(peak) => losses.iter().find(|&&index| index > peak).or(losses.last()).copied(),
                 None => greatest(&losses),

@@ -191,8 +191,10 @@ pub fn serve(arguments: &Arguments) -> Result<()> {
 
     let own_file = writer.excerpt(start)?;
     let own = record::read("this bench", &own_file[..])?;
-    let baseline =
-        arguments.baseline.as_deref().filter(|path| path.exists()).map(record::load).transpose()?;
+    let baseline = match &arguments.baseline {
+        Some(path) if path.exists() => Some(record::load(path)?),
+        _ => None,
+    };
     let comparison =
         baseline.as_ref().map(|baseline| judge(&baseline.runs, &own, arguments.metric));
     answer(

@@ -66,7 +66,8 @@ fn counters(local: &mut Local, usable: &UsableCpus<'_>) -> Result<Vec<(Metric, O
         ..Selection::default()
     };
     let case = selection.cases(std::slice::from_ref(usable)).map_err(Error::msg)?.swap_remove(0);
-    let (duration, timeout) = (Duration::from_millis(5), Duration::from_secs(10));
+    let duration = Duration::from_millis(5);
+    let timeout = Duration::from_secs(10);
     let outcome = local.launch(&Request {
         case,
         cpus: None,

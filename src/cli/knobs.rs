@@ -92,7 +92,8 @@ impl Combination {
         }
         target.extras.knobs.clone_from(&self.knobs);
         let extras = Extras { knobs: self.knobs.clone(), wants_machine: true, ..Extras::default() };
-        let (case, duration) = (PROBE.parse().expect("it is a case id"), length::SHORTEST);
+        let case = PROBE.parse().expect("it is a case id");
+        let duration = length::SHORTEST;
         let probe = Request {
             case,
             cpus: None,

@@ -17,12 +17,14 @@ pub fn completions(shell: Shell, mut command: clap::Command) -> Result<()> {
 pub fn page(command: clap::Command) -> Result<()> {
     let mut command = command.disable_help_subcommand(true);
     command.build();
-    let (man, mut page) = (Man::new(command.clone()), Vec::new());
+    let man = Man::new(command.clone());
+    let mut page = Vec::new();
     man.render_title(&mut page)?;
     man.render_name_section(&mut page)?;
     man.render_synopsis_section(&mut page)?;
     for command in command.get_subcommands() {
-        let (man, mut section) = (Man::new(command.clone()), Vec::new());
+        let man = Man::new(command.clone());
+        let mut section = Vec::new();
         man.render_synopsis_section(&mut section)?;
         man.render_description_section(&mut section)?;
         man.render_options_section(&mut section)?;

@@ -46,10 +46,9 @@ impl Destination {
         let bytes = subject.render_plots(format, &self.plot)?;
         if !format.has_room_for_warnings() {
             let caveats = subject.caveats();
-            caveats
-                .distinct_warnings()
-                .iter()
-                .for_each(|warning| tell(&format!("warning: {}", printable(&warning.text(false)))));
+            for warning in caveats.distinct_warnings().iter() {
+                tell(&format!("warning: {}", printable(&warning.text(false))));
+            }
             if !caveats.skipped.is_empty() {
                 tell("warning: Some cases were skipped. The text format says which, and why.");
             }

@@ -12,11 +12,12 @@ pub fn setting(text: &str) -> Result<String, String> {
     let (key, value) = text.split_once('=').ok_or("write KEY=VALUE, as in shared_buffers=1GB")?;
     // PostgreSQL takes any case, and a hyphen for an underscore.
     let key = key.trim().to_lowercase().replace('-', "_");
-    match RESERVED_SETTINGS.contains(&&*key) {
-        true => Err(format!(
+    if RESERVED_SETTINGS.contains(&&*key) {
+        Err(format!(
             "waitbench sets {key} itself, to keep its clusters private and to follow their logs"
-        )),
-        false => Ok(format!("{key}={}", value.trim())),
+        ))
+    } else {
+        Ok(format!("{key}={}", value.trim()))
     }
 }
 

@@ -206,7 +206,8 @@ fn usable(target: &Target) -> Result<UsableCpus<'_>> {
 }
 
 fn conclude(writer: &Writer, outcome: Result<()>) -> Result<()> {
-    let (run, path) = (&writer.run, writer.path.display());
+    let run = &writer.run;
+    let path = writer.path.display();
     if let Err(error) = outcome {
         output::tell(&format!("{} finished trials are kept in {path}", run.trial_count()));
         return Err(error);

@@ -43,7 +43,8 @@ pub fn serve(protocol: u32) -> Result<()> {
     let mut local = Local::new()?;
     local.ends_with_stdin = true;
     send(&Hello { waitbench_protocol: PROTOCOL, host: local.host().clone() })?;
-    let (stdin, mut line) = (io::stdin(), String::new());
+    let stdin = io::stdin();
+    let mut line = String::new();
     loop {
         // Requests come one at a time, so none is ever waiting in the buffer.
         let watched = [Some(std::os::fd::AsFd::as_fd(&stdin)), signals::wake_fd()];
@@ -124,9 +125,11 @@ impl Agent {
             let reason = format!(
                 "it speaks protocol {waitbench_protocol}, and this release speaks {PROTOCOL}"
             );
-            (waitbench_protocol == PROTOCOL)
-                .then_some(())
-                .ok_or(Trouble { reason, output: String::new() })
+            if waitbench_protocol == PROTOCOL {
+                Ok(())
+            } else {
+                Err(Trouble { reason, output: String::new() })
+            }
         }))
     }
 

@@ -58,7 +58,9 @@ impl Guest {
                 qemu().display()
             )
         })?;
-        let (image, initramfs, host) = (image.to_owned(), initramfs::build()?, Host::default());
+        let image = image.to_owned();
+        let initramfs = initramfs::build()?;
+        let host = Host::default();
         let mut guest = Self { image, hardware, initramfs, timeout, host, running: None };
         let agent = guest.boot()??;
         guest.host = agent.host.clone();
@@ -134,7 +136,8 @@ impl Launcher for Guest {
 
     fn rest(&mut self) -> Option<String> {
         let clock = |machine: &Machine| machine.clock_source.clone().unwrap_or_default();
-        let (first, now) = (clock(&self.host.machine), clock(&self.running.take()?.host.machine));
+        let first = clock(&self.host.machine);
+        let now = clock(&self.running.take()?.host.machine);
         (first != now)
             .then(|| format!("its clock source was {now} in some boots, and {first} in the first"))
     }

@@ -273,8 +273,8 @@ impl Reading {
         let growth = |of: fn(&Self) -> Option<Duration>| {
             Some(of(self)?.saturating_sub(of(earlier)?).as_nanos() as u64)
         };
-        let (busy, own) =
-            (growth(|reading| Some(reading.all?.busy)), growth(|reading| reading.own));
+        let busy = growth(|reading| Some(reading.all?.busy));
+        let own = growth(|reading| reading.own);
         Load {
             span_ns: (self.at - earlier.at).as_nanos() as u64,
             steal_ns: growth(|reading| reading.all?.steal),

@@ -144,7 +144,8 @@ fn function(frame: &str) -> Option<String> {
     // Both the symbol and the path may hold brackets.
     let at =
         [" (/", " (["].iter().filter_map(|start| rest.find(start)).min().or(rest.rfind(" ("))?;
-    let (symbol, file) = (&rest[..at], rest[at + 2..].strip_suffix(')')?);
+    let symbol = &rest[..at];
+    let file = rest[at + 2..].strip_suffix(')')?;
     if file == "[unknown]" {
         return None;
     }
@@ -172,7 +173,8 @@ fn fold(mut lines: impl Iterator<Item = String>, threads: &HashSet<u32>) -> Amou
             *weights.entry(stack).or_default() += weight;
         }
     }
-    let (total, mut shares) = (weights.values().sum::<f64>(), Amounts::new());
+    let total = weights.values().sum::<f64>();
+    let mut shares = Amounts::new();
     for (rank, (stack, weight)) in weights.iter().sorted_by(|a, b| b.1.total_cmp(a.1)).enumerate() {
         let kept =
             if rank < MOST_STACKS { stack } else { stack.rsplit(';').next().unwrap_or(stack) };

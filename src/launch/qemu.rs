@@ -131,7 +131,8 @@ impl Hardware {
     }
 
     pub(super) fn pin(&self, qemu: Pid) -> Result<()> {
-        let (sockets, mut pinned) = (Sockets::of(&self.host), 0);
+        let sockets = Sockets::of(&self.host);
+        let mut pinned = 0;
         for task in fs::read_dir(format!("/proc/{qemu}/task"))?.flatten() {
             let name = fs::read_to_string(task.path().join("comm")).unwrap_or_default();
             let number =

@@ -84,7 +84,9 @@ fn count(scenario: &Scenario, mut trial: Trial<'_>) -> Result<Measurement> {
             continue;
         }
         let mut pass = pass(instrument)?;
-        events().for_each(|&event| counted.adopt(event.into(), &pass));
+        for &event in events() {
+            counted.adopt(event.into(), &pass);
+        }
         // A model's client counts its own calls, in the timing trials.
         if scenario.workload().is_some() {
             counted.adopt(Metric::ClientSyscallsPerOp, &pass);

@@ -62,10 +62,9 @@ impl Histogram {
     }
 
     pub fn merge(mut self, other: &Self) -> Self {
-        other
-            .0
-            .iter_recorded()
-            .for_each(|bucket| self.record(bucket.value_iterated_to(), bucket.count_at_value()));
+        for bucket in other.0.iter_recorded() {
+            self.record(bucket.value_iterated_to(), bucket.count_at_value());
+        }
         self
     }
 
@@ -89,7 +88,9 @@ impl Histogram {
 impl Buckets {
     pub fn of(latencies: &[f64]) -> Option<Self> {
         let mut histogram = Histogram::default();
-        latencies.iter().for_each(|&latency| histogram.record(latency as u64, 1));
+        for &latency in latencies.iter() {
+            histogram.record(latency as u64, 1);
+        }
         let Histogram(all) = histogram;
         let from_ns = all.lowest_equivalent(all.min());
         let starts =

@@ -172,7 +172,8 @@ impl Declaration {
         let name = names.get(&*self.name).copied().unwrap_or_else(|| self.name.clone().leak());
         names.insert(name);
 
-        let (unit, better) = (self.unit, self.better);
+        let unit = self.unit;
+        let better = self.better;
         let wanted =
             Definition { name, column: name, unit, better, kind: Kind::Declared, legend: "" };
         let mut definitions = DEFINITIONS.lock().expect("nothing panics under the lock");

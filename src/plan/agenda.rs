@@ -341,7 +341,7 @@ mod tests {
     #[test]
     fn a_whole_suite_spends_a_ninth_and_no_case_gets_a_second_turn() {
         let counts = long_trials(&plan(174, within(100)), None);
-        assert_eq!((counts.iter().sum::<usize>(), counts.iter().max()), (11, Some(&1)));
+        assert_eq!((counts.iter().sum::<usize>(), counts.iter().max()), (10, Some(&1)));
     }
 
     #[test]

@@ -78,15 +78,14 @@ impl<'a> UsableCpus<'a> {
     /// Lanes are disjoint, as many as can be had, and all of one core type.
     pub fn pinning(&self, placement: Placement) -> Result<Pinning, String> {
         if placement == Placement::Unpinned {
-            return match self.cpus.len() > 1
+            return if self.cpus.len() > 1
                 && !self.cpus.is_disjoint(&self.host.machine.isolated_cpus)
             {
-                true => {
-                    Err("isolated CPUs get no load balancing, so unpinned workers would all stay \
-                             on one; try: --set placement=spread"
-                        .into())
-                }
-                false => Ok(Pinning::Unpinned),
+                Err("isolated CPUs get no load balancing, so unpinned workers would all stay \
+                         on one; try: --set placement=spread"
+                    .into())
+            } else {
+                Ok(Pinning::Unpinned)
             };
         }
         if let Some(reason) = &self.host.cannot_pin {
@@ -136,7 +135,8 @@ fn pair_up(cpus: &[Cpu], placement: Placement) -> Vec<[CpuId; 2]> {
     if placement == Placement::SameCpu {
         return cpus.iter().map(|cpu| [cpu.id; 2]).collect();
     }
-    let (mut free, mut lanes) = (std::collections::VecDeque::from_iter(cpus), Vec::new());
+    let mut free = std::collections::VecDeque::from_iter(cpus);
+    let mut lanes = Vec::new();
     while let Some(first) = free.pop_front() {
         let partner = free.iter().position(|cpu| relation(first, cpu) == Some(placement));
         lanes.extend(partner.and_then(|at| free.remove(at)).map(|second| [first.id, second.id]));
@@ -161,8 +161,8 @@ pub(super) mod tests {
         let cores = nodes * caches_per_node * cores_per_cache;
         let cpu = |id| {
             let domain = |size: usize| Some(CpuGroup(CpuId(id % cores / size * size)));
-            let (cache, node) =
-                (domain(cores_per_cache), domain(cores_per_cache * caches_per_node));
+            let cache = domain(cores_per_cache);
+            let node = domain(cores_per_cache * caches_per_node);
             Cpu { id: CpuId(id), core: domain(1), cache, node, capacity: None }
         };
         let mut host = Host::default();

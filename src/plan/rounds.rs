@@ -127,9 +127,9 @@ mod tests {
         for number in 0..1000 {
             let mut round = schedule.round(number);
             shares.ration(&mut round);
-            round.iter().for_each(|trial| {
-                shares.charge(trial.case, Duration::from_millis([1, 1, 10][trial.case]))
-            });
+            for trial in round.iter() {
+                shares.charge(trial.case, Duration::from_millis([1, 1, 10][trial.case]));
+            }
             assert!(number != 99 || shares.rounds == [100, 100, 24]);
         }
         assert_eq!(shares.rounds, [1000, 1000, 110]);

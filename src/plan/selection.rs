@@ -133,7 +133,8 @@ impl Selection {
     /// Every case that any of the machines would choose, whether or not it can run.
     pub fn cases(&self, machines: &[UsableCpus<'_>]) -> Result<Vec<CaseId>, String> {
         self.check()?;
-        let (mut cases, mut keys) = (Vec::new(), Vec::new());
+        let mut cases = Vec::new();
+        let mut keys = Vec::new();
         let fits: Vec<Fit> = machines.iter().map(|usable| usable.fit()).collect();
         for scenario in self.scenarios() {
             for (usable, fit) in machines.iter().zip(&fits) {

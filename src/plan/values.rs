@@ -72,8 +72,8 @@ impl Range {
     fn parse(item: &str, unit: Option<Duration>) -> Option<Self> {
         let number = |text: &str| {
             text.parse().ok().or_else(|| {
-                let (time, unit) =
-                    (humantime::parse_duration(text).ok()?.as_nanos(), unit?.as_nanos());
+                let time = humantime::parse_duration(text).ok()?.as_nanos();
+                let unit = unit?.as_nanos();
                 usize::try_from(time / unit).ok().filter(|_| time % unit == 0)
             })
         };

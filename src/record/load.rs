@@ -38,7 +38,8 @@ fn load_one(path: &Path, tally: &mut Tally) -> Result<Loaded> {
         for name in results {
             loaded.runs.extend(read_file(&path.join(name), tally)?);
         }
-        (loaded.is_directory, loaded.passed_over) = (true, passed_over);
+        loaded.is_directory = true;
+        loaded.passed_over = passed_over;
     } else {
         loaded.runs = read_file(path, tally)?;
     }

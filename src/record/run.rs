@@ -103,7 +103,9 @@ pub struct Run {
 
 impl Run {
     pub fn new(mut header: Header) -> Result<Self, String> {
-        header.variants.iter_mut().for_each(|variant| first_release::mend(&mut variant.machine));
+        for variant in header.variants.iter_mut() {
+            first_release::mend(&mut variant.machine);
+        }
         let places: HashMap<_, _> =
             header.variants.iter().map(|variant| variant.name.clone()).zip(0..).collect();
         if places.is_empty() || places.len() < header.variants.len() {

@@ -163,7 +163,8 @@ impl Scrubber {
         for name in &secrets.names {
             let lower = text.to_ascii_lowercase();
             for (at, _) in lower.rmatch_indices(name) {
-                let (end, is_letter) = (at + name.len(), |c: char| c.is_ascii_alphabetic());
+                let end = at + name.len();
+                let is_letter = |c: char| c.is_ascii_alphabetic();
                 if !lower[..at].ends_with(is_letter) && !lower[end..].starts_with(is_letter) {
                     text.replace_range(at..end, HIDDEN);
                 }

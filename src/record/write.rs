@@ -169,7 +169,8 @@ impl Writer {
             bail!("{name} was deleted during the run, and cannot be made again\n  {REMEDY}");
         };
         self.file.rewind().and_then(|()| io::copy(&mut self.file, &mut copy))?;
-        (self.file, self.path) = (copy, path);
+        self.file = copy;
+        self.path = path;
         bail!(
             "{name} was deleted during the run, which ends here\n  try: running again, and leaving the file alone"
         )

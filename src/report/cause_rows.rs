@@ -36,11 +36,13 @@ pub enum CallRow<'a> {
 }
 
 pub fn of<'s>(subject: Subject<'s, '_>) -> (Vec<ProfileRow<'s>>, Vec<CallRow<'s>>) {
-    let (mut profile, mut calls) = (Vec::new(), Vec::new());
+    let mut profile = Vec::new();
+    let mut calls = Vec::new();
     match subject {
         Subject::Summary(summary) => {
             for side in summary.sides() {
-                let (case, source) = (side.case, &*side.group.name);
+                let case = side.case;
+                let source = &*side.group.name;
                 let functions =
                     Profile::of(side).into_iter().flat_map(|found| found.rows(Grouping::Function));
                 profile.extend(functions.map(|(symbol, ns)| ProfileRow::Report {
@@ -60,12 +62,14 @@ pub fn of<'s>(subject: Subject<'s, '_>) -> (Vec<ProfileRow<'s>>, Vec<CallRow<'s>
         }
         Subject::Comparison(comparison) => {
             for (contrast, sides) in comparison.sides() {
-                let (case, new_name) = (sides[1].case, &*contrast.new.name);
+                let case = sides[1].case;
+                let new_name = &*contrast.new.name;
                 let functions = Difference::of(contrast, sides)
                     .into_iter()
                     .flat_map(|found| found.rows(Grouping::Function));
                 profile.extend(functions.map(|row| {
-                    let (base, new) = (tidy(row.base), tidy(row.new));
+                    let base = tidy(row.base);
+                    let new = tidy(row.new);
                     ProfileRow::Comparison {
                         case,
                         symbol: row.name,

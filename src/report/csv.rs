@@ -20,7 +20,8 @@ pub fn render(subject: Subject<'_, '_>) -> Result<Vec<u8>> {
 fn write(rows: impl IntoIterator<Item = impl Serialize>) -> Result<Vec<u8>> {
     let mut raw = csv::Writer::from_writer(Vec::new());
     rows.into_iter().try_for_each(|row| raw.serialize(row))?;
-    let (raw, mut safe) = (raw.into_inner()?, csv::Writer::from_writer(Vec::new()));
+    let raw = raw.into_inner()?;
+    let mut safe = csv::Writer::from_writer(Vec::new());
     for record in csv::ReaderBuilder::new().has_headers(false).from_reader(&raw[..]).records() {
         safe.write_record(record?.iter().map(defuse))?;
     }

@@ -30,7 +30,8 @@ pub fn svg(flame: &Flame) -> String {
 
 /// Gives the lowest edge of what it has drawn.
 fn draw(boxes: &mut String, name: &str, flame: &Flame, [mut x, y]: [f64; 2], scale: f64) -> f64 {
-    let (width, new) = (flame.width * scale, flame.costs[1].unwrap_or(0.0));
+    let width = flame.width * scale;
+    let new = flame.costs[1].unwrap_or(0.0);
     if !(NARROWEST..=2.0 * WIDTH).contains(&width) {
         return y;
     }

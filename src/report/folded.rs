@@ -18,10 +18,9 @@ pub fn render(subject: Subject<'_, '_>) -> Result<String> {
             for (side, profile) in
                 summary.sides().filter_map(|side| Some((side, Profile::of(side)?)))
             {
-                profile
-                    .stacks()
-                    .into_iter()
-                    .for_each(|(stack, ns)| line(&side.group.name, side, stack, &[ns]));
+                for (stack, ns) in profile.stacks() {
+                    line(&side.group.name, side, stack, &[ns]);
+                }
             }
         }
         Subject::Comparison(comparison) => {
@@ -29,7 +28,9 @@ pub fn render(subject: Subject<'_, '_>) -> Result<String> {
                 let stacks = Difference::of(contrast, sides)
                     .into_iter()
                     .flat_map(|difference| difference.stacks());
-                stacks.for_each(|(stack, both)| line(&contrast.new.name, sides[1], stack, &both));
+                for (stack, both) in stacks {
+                    line(&contrast.new.name, sides[1], stack, &both);
+                }
             }
         }
     }

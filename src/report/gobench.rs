@@ -42,7 +42,9 @@ pub fn render(subject: Subject<'_, '_>) -> String {
         let variant = &group.first().variant.name;
         let suffix = if groups.len() > 1 { &group.name } else { variant };
         let suffix = (groups.len() > 1 || variant != SOLE_VARIANT).then_some(suffix);
-        group.sources.iter().for_each(|&source| write_trials(&mut text, source, suffix));
+        for &source in group.sources.iter() {
+            write_trials(&mut text, source, suffix);
+        }
     }
     text
 }

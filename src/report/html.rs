@@ -93,7 +93,8 @@ fn render_table(table: &Table) -> String {
         format!("<figure><table>\n<thead><tr>{}</tr></thead>\n<tbody>\n", cells(&table.titles));
     for section in &table.sections {
         if !section.caption.is_empty() {
-            let (span, caption) = (table.titles.len(), escape(&section.caption));
+            let span = table.titles.len();
+            let caption = escape(&section.caption);
             html += &format!("<tr class=\"caption\"><th colspan=\"{span}\">{caption}</th></tr>\n");
         }
         for row in &section.rows {

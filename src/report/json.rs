@@ -58,9 +58,10 @@ pub fn render(subject: Subject<'_, '_>) -> Result<String> {
     // JSON lets some characters through that a terminal obeys.
     let mut safe = String::with_capacity(json.len() + 1);
     for c in json.chars() {
-        match c < '\u{7f}' || printable(&c.to_string()).starts_with(c) {
-            true => safe.push(c),
-            false => safe += &format!("\\u{:04x}", u32::from(c)),
+        if c < '\u{7f}' || printable(&c.to_string()).starts_with(c) {
+            safe.push(c)
+        } else {
+            safe += &format!("\\u{:04x}", u32::from(c))
         }
     }
     Ok(safe + "\n")

@@ -31,7 +31,8 @@ pub fn of_summary<'a, Params>(
     params: fn(BTreeMap<&'a str, &'a str>) -> Params,
 ) -> impl Iterator<Item = SummaryRow<'a, Params>> {
     summary.entries.iter().flat_map(move |entry| {
-        let (case, group) = (entry.case, &summary.groups[entry.group]);
+        let case = entry.case;
+        let group = &summary.groups[entry.group];
         entry.figures.iter().map(move |figure| SummaryRow {
             case,
             scenario: case.scenario(),

@@ -86,7 +86,8 @@ fn wrap(text: &str, first: &str, rest: &str) -> Vec<String> {
 }
 
 fn break_after_slashes(word: &str, width: usize) -> String {
-    let (mut broken, mut column) = (String::new(), 0);
+    let mut broken = String::new();
+    let mut column = 0;
     for piece in word.split_inclusive('/') {
         if column > 0 && column + piece.len() > width {
             broken.push(' ');
@@ -195,9 +196,12 @@ fn render_table(table: &Table) -> Vec<String> {
     for part in parts {
         let gap = if fits(&part, 2) { "  " } else { " " };
         let line = |cells: &[String]| {
-            let pad = |&column: &usize| match column < table.labels {
-                true => format!("{gap}{:<1$}", cell(&cells[column]), widths[column]),
-                false => format!("{gap}{:>1$}", cell(&cells[column]), widths[column]),
+            let pad = |&column: &usize| {
+                if column < table.labels {
+                    format!("{gap}{:<1$}", cell(&cells[column]), widths[column])
+                } else {
+                    format!("{gap}{:>1$}", cell(&cells[column]), widths[column])
+                }
             };
             let line: String = part.iter().map(pad).collect();
             if line.len() <= WIDTH { vec![line] } else { wrap(&line, "  ", "    ") }

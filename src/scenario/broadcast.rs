@@ -55,14 +55,17 @@ pub const SCENARIO: Scenario = Scenario {
 const WAKER: Slot = Slot(0);
 
 fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
-    let (waiters, wake, alarm) = (trial.get(WAITERS)?, trial.get(WAKE)?, Alarm::of(trial)?);
+    let waiters = trial.get(WAITERS)?;
+    let wake = trial.get(WAKE)?;
+    let alarm = Alarm::of(trial)?;
     // io_uring's way is a batch of wakes. The others wake all who sleep on one slot. They use two
     // slots in turn, so that a quick sleeper cannot take a slow one's wake.
     let shares_slots = wake == Wake::All && trial.primitive()? != Primitive::IoUringFutex;
     let slots: Vec<Slot> = (1..=if shares_slots { 2 } else { waiters }).map(Slot).collect();
     trial.need_descriptors(4 * waiters, 2)?;
     let set = W::create(slots.len() + 1, trial.layout()?)?;
-    let (have_run, finish) = (Shared::<AtomicUsize>::new(1)?, Finish::for_lanes(1)?);
+    let have_run = Shared::<AtomicUsize>::new(1)?;
+    let finish = Finish::for_lanes(1)?;
 
     let totals = trial.run(Position::crowd(1, waiters), |worker| {
         let mut turn = 0;

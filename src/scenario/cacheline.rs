@@ -40,7 +40,8 @@ fn run<S: Semaphores>(trial: &Trial<'_>) -> Result<Measurement> {
     }
     let set = S::create(2, trial.layout()?)?;
     check_layout(&set, trial)?;
-    let (alarm, finish) = (Alarm::of(trial)?, Finish::for_lanes(1)?);
+    let alarm = Alarm::of(trial)?;
+    let finish = Finish::for_lanes(1)?;
     Ok(match trial.get(PATH)? {
         Path::Uncontended => trial
             .run(Position::pairs(1), |worker| uncontended::wake_self(&set, worker))?

@@ -108,14 +108,15 @@ impl Session<'_> {
     /// Reads a result, sends the next statement and, like pgbench, at once
     /// tries for its result. The bound keeps a lucky client from starving the rest.
     fn advance(&mut self, index: usize, pace: &mut Pace) -> Result<()> {
-        let (client, socket) = (&mut self.clients[index], &self.sockets[index]);
+        let client = &mut self.clients[index];
+        let socket = &self.sockets[index];
         for _ in 0..=self.statements {
             if client.retired {
                 break;
             }
             let length = wire::read(socket, &mut [0; wire::MESSAGE], &mut self.work)?;
             client.received += length;
-            if length == 0 || client.received % wire::MESSAGE != 0 {
+            if length == 0 || !client.received.is_multiple_of(wire::MESSAGE) {
                 break;
             }
             if client.received == self.statements * wire::MESSAGE {
@@ -141,11 +142,14 @@ impl Session<'_> {
 }
 
 fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
-    let (clients, threads) = (trial.get(CLIENTS)?, trial.get(THREADS)?);
-    let (statements, transport) = (trial.get(STATEMENTS)?, trial.get(TRANSPORT)?);
+    let clients = trial.get(CLIENTS)?;
+    let threads = trial.get(THREADS)?;
+    let statements = trial.get(STATEMENTS)?;
+    let transport = trial.get(TRANSPORT)?;
     // Enough for the 99th percentile, and in a long trial for the 99.9th.
     let least_ops: u64 = if trial.duration < Duration::from_millis(200) { 100 } else { 1000 };
-    let (watch, effort) = (trial.get(WATCH)?, Effort::of(trial)?);
+    let watch = trial.get(WATCH)?;
+    let effort = Effort::of(trial)?;
     let parent_pipe = std::io::pipe().in_call("pipe")?;
     trial.need_descriptors(
         (if watch == Watch::Backend { 5 } else { 3 }) * clients + threads,
@@ -168,7 +172,8 @@ fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
                 worker,
             );
         }
-        let (index, own) = (worker.index, share(worker.index, threads, clients));
+        let index = worker.index;
+        let own = share(worker.index, threads, clients);
         let sockets =
             own.clone().map(|_| switchboard.connect(transport)).collect::<Result<Vec<_>>>()?;
         let mut set = M::watch(sockets.iter().map(AsFd::as_fd).collect())?;
@@ -177,7 +182,8 @@ fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
             let least_ops =
                 if pace.phase == Phase::Timed { least_ops.div_ceil(threads as u64) } else { 0 };
             let active = if pace.phase == Phase::Empty { 0 } else { own.len() };
-            let (log, work) = (latencies.log(index, pace), Work::default());
+            let log = latencies.log(index, pace);
+            let work = Work::default();
             Session {
                 sockets: &sockets,
                 clients: &mut states,

@@ -103,7 +103,9 @@ impl<W: WaitSet> Office<W> {
     /// Gives the number of requests that were done.
     fn keep_busy(&self, pace: &mut Pace, waiter: &mut W::Waiter<'_>) -> Result<u64> {
         let least = if pace.phase == Phase::Timed { LEAST_REQUESTS.into() } else { 0 };
-        let (count, mut sent, mut desk) = (self.desks.len(), self.desks.len() as u64, 0);
+        let count = self.desks.len();
+        let mut sent = self.desks.len() as u64;
+        let mut desk = 0;
         let after = |desk: usize| if desk + 1 == count { 0 } else { desk + 1 };
         (0..count).try_for_each(|desk| self.hand_to(desk, pace.now()))?;
         loop {
@@ -116,7 +118,8 @@ impl<W: WaitSet> Office<W> {
                 desk = after(desk);
             }
             self.hand_to(desk, now)?;
-            (sent, desk) = (sent + 1, after(desk));
+            sent += 1;
+            desk = after(desk);
         }
     }
 
@@ -185,9 +188,11 @@ impl<W: WaitSet> Office<W> {
     }
 
     fn serve(&self, own: usize, pace: &mut Pace, waiter: &mut W::Waiter<'_>) -> Result<Work> {
-        let (mut wakeups, mut requests) =
-            (self.wakeups.log(own, pace), self.requests.log(own, pace));
-        let (desk, mut work, mut is_empty) = (&self.desks[own].0, Work::default(), true);
+        let mut wakeups = self.wakeups.log(own, pace);
+        let mut requests = self.requests.log(own, pace);
+        let desk = &self.desks[own].0;
+        let mut work = Work::default();
+        let mut is_empty = true;
         for request in (own as u64..).step_by(self.desks.len()) {
             if is_empty {
                 self.alarm.wait(&self.set, waiter)?;
@@ -211,10 +216,11 @@ impl<W: WaitSet> Office<W> {
 }
 
 fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
-    let (waiters, gap) = (trial.get(WAITERS)?, trial.get(RATE)?.map(|rate| 1e9 / rate as f64));
+    let waiters = trial.get(WAITERS)?;
+    let gap = trial.get(RATE)?.map(|rate| 1e9 / rate as f64);
     let least = Duration::from_nanos(gap.unwrap_or(0.0) as u64) * LEAST_REQUESTS;
-    let (trial, positions) =
-        (&trial.lasting(trial.duration.max(least.min(MOST_STRETCH))), Position::crowd(1, waiters));
+    let trial = &trial.lasting(trial.duration.max(least.min(MOST_STRETCH)));
+    let positions = Position::crowd(1, waiters);
     let office = Office {
         set: W::create(waiters + 1, trial.layout()?)?,
         desks: Shared::new(waiters)?,

@@ -80,9 +80,10 @@ impl Funnel {
             let mut sent = 0;
             worker.measure(|pace| {
                 while !funnel.finish[0].is_declared(pace) {
-                    match sent <= funnel.allowed[own].0.load(Relaxed) {
-                        true => wake(own).map(|()| sent += 1)?,
-                        false => std::thread::yield_now(),
+                    if sent <= funnel.allowed[own].0.load(Relaxed) {
+                        wake(own).map(|()| sent += 1)?
+                    } else {
+                        std::thread::yield_now()
                     }
                 }
                 Ok(Work::default())
@@ -96,7 +97,8 @@ impl Funnel {
 }
 
 fn descriptors<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
-    let (wakers, layout) = (trial.get(WAKERS)?, trial.layout()?);
+    let wakers = trial.get(WAKERS)?;
+    let layout = trial.layout()?;
     limits::need_descriptors(2 * wakers)?;
     let sources = (0..wakers).map(|_| WakeFd::new(layout.channel)).collect::<Result<Vec<_>>>()?;
     let waiter = |funnel: &Funnel, worker: &mut Worker<'_>| {
@@ -123,7 +125,8 @@ fn descriptors<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
 fn one_slot<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
     let set = W::create(1, trial.layout()?)?;
     let waiter = |funnel: &Funnel, worker: &mut Worker<'_>| {
-        let (mut waiter, mut turns) = (set.attach(Slot(0))?, (0..funnel.allowed.len()).cycle());
+        let mut waiter = set.attach(Slot(0))?;
+        let mut turns = (0..funnel.allowed.len()).cycle();
         funnel.collect(worker, || {
             set.wait(&mut waiter)?;
             funnel.allow(turns.next().unwrap_or_default());

@@ -57,12 +57,14 @@ pub const SCENARIO: Scenario = Scenario {
 };
 
 fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
-    let (waiters, channel) = (trial.get(WAITERS)?, trial.get(CHANNEL)?);
+    let waiters = trial.get(WAITERS)?;
+    let channel = trial.get(CHANNEL)?;
     trial.need_descriptors(waiters, 1)?;
-    let (event, taken, finish) =
-        (WakeFd::new(channel)?, WakeFd::new(channel)?, Finish::for_lanes(1)?);
-    let (left, is_exclusive) =
-        (Shared::<AtomicUsize>::new(1)?, trial.get_if_present(EXCLUSIVE)? == Some(Exclusive::On));
+    let event = WakeFd::new(channel)?;
+    let taken = WakeFd::new(channel)?;
+    let finish = Finish::for_lanes(1)?;
+    let left = Shared::<AtomicUsize>::new(1)?;
+    let is_exclusive = trial.get_if_present(EXCLUSIVE)? == Some(Exclusive::On);
     // The dismissal is one event, which stays until the last waiter has seen it. One for each would
     // wake the whole herd each time. An exclusive event wakes only one, who passes it on.
     let leave = || -> Result<()> {
@@ -107,9 +109,11 @@ fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
 
 /// Where the wait itself takes the event, as a blocking `read` does.
 fn on_one_slot<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
-    let (waiters, [event, taken]) = (trial.get(WAITERS)?, [Slot(0), Slot(1)]);
+    let waiters = trial.get(WAITERS)?;
+    let [event, taken] = [Slot(0), Slot(1)];
     trial.need_descriptors(waiters, 1)?;
-    let (set, finish) = (W::create(2, trial.layout()?)?, Finish::for_lanes(1)?);
+    let set = W::create(2, trial.layout()?)?;
+    let finish = Finish::for_lanes(1)?;
     let totals = trial.run(Position::crowd(1, waiters), |worker| {
         let role = worker.position.role;
         let (own, other) = if role == Role::Leader { (taken, event) } else { (event, taken) };

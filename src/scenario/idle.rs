@@ -53,7 +53,8 @@ pub const SCENARIO: Scenario = Scenario {
 fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
     let partner = WakeFd::new(trial.get(CHANNEL)?)?;
     let own = Descriptors::open(trial, trial.get(READY)?)?;
-    let (per_wait, alarm) = (trial.get(LIFETIME)? == Lifetime::PerWait, Alarm::of(trial)?);
+    let per_wait = trial.get(LIFETIME)? == Lifetime::PerWait;
+    let alarm = Alarm::of(trial)?;
     let wait = |set: &mut M::Set<'_>| {
         if per_wait {
             M::renew(set)?;

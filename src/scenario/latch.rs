@@ -89,28 +89,31 @@ struct Backend<'a, 'trial> {
 
 impl Sleeper for Backend<'_, '_> {
     fn run(self, mut sleep: impl Sleep) -> Result<()> {
-        let (index, position) = (self.worker.index, self.worker.position);
-        let (own, partner) = (&self.latches[index].0, &self.latches[index ^ 1].0);
+        let index = self.worker.index;
+        let position = self.worker.position;
+        let own = &self.latches[index].0;
+        let partner = &self.latches[index ^ 1].0;
         own.owner.store(Pid::this().as_raw(), Relaxed);
         self.worker.measure(|pace| {
             let signal = || latch::signal(Pid::from_raw(partner.owner.load(Relaxed)));
-            let (wake, wait) = (
-                || partner.latch.set(signal),
-                || own.latch.wait_and_reset(|| self.alarm.sleep(&mut sleep)),
-            );
+            let wake = || partner.latch.set(signal);
+            let wait = || own.latch.wait_and_reset(|| self.alarm.sleep(&mut sleep));
             round_trip::play(position.role, pace, &self.finish[position.lane], wake, wait)
         })
     }
 }
 
 fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
-    let (pairs, parent) = (trial.get(PAIRS)?, trial.get(PARENT)?);
+    let pairs = trial.get(PAIRS)?;
+    let parent = trial.get(PARENT)?;
     let has_self_pipe = match trial.get(SIGNAL)? {
         Signal::Default => trial.primitive()? == Primitive::Poll,
         signal => signal == Signal::SelfPipe,
     };
-    let (latches, finish) = (Shared::new(2 * pairs)?, Finish::for_lanes(pairs)?);
-    let (shared_pipe, alarm) = (io::pipe().in_call("pipe")?, Alarm::of(trial)?);
+    let latches = Shared::new(2 * pairs)?;
+    let finish = Finish::for_lanes(pairs)?;
+    let shared_pipe = io::pipe().in_call("pipe")?;
+    let alarm = Alarm::of(trial)?;
     let totals = trial.run(Position::pairs(pairs), |worker| {
         let own_pipe = io::pipe().in_call("pipe")?;
         let watch = match parent {
@@ -120,9 +123,10 @@ fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
             Parent::Process => ParentWatch::Process,
         };
         let backend = Backend { latches: &latches, alarm: &alarm, finish: &finish, worker };
-        match has_self_pipe {
-            true => latch::with_self_pipe_sleep::<M>(watch, backend),
-            false => latch::with_native_sleep::<M>(watch, backend),
+        if has_self_pipe {
+            latch::with_self_pipe_sleep::<M>(watch, backend)
+        } else {
+            latch::with_native_sleep::<M>(watch, backend)
         }
     })?;
     Ok(alarm.add_expiries(&totals, totals.blocking(pairs)))

@@ -90,7 +90,8 @@ fn guard(version: &AtomicU64, mode: Mode, hold: impl FnOnce()) -> Result<()> {
 }
 
 fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
-    let (clients, shared) = (trial.get(CLIENTS)?, trial.get(SHARED)?);
+    let clients = trial.get(CLIENTS)?;
+    let shared = trial.get(SHARED)?;
     let hold = trial.need_to_time(trial.get(HOLD)?)?;
     let think = trial.need_to_time(trial.get(THINK)?)?;
     let trial = &trial.lasting(trial.duration.max(LEAST_OPS * (hold + think)));
@@ -139,7 +140,8 @@ mod tests {
     #[test]
     fn overlapping_holders_are_caught_unless_both_are_shared() {
         let overlap = |outer, inner| {
-            let (version, mut inside) = (AtomicU64::new(0), Ok(()));
+            let version = AtomicU64::new(0);
+            let mut inside = Ok(());
             guard(&version, outer, || inside = guard(&version, inner, || ())).and(inside)
         };
         assert!(overlap(Mode::Shared, Mode::Shared).is_ok());

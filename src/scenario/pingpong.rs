@@ -41,7 +41,8 @@ pub const SCENARIO: Scenario = Scenario {
 fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
     let pairs = trial.get(PAIRS)?;
     let set = W::create(2 * pairs, trial.layout()?)?;
-    let (alarm, finish) = (Alarm::of(trial)?, Finish::for_lanes(pairs)?);
+    let alarm = Alarm::of(trial)?;
+    let finish = Finish::for_lanes(pairs)?;
     let totals = trial
         .run(Position::pairs(pairs), |worker| round_trip::through(&set, &alarm, &finish, worker))?;
     Ok(alarm.add_expiries(&totals, totals.blocking(pairs)))

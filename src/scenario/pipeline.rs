@@ -46,7 +46,8 @@ pub const SCENARIO: Scenario = Scenario {
 };
 
 fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
-    let (statements, read) = (trial.get(STATEMENTS)?, trial.get(READ)?);
+    let statements = trial.get(STATEMENTS)?;
+    let read = trial.get(READ)?;
     let [client, server] = Socket::pair(trial.get(TRANSPORT)?)?;
     let totals = trial.run(Position::pairs(1), |worker| {
         if worker.position.role == Role::Follower {

@@ -45,21 +45,25 @@ fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
         || Error::Unavailable("a timer needs a timeout; try: --set timeout=1ms".into());
     let timeout = Alarm::of(trial)?.timeout.ok_or_else(no_timeout)?;
     let least = (PATIENCE.div_duration_f64(timeout) as u64).clamp(2, 100);
-    let (set, latencies) =
-        (W::create(1, trial.layout()?)?, Latencies::new(trial, 1, &Position::alone())?);
+    let set = W::create(1, trial.layout()?)?;
+    let latencies = Latencies::new(trial, 1, &Position::alone())?;
     let totals = trial.run(Position::alone(), |worker| {
         let mut waiter = set.attach(Slot(0))?;
         worker.measure(|pace| {
             let least = if pace.phase == Phase::Timed { least } else { 0 };
-            let (mut log, mut ops, mut began) = (latencies.log(0, pace), 0, pace.now());
+            let mut log = latencies.log(0, pace);
+            let mut ops = 0;
+            let mut began = pace.now();
             while !pace.is_past(began) || ops < least {
-                let (waited, ended) = (set.wait_for(&mut waiter, timeout)?, pace.now());
+                let waited = set.wait_for(&mut waiter, timeout)?;
+                let ended = pace.now();
                 let late = (ended - began + trial.clock().resolution)
                     .checked_sub(timeout)
                     .filter(|_| waited == Waited::Expired);
                 late.ok_or_else(|| Error::Disturbed("a wait ended before its timeout".into()))?;
                 log.record((ended - began).saturating_sub(timeout));
-                (ops, began) = (ops + 1, ended);
+                ops += 1;
+                began = ended;
             }
             Ok(Work { ops, waits: ops, ..Work::default() })
         })

@@ -150,7 +150,8 @@ impl<W: WaitSet> Rig<W> {
             _ => 10,
         };
         let mut log = (pass != Pass::Costs).then(|| self.latencies.log(0, pace));
-        let (mut work, mut logged) = (Work::default(), 0);
+        let mut work = Work::default();
+        let mut logged = 0;
         self.await_waiter();
         loop {
             let now = pace.now();
@@ -175,7 +176,8 @@ impl<W: WaitSet> Rig<W> {
 }
 
 fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
-    let (positions, clock) = (Position::pairs(1), trial.clock());
+    let positions = Position::pairs(1);
+    let clock = trial.clock();
     let rig = Rig {
         set: W::create(1, trial.layout()?)?,
         alarm: Alarm::of(trial)?,

@@ -13,7 +13,8 @@ pub fn depth(samples: usize, risk: f64) -> usize {
 /// Also how much of the way to the next depth the risk would allow.
 fn depth_and_slack(samples: usize, risk: f64) -> (usize, f64) {
     // A binomial tail, by logarithms because 2^-n underflows.
-    let (mut log_term, mut tail) = (-(samples as f64) * LN_2, 0.0);
+    let mut log_term = -(samples as f64) * LN_2;
+    let mut tail = 0.0;
     for below in 0..samples / 2 {
         let term = log_term.exp();
         if 2.0 * (tail + term) > risk {

@@ -25,9 +25,12 @@ mod tests {
         for samples in 1..=2000 {
             let depth = median::depth(samples, risk_at(samples));
             let from = |above: usize| alive.get(above).copied().unwrap_or(0.0) / 2.0;
-            let next = |above: usize| match above.min(samples - above) < depth {
-                true => 0.0,
-                false => from(above) + above.checked_sub(1).map_or(0.0, from),
+            let next = |above: usize| {
+                if above.min(samples - above) < depth {
+                    0.0
+                } else {
+                    from(above) + above.checked_sub(1).map_or(0.0, from)
+                }
             };
             alive = (0..=samples).map(next).collect();
         }

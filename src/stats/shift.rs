@@ -10,7 +10,8 @@ const MOST_EXACT: usize = 2500;
 /// As [`super::median::depth`], among the `m * n` differences.
 pub fn depth(m: usize, n: usize, risk: f64) -> usize {
     if m * n > MOST_EXACT {
-        let (pairs, z) = ((m * n) as f64, normal::deviations(risk));
+        let pairs = (m * n) as f64;
+        let z = normal::deviations(risk);
         return (pairs / 2.0 + 0.5 - z * (pairs * (m + n + 1) as f64 / 12.0).sqrt()) as usize;
     }
     // The orderings with u inversions are the coefficient of q^u in a Gaussian binomial.
@@ -18,10 +19,15 @@ pub fn depth(m: usize, n: usize, risk: f64) -> usize {
     orderings[0] = 1;
     for step in 1..=m.min(n) {
         let wide = m.max(n) + step;
-        (wide..=m * n).rev().for_each(|u| orderings[u] -= orderings[u - wide]);
-        (step..=m * n).for_each(|u| orderings[u] += orderings[u - step]);
+        for u in (wide..=m * n).rev() {
+            orderings[u] -= orderings[u - wide];
+        }
+        for u in step..=m * n {
+            orderings[u] += orderings[u - step];
+        }
     }
-    let (allowed, mut tail) = (orderings.iter().sum::<i128>() as f64 * risk / 2.0, 0);
+    let allowed = orderings.iter().sum::<i128>() as f64 * risk / 2.0;
+    let mut tail = 0;
     let fits = |count: &&i128| {
         tail += **count;
         tail as f64 <= allowed
@@ -36,10 +42,14 @@ pub fn least_samples(risk: f64) -> usize {
 
 /// The difference with `rank` others below it, found without listing them all.
 fn difference(base: &[f64], new: &[f64], rank: usize) -> f64 {
-    let (mut low, mut high) = (new[0] - base[base.len() - 1], new[new.len() - 1] - base[0]);
+    let mut low = new[0] - base[base.len() - 1];
+    let mut high = new[new.len() - 1] - base[0];
     while low < high {
         let guess = Some(low.midpoint(high)).filter(|&guess| guess < high).unwrap_or(low);
-        let (mut at_most, mut under, mut over, mut edge) = (0, low, high, 0);
+        let mut at_most = 0;
+        let mut under = low;
+        let mut over = high;
+        let mut edge = 0;
         for value in new {
             while edge < base.len() && value - base[edge] > guess {
                 edge += 1;
@@ -54,7 +64,8 @@ fn difference(base: &[f64], new: &[f64], rank: usize) -> f64 {
 }
 
 pub fn estimate(base: &Sorted, new: &Sorted, risk: f64) -> Estimate {
-    let (pairs, at) = (base.len() * new.len(), |rank| difference(base, new, rank));
+    let pairs = base.len() * new.len();
+    let at = |rank| difference(base, new, rank);
     let ends = |skip: usize| Interval { low: at(skip), high: at(pairs - 1 - skip) };
     Estimate {
         value: at((pairs - 1) / 2).midpoint(at(pairs / 2)),

@@ -33,7 +33,10 @@ pub fn estimate(pairs: &[[Effort; 2]], risk: f64) -> Option<Estimate> {
         return None;
     }
     // At a ratio of `ratio + x`, a pair's difference is `rest - x * weight`. The rests add up to zero.
-    let (mut weights, mut weight_squares, mut rest_squares, mut products) = (0.0, 0.0, 0.0, 0.0);
+    let mut weights = 0.0;
+    let mut weight_squares = 0.0;
+    let mut rest_squares = 0.0;
+    let mut products = 0.0;
     for [base, new] in pairs {
         let rest = (new.time - new_cost * new.ops) - (base.time - base_cost * base.ops);
         let weight = base_cost * new.ops;

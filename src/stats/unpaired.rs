@@ -10,9 +10,10 @@ use super::{Estimate, Interval, Sorted, median, shift};
 const LEAST_DEPTH: usize = 2;
 
 pub fn estimate(base: &Sorted, new: &Sorted, risk: f64) -> Estimate {
-    match median::depth(base.len().min(new.len()), risk) >= LEAST_DEPTH {
-        true => median::estimate(new, risk).minus(median::estimate(base, risk)),
-        false => of_few(base, new, risk),
+    if median::depth(base.len().min(new.len()), risk) >= LEAST_DEPTH {
+        median::estimate(new, risk).minus(median::estimate(base, risk))
+    } else {
+        of_few(base, new, risk)
     }
 }
 

@@ -60,7 +60,8 @@ mod tests {
 
     /// A run has luck of its own, and a neighbour that comes and goes and costs 35%.
     fn run(dice: &mut fastrand::Rng, slowdown: f64) -> Estimate {
-        let (luck, mut is_disturbed) = (0.01 * Shape::Normal.draw(dice), dice.bool());
+        let luck = 0.01 * Shape::Normal.draw(dice);
+        let mut is_disturbed = dice.bool();
         let value = |_| {
             is_disturbed ^= dice.f64() < 0.02;
             slowdown + luck + 0.01 * Shape::Skewed.draw(dice) + if is_disturbed { 0.3 } else { 0.0 }

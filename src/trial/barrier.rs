@@ -42,7 +42,8 @@ impl Barrier {
             when_full();
             return Ok(clock::now());
         };
-        let (state, mut writer) = (&self.state[0], writer);
+        let state = &self.state[0];
+        let mut writer = writer;
         if state.arrived.fetch_add(1, AcqRel) + 1 == self.workers {
             when_full();
             state.opened.store(clock::now().0, Release);
@@ -52,5 +53,26 @@ impl Barrier {
             retry_eintr(|| poll(&mut open, PollTimeout::NONE)).in_call("poll")?;
         }
         Ok(Timestamp(state.opened.load(Acquire)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_opens_once_all_have_come_and_tells_each_the_same_time() {
+        let barrier = Barrier::new(5).unwrap();
+        let [arrived, openings] = [0, 0].map(AtomicUsize::new);
+        let pass = || {
+            arrived.fetch_add(1, AcqRel);
+            let opened = barrier.pass(|| _ = openings.fetch_add(1, AcqRel)).unwrap();
+            (opened, arrived.load(Acquire))
+        };
+        let seen = std::thread::scope(|scope| {
+            [(); 5].map(|()| scope.spawn(pass)).map(|one| one.join().unwrap())
+        });
+        assert_eq!(seen, [(seen[0].0, 5); 5]);
+        assert_eq!(openings.into_inner(), 1);
     }
 }

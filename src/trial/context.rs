@@ -114,8 +114,8 @@ impl<'a> Trial<'a> {
         layout.sets = self.get_if_present(SETS)?.unwrap_or_default();
         layout.scope = self.get_if_present(SCOPE)?.unwrap_or_default();
         layout.trigger = self.get(TRIGGER)?;
-        let (is_private, has_processes) =
-            (layout.scope == Scope::Private, self.workers()? == Workers::Processes);
+        let is_private = layout.scope == Scope::Private;
+        let has_processes = self.workers()? == Workers::Processes;
         let reason = match layout.channel {
             _ if is_private && has_processes => {
                 "a private futex cannot reach another process; try: --set workers=threads"
@@ -169,9 +169,10 @@ impl<'a> Trial<'a> {
     /// Fails if the clock is too coarse to tell when this much time has passed.
     pub fn need_to_time(&self, time: Duration) -> Result<Duration> {
         let step = self.clock().resolution;
-        match time.is_zero() || time >= LEAST_CLOCK_STEPS * step {
-            true => Ok(time),
-            false => Err(Error::Unavailable(coarse_clock(step))),
+        if time.is_zero() || time >= LEAST_CLOCK_STEPS * step {
+            Ok(time)
+        } else {
+            Err(Error::Unavailable(coarse_clock(step)))
         }
     }
 
@@ -230,7 +231,8 @@ impl<'a> Trial<'a> {
         if positions.len() == 1 && !suits_one {
             return Err(Error::Unavailable(format!("a lone worker cannot be placed {placement}")));
         }
-        let (kind, count) = (self.workers()?, positions.len());
+        let kind = self.workers()?;
+        let count = positions.len();
         let cpus = self.cpus_for(&positions);
         let crew =
             Crew::new(&positions, cpus.clone(), self.duration_for(&positions), self.instrument)?;

@@ -51,7 +51,8 @@ impl Observer {
                 account: PhaseAccount::default(),
             }));
         }
-        let (span, wall_span) = (Default::default(), [SystemTime::UNIX_EPOCH; 2]);
+        let span = Default::default();
+        let wall_span = [SystemTime::UNIX_EPOCH; 2];
         let mut observer = Self { subjects, instrument, cpus, span, wall_span };
         observer.read_queueing(0);
         observer.read(0, |counters, _| counters.start())?;
@@ -73,9 +74,12 @@ impl Observer {
     }
 
     fn read(&mut self, edge: usize, count: fn(&mut Counters, &mut PhaseAccount)) -> Result<()> {
-        let (began, wall) = (clock::now(), SystemTime::now());
+        let began = clock::now();
+        let wall = SystemTime::now();
         for Subject { process, counters, account, .. } in &mut self.subjects {
-            counters.iter_mut().for_each(|counters| count(counters, account));
+            for counters in counters.iter_mut() {
+                count(counters, account);
+            }
             let nothing =
                 Usage { switches: Switches { total: 0, voluntary: Some(0) }, ..Usage::default() };
             let usage = process.map_or(Some(nothing), Usage::of);
@@ -84,7 +88,8 @@ impl Observer {
             })?;
         }
         let half = (clock::now() - began) / 2;
-        (self.span[edge], self.wall_span[edge]) = (began + half, wall + half);
+        self.span[edge] = began + half;
+        self.wall_span[edge] = wall + half;
         self.subjects[0].account.machine[edge] =
             MachineAccount::now(self.subjects.len(), self.instrument, &self.cpus);
         Ok(())

@@ -135,7 +135,9 @@ impl Pace {
     /// instructions, and a profile or a disassembly finds them by name.
     #[inline(never)]
     fn in_batches(&mut self, longest: u64, mut op: impl FnMut() -> Result<()>) -> Result<u64> {
-        let (mut ops, mut batch, mut began) = (0, 1, self.now());
+        let mut ops = 0;
+        let mut batch = 1;
+        let mut began = self.now();
         if self.may_miss && self.is_past(began) {
             return Ok(0);
         }
@@ -153,5 +155,40 @@ impl Pace {
             batch = if now - began < room { longest.min(2 * batch) } else { batch.div_ceil(2) };
             began = now;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_worker_that_comes_late_makes_one_op_unless_it_may_miss() {
+        for (phase, ops) in [(Phase::Timed, 1), (Phase::Empty, 0)] {
+            assert_eq!(Pace::new(phase, Timestamp(0)).repeat_blocking(|| Ok(())), Ok(ops));
+        }
+    }
+
+    #[test]
+    fn every_op_is_counted_and_the_loop_outlasts_its_deadline() {
+        let deadline = clock::now() + Duration::from_millis(3);
+        let mut pace = Pace::new(Phase::Timed, deadline);
+        let mut made = 0;
+        let counted = pace.repeat_blocking(|| {
+            made += 1;
+            Ok(())
+        });
+        assert_eq!(counted, Ok(made));
+        assert!(pace.latest >= deadline);
+        assert!(made <= LONGEST_BLOCKING_BATCH * (pace.clock_reads - 1));
+    }
+
+    #[test]
+    fn a_sleep_between_two_readings_is_a_pause() {
+        let mut pace = Pace::new(Phase::Timed, Timestamp(0));
+        std::thread::sleep(2 * LEAST_PAUSE);
+        pace.now();
+        assert_eq!(pace.pauses.count, 1);
+        assert!(Duration::from_nanos(pace.pauses.total_ns) >= 2 * LEAST_PAUSE);
     }
 }

@@ -263,3 +263,99 @@ impl Totals {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    use std::time::Duration;
+
+    use platform::usage::{Switches, Usage};
+
+    fn phase(
+        ops: u64,
+        span: [u64; 2],
+        cpu_ns: u64,
+        [sleeps, preemptions]: [u64; 2],
+    ) -> PhaseAccount {
+        let switches = Switches { total: sleeps + preemptions, voluntary: Some(sleeps) };
+        let before =
+            Usage { switches: Switches { total: 0, voluntary: Some(0) }, ..Usage::default() };
+        PhaseAccount {
+            work: Work { ops, waits: 100, ..Work::default() },
+            span: span.map(Timestamp),
+            usage: [before, Usage { cpu: Duration::from_nanos(cpu_ns), switches }],
+            ..PhaseAccount::default()
+        }
+    }
+
+    /// A leader that makes 100 ops in 50,000 ns, and a follower that waits for longer.
+    fn pair(kind: Workers) -> Totals {
+        let empty = Some(PhaseAccount { work: Work::default(), ..phase(0, [0, 10], 500, [1, 0]) });
+        let account = |timed| Account {
+            thread: None,
+            warm_up_ops: 7,
+            lifetime: Some(Duration::from_nanos(60_000)),
+            empty,
+            timed,
+        };
+        let accounts = vec![
+            account(phase(100, [1_000, 51_000], 30_500, [41, 60])),
+            account(phase(0, [0, 99_000], 10_500, [61, 40])),
+        ];
+        Totals::new(&Position::pairs(1), accounts, kind, CpuSet::default())
+    }
+
+    #[test]
+    fn the_empty_phase_is_taken_off_and_only_ops_are_timed() {
+        let measured = pair(Workers::Processes).blocking(1);
+        let expected = [
+            (Metric::NsPerOp, 500.0),
+            (Metric::OpsPerS, 2e6),
+            (Metric::CpuNsPerOp, 400.0),
+            (Metric::SwitchesPerOp, 2.0),
+            (Metric::VoluntarySwitchesPerOp, 1.0),
+            (Metric::InvoluntarySwitchesPerOp, 1.0),
+            (Metric::SleptFraction, 0.5),
+        ];
+        for (metric, value) in expected {
+            assert_eq!(measured.metrics.get(metric), Some(value), "{metric}");
+        }
+        assert_eq!(
+            (measured.ops, measured.warm_up_ops, measured.untimed_ns),
+            (100, 14, Some(10_000))
+        );
+    }
+
+    #[test]
+    fn ops_in_several_lanes_each_take_longer_than_their_rate_says() {
+        let metrics = pair(Workers::Processes).concurrent(4).metrics;
+        assert_eq!(
+            [Metric::NsPerOp, Metric::OpsPerS].map(|one| metrics.get(one)),
+            [Some(2000.0), Some(2e6)]
+        );
+    }
+
+    #[test]
+    fn one_role_pays_for_all_the_ops() {
+        let metrics = pair(Workers::Processes).only(Role::Follower).costs().metrics;
+        assert_eq!(metrics.get(Metric::CpuNsPerOp), Some(100.0));
+        assert_eq!(metrics.get(Metric::VoluntarySwitchesPerOp), Some(0.6));
+    }
+
+    #[test]
+    fn a_count_that_all_threads_share_is_taken_once_and_is_no_single_roles() {
+        let totals = Totals { switches_are_pooled: true, ..pair(Workers::Threads) };
+        assert_eq!(totals.switches(), Ok(100));
+        assert_eq!(totals.only(Role::Follower).switches(), Err(SWITCHES_OF_ALL));
+    }
+
+    #[test]
+    fn what_was_not_read_is_absent_and_never_zero() {
+        let measured = pair(Workers::Processes).blocking(1);
+        for metric in [Metric::SystemSwitchesPerOp, Metric::MigrationsPerOp] {
+            assert_eq!(measured.metrics.get(metric), None);
+            assert!(measured.absent.contains_key(metric.name()));
+        }
+    }
+}

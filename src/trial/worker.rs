@@ -66,7 +66,9 @@ impl Crew {
         duration: Duration,
         instrument: Option<Instrument>,
     ) -> Result<Self> {
-        let (resumed, size, starts) = (Arc::default(), positions.len(), Shared::new(PHASES.len())?);
+        let resumed = Arc::default();
+        let size = positions.len();
+        let starts = Shared::new(PHASES.len())?;
         signal_hook::flag::register(SIGCONT, Arc::clone(&resumed)).in_call("sigaction")?;
         let barriers = |count, size| (0..count).map(|_| Barrier::new(size)).collect::<Result<_>>();
         let leaders = positions.iter().filter(|position| position.role == Role::Leader).count();

@@ -24,9 +24,10 @@ fn calls_are_listed_by_name_for_both_sides() {
                 )
             })
             .collect();
-        match calls.is_empty() {
-            true => skip::lacks("the tracepoint needs root"),
-            false => assert_eq!(calls, ["epoll 0 1", "read 1 1", "write 1 1"]),
+        if calls.is_empty() {
+            skip::lacks("the tracepoint needs root")
+        } else {
+            assert_eq!(calls, ["epoll 0 1", "read 1 1", "write 1 1"])
         }
     });
 }
@@ -36,9 +37,10 @@ fn pinned_workers_never_migrate() {
     on(&["linux"], |sandbox| {
         let report =
             sandbox.measure("pingpong --primitive poll --set placement=same-cpu --rounds 2");
-        match report.rows("", "migrations_per_op").is_empty() {
-            true => assert_says(&report.caveats(), "migrations_per_op"),
-            false => report.assert_within("", "migrations_per_op", 0.0..=0.0),
+        if !std::path::Path::new("/proc/self/sched").exists() {
+            assert_says(&report.caveats(), "migrations_per_op")
+        } else {
+            report.assert_within("", "migrations_per_op", 0.0..=0.0)
         }
     });
 }

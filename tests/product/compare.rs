@@ -276,9 +276,9 @@ fn an_open_row_says_what_is_known_and_what_would_settle_it() {
     Synthetic { variants: &[("old", 1.0), ("new", 1.0)], noise: 0.1, ..Synthetic::USUAL }
         .write(&sandbox.path("run"));
     let text = sandbox.ok("waitbench compare --by variant run");
-    ["within +-", "the inconclusive rows need about"]
-        .iter()
-        .for_each(|phrase| assert_says(&text, phrase));
+    for phrase in ["within +-", "the inconclusive rows need about"] {
+        assert_says(&text, phrase);
+    }
 }
 
 #[test]
@@ -298,7 +298,9 @@ fn a_run_that_stopped_when_settled_gets_wider_intervals_and_its_own_threshold() 
 #[test]
 fn benchstat_gets_each_side_under_a_name_of_its_own() {
     let sandbox = Sandbox::new();
-    [("a", 1), ("b", 2)].into_iter().for_each(|(name, seed)| lone(seed).write(&sandbox.path(name)));
+    for (name, seed) in [("a", 1), ("b", 2)] {
+        lone(seed).write(&sandbox.path(name));
+    }
     let text = sandbox.ok("waitbench compare a b --format gobench");
     assert_eq!(
         ["/variant=base ", "/variant=new "].map(|name| text.matches(name).count()),

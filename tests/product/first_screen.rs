@@ -14,9 +14,9 @@ fn the_first_screen_has_every_primitive_and_what_voids_its_figures() {
     let html = sandbox.ok("waitbench report run.jsonl --format html");
     let picture = sandbox.ok("waitbench report run.jsonl --format svg");
     for text in [screen, html.split_once("<nav>").unwrap().0, &picture] {
-        ["Too few rounds", "sysv-sem", "condvar", "uncontended", "round trip"]
-            .iter()
-            .for_each(|phrase| assert_says(text, phrase));
+        for phrase in ["Too few rounds", "sysv-sem", "condvar", "uncontended", "round trip"] {
+            assert_says(text, phrase);
+        }
     }
     let height = roxmltree::Document::parse(&picture)
         .unwrap()

@@ -40,9 +40,9 @@ fn two_kernels_are_compared_on_counts_and_not_on_time() {
     report.assert_within("", "syscalls_per_op", 2.9..=3.2);
     let text = sandbox.ok("waitbench compare --by variant run.jsonl");
     assert!(text.lines().nth(2).unwrap().starts_with("!! Emulated"), "{text}");
-    ["Linux 6.1.", "Linux 6.12.", "--accel kvm"]
-        .iter()
-        .for_each(|phrase| assert_says(&text, phrase));
+    for phrase in ["Linux 6.1.", "Linux 6.12.", "--accel kvm"] {
+        assert_says(&text, phrase);
+    }
     assert!(sandbox.json("compare --by variant run.jsonl").rows("", "ns_per_op").is_empty());
     sandbox.assert_nothing_is_left();
 }
@@ -93,7 +93,7 @@ fn instructions_are_counted_under_boot_options_and_knobs_and_never_called_time()
     assert!((counts[0] / counts[1] - 1.0).abs() < 0.02, "{counts:?}");
     assert!(report.rows("", "ns_per_op").is_empty());
     let text = sandbox.ok("waitbench report run.jsonl");
-    ["mitigations=off", "sched/features=NO_WAKEUP_PREEMPTION"]
-        .iter()
-        .for_each(|phrase| assert_says(&text.replace("/\n", "/"), phrase));
+    for phrase in ["mitigations=off", "sched/features=NO_WAKEUP_PREEMPTION"] {
+        assert_says(&text.replace("/\n", "/"), phrase);
+    }
 }

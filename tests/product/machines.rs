@@ -55,8 +55,12 @@ fn without_a_signal_from_the_kernel_workers_still_die_with_their_parent() {
         eventually("it had its watcher", || (threads() == 2).then_some(()));
         // Stopped first, so that the workers cannot get to the end of their trial.
         let trial = sandbox.descendant(pid(&run), 1).unwrap();
-        [pid(&run), trial].into_iter().for_each(|victim| kill(victim, Signal::SIGSTOP).unwrap());
-        [pid(&run), trial].into_iter().for_each(|victim| _ = kill(victim, Signal::SIGKILL));
+        for victim in [pid(&run), trial] {
+            kill(victim, Signal::SIGSTOP).unwrap();
+        }
+        for victim in [pid(&run), trial] {
+            _ = kill(victim, Signal::SIGKILL);
+        }
         run.wait().unwrap();
     });
 }
@@ -203,9 +207,9 @@ fn a_report_names_the_type_of_the_cores_that_were_used() {
         format!("\"topology\":{},\"os\"", serde_json::json!({"cpus": cpus.collect::<Vec<_>>()}));
     sandbox.write("run", sandbox.read("run").replace("\"os\"", &topology));
     let text = sandbox.ok("waitbench report run");
-    ["4 CPUs, 2 core types", "pinned to CPUs 0 (of the fastest type)"]
-        .iter()
-        .for_each(|phrase| assert_says(&text, phrase));
+    for phrase in ["4 CPUs, 2 core types", "pinned to CPUs 0 (of the fastest type)"] {
+        assert_says(&text, phrase);
+    }
 }
 
 #[test]

@@ -28,7 +28,9 @@ fn two_builds_are_compared_and_a_statement_is_two_switches() {
         report.assert_within("script=tpcb-like", "client_syscalls_per_op", 14.0..=29.0);
         assert_eq!(sandbox.json("compare --by variant run.jsonl").rows("", "ops_per_s").len(), 2);
         let text = sandbox.ok("waitbench report run.jsonl");
-        ["PostgreSQL 1", "work_mem=8MB"].iter().for_each(|phrase| assert_says(&text, phrase));
+        for phrase in ["PostgreSQL 1", "work_mem=8MB"] {
+            assert_says(&text, phrase);
+        }
         assert_says(&text, "base=/usr/lib/postgresql/");
         assert_eq!(segments(), 0);
     });
@@ -129,7 +131,9 @@ fn a_run_that_is_killed_midway_leaves_nothing() {
                 vec![pid(&run)]
             };
             for signal in kills_all.then_some(Signal::SIGSTOP).into_iter().chain([signal]) {
-                victims.iter().for_each(|&victim| _ = kill(victim, signal));
+                for &victim in victims.iter() {
+                    _ = kill(victim, signal);
+                }
             }
             run.wait().unwrap();
             if kills_all {

@@ -1,4 +1,5 @@
-//! What was released keeps working. `tests/fixtures/release-1/` holds what that release said.
+//! What was released keeps working. `tests/fixtures/release-N/` holds what each release said: the
+//! first is commit 3dc5860, and the second 53857cd.
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
@@ -7,8 +8,12 @@ use serde_json::Value;
 
 use crate::sandbox::{SOURCE, Sandbox, assert_says};
 
+fn of_release(release: u32, name: &str) -> String {
+    std::fs::read_to_string(format!("{SOURCE}/tests/fixtures/release-{release}/{name}")).unwrap()
+}
+
 fn recorded(name: &str) -> String {
-    std::fs::read_to_string(format!("{SOURCE}/tests/fixtures/release-1/{name}")).unwrap()
+    of_release(1, name)
 }
 
 /// Its reader ignores further fields, and needs every one of its own, with the same type.
@@ -16,9 +21,9 @@ fn recorded(name: &str) -> String {
 fn assert_has_shape(new: &Value, old: &Value, path: &str) {
     match old {
         Value::Null => {}
-        _ if new.is_null() && path.contains("/host/") => {}
+        _ if new.is_null() && (path.contains("/host/") || path.contains("/machine/")) => {}
         Value::Object(_)
-            if ["/metrics", "/absent", "/lacks", "/mitigations"]
+            if ["/metrics", "/absent", "/lacks", "/mitigations", "/settings"]
                 .iter()
                 .any(|map| path.ends_with(map)) =>
         {
@@ -37,6 +42,7 @@ fn assert_has_shape(new: &Value, old: &Value, path: &str) {
 /// Gives the greeting, and then the answer to each request.
 fn ask_an_agent(requests: impl Iterator<Item = String>) -> Vec<Value> {
     let sandbox = Sandbox::new();
+    sandbox.write("dial", "0\n");
     let mut agent =
         sandbox.command("waitbench agent --protocol 1").stdin(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(agent.stdout.take().unwrap()).lines();
@@ -50,13 +56,33 @@ fn ask_an_agent(requests: impl Iterator<Item = String>) -> Vec<Value> {
     answers
 }
 
-#[test]
-fn the_first_release_can_use_this_one_as_a_variant() {
-    let answers = ask_an_agent(recorded("requests.jsonl").lines().map(String::from));
-    assert_eq!(answers.len(), recorded("answers.jsonl").lines().count());
-    for (new, old) in answers.iter().zip(recorded("answers.jsonl").lines()) {
+fn assert_can_serve(release: u32, is_wanted: fn(&str) -> bool) {
+    let requests = of_release(release, "requests.jsonl");
+    let old = of_release(release, "answers.jsonl");
+    let mut old = old.lines();
+    let mut expected = vec![old.next().unwrap()];
+    for (request, answer) in requests.lines().zip(old) {
+        if is_wanted(request) {
+            expected.push(answer);
+        }
+    }
+    let answers = ask_an_agent(requests.lines().filter(|line| is_wanted(line)).map(String::from));
+    assert!(answers.len() == expected.len() && answers.len() > 1);
+    for (new, old) in answers.iter().zip(expected) {
         assert_has_shape(new, &serde_json::from_str(old).unwrap(), "");
     }
+}
+
+#[test]
+fn every_release_can_use_this_one_as_a_variant() {
+    assert_can_serve(1, |_| true);
+    assert_can_serve(2, |request| !request.contains("pgbench/"));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn the_second_release_can_run_pgbench_through_this_one() {
+    assert_can_serve(2, |request| request.contains("pgbench/"));
 }
 
 #[test]
@@ -82,22 +108,66 @@ fn this_release_can_use_the_first_as_a_variant() {
 }
 
 #[test]
-fn every_case_id_of_the_first_release_is_still_spelt_the_same() {
+fn every_released_case_id_is_still_spelt_the_same() {
     let sandbox = Sandbox::new();
-    for case in recorded("cases.txt").lines() {
+    let cases = of_release(1, "cases.txt") + &of_release(2, "cases.txt");
+    for case in std::collections::BTreeSet::from_iter(cases.lines()) {
         let parts: Vec<&str> = case.split('/').collect();
-        let settings: String =
-            parts[2..].iter().map(|setting| format!(" --set {setting}")).collect();
-        let list =
-            sandbox.ok(&format!("waitbench list {} --primitive {}{settings}", parts[0], parts[1]));
+        let mut line = format!("waitbench list {}", parts[0]);
+        if parts[1] != "postgres" {
+            line += &format!(" --primitive {}", parts[1]);
+        }
+        for setting in &parts[2..] {
+            line += &format!(" --set {setting}");
+        }
+        let list = sandbox.ok(&line);
         assert!(list.split_whitespace().any(|word| word == case), "{case}: {list}");
     }
 }
 
+/// A row may have gained columns at its end.
 #[test]
-fn the_first_releases_file_gives_the_rows_that_it_gave_then() {
-    let rows = Sandbox::new().ok("waitbench report $FIXTURES/format-1.jsonl --format csv");
-    assert_eq!(rows, recorded("format-1.csv"));
+fn each_releases_file_gives_the_rows_that_it_gave_then() {
+    for (release, file) in [(1, "format-1.jsonl"), (2, "release-2/run.jsonl.gz")] {
+        let rows = Sandbox::new().ok(&format!("waitbench report $FIXTURES/{file} --format csv"));
+        let old = of_release(release, "report.csv");
+        assert_eq!(rows.lines().count(), old.lines().count());
+        for (new, old) in rows.lines().zip(old.lines()) {
+            assert!(new == old || new.starts_with(&format!("{old},")), "{new}\n{old}");
+        }
+    }
+}
+
+#[test]
+fn the_second_releases_file_opens_with_its_postgres_its_profile_and_its_knob() {
+    let sandbox = Sandbox::new();
+    let text = sandbox.ok("waitbench report $FIXTURES/release-2/run.jsonl.gz");
+    for phrase in ["PostgreSQL 15.18", "work_mem=8MB", "./dial=2", "kernel entry", "sendto()"] {
+        assert_says(&text, phrase);
+    }
+    let new = sandbox.json("compare --by variant $FIXTURES/release-2/run.jsonl.gz").0;
+    let old: Value = serde_json::from_str(&of_release(2, "compare.json")).unwrap();
+    for list in ["rows", "profile", "calls"] {
+        for (new, old) in new[list].as_array().unwrap().iter().zip(old[list].as_array().unwrap()) {
+            assert_has_shape(new, old, list);
+            assert_eq!([&new["case"], &new["base"]], [&old["case"], &old["base"]]);
+        }
+    }
+}
+
+#[test]
+fn every_released_flag_is_still_there() {
+    let sandbox = Sandbox::new();
+    let run = "accel append clients counters cpus hide-nothing kernel knob label output pg-setting postgres \
+               primitive profile rounds seed set threads threshold time timeout trial-time until-settled variant";
+    for (command, flags) in
+        [("run", run), ("compare", "by format gate metric output plot threshold")]
+    {
+        let help = sandbox.ok(&format!("waitbench {command} --help"));
+        for flag in flags.split(' ') {
+            assert!(help.split_whitespace().any(|word| word == format!("--{flag}")), "{flag}");
+        }
+    }
 }
 
 #[test]

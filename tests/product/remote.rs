@@ -136,7 +136,9 @@ fn a_dead_host_costs_the_fleet_only_its_own_results() {
         let machines: Vec<_> =
             comparison.rows("", "ns_per_op").iter().map(|row| row["machine"].clone()).collect();
         assert_eq!(machines, ["first", "host3"]);
-        [one, two].iter().for_each(|host| host.home.assert_nothing_is_left());
+        for host in [one, two] {
+            host.home.assert_nothing_is_left();
+        }
     });
 }
 

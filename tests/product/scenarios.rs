@@ -77,9 +77,10 @@ fn wakeup_has_no_proof_in_its_cpu_time_and_no_yield_in_its_latency() {
             let arguments =
                 "wakeup --primitive futex --set placement=same-cpu --rounds 3 --trial-time 4ms";
             let report = sandbox.measure_under(&preload, arguments);
-            match report.rows("", metric).is_empty() {
-                true => assert_says(&report.caveats(), "a yield is no part of a wakeup"),
-                false => report.assert_within("", metric, 1.0..=1e6),
+            if report.rows("", metric).is_empty() {
+                assert_says(&report.caveats(), "a yield is no part of a wakeup")
+            } else {
+                report.assert_within("", metric, 1.0..=1e6)
             }
         }
     });
@@ -200,11 +201,13 @@ fn the_lock_excludes_with_every_primitive_and_share() {
 }
 
 #[test]
-fn select_is_right_or_skipped_past_descriptor_1023() {
+fn select_watches_past_descriptor_1023_except_on_macos() {
     let report = Sandbox::new()
         .measure("idle --primitive poll,select --set idle=10,1500 --set ready=last --rounds 1");
-    if report.rows("select idle=1500", "ns_per_op").is_empty() {
-        assert_says(&report.caveats(), "idle=1500");
+    if std::env::consts::OS == "macos" {
+        assert_says(&report.caveats(), "cannot watch past descriptor 1023");
+    } else {
+        assert_eq!(report.medians("select idle=1500", "ns_per_op").len(), 1);
     }
     assert_eq!(report.medians("idle=10", "ns_per_op").len(), 2);
 }

@@ -49,18 +49,26 @@ fn nowait_makes_one_call_and_never_sleeps() {
     on(&["linux"], |sandbox| {
         let report = sandbox.measure("nowait -c 1,2 --counters --rounds 1 --trial-time 5ms");
         report.assert_within("", "voluntary_switches_per_op", 0.0..=0.01);
-        match report.rows("", "syscalls_per_op").is_empty() {
-            true => skip::lacks("the tracepoint needs root"),
-            false => report.assert_within("", "syscalls_per_op", 0.98..=1.02),
+        if report.rows("", "syscalls_per_op").is_empty() {
+            skip::lacks("the tracepoint needs root")
+        } else {
+            report.assert_within("", "syscalls_per_op", 0.98..=1.02)
         }
     });
 }
 
 #[test]
 fn a_multiplexer_takes_many_events_in_one_wait_and_a_semaphore_one() {
-    let report = Sandbox::new()
-        .measure("fanin --primitive poll,sysv-sem --set wakers=6 --rounds 3 --trial-time 5ms");
-    report.assert_within("poll", "events_per_wait", 1.0..=6.0);
+    let sandbox = Sandbox::new();
+    // While the waiter dawdles before each call, every waker gets its turn.
+    let dawdling = sandbox.preload("late_poll.c", "");
+    let report = sandbox.measure_under(
+        &dawdling,
+        "fanin --primitive poll,sysv-sem --set wakers=6 --rounds 3 --trial-time 20ms",
+    );
+    if crate::sandbox::IS_LINUX {
+        report.assert_within("poll", "events_per_wait", 2.0..=6.0);
+    }
     report.assert_within("sysv-sem", "events_per_wait", 1.0..=1.0);
 }
 

@@ -36,11 +36,11 @@ pub fn isolated(test: impl FnOnce(&Sandbox)) {
     again.arg(std::env::current_exe().unwrap()).args(["--exact", &name, "--include-ignored"]);
     let ended = Ended::from(again.env(INSIDE, "1").output().unwrap()).exits(0);
     assert_says(&ended.stdout, "1 passed");
-    ended
-        .stderr
-        .lines()
-        .filter_map(|line| line.strip_prefix("SKIPPED")?.split_once(": "))
-        .for_each(|(_, why)| skip::lacks(why));
+    for (_, why) in
+        ended.stderr.lines().filter_map(|line| line.strip_prefix("SKIPPED")?.split_once(": "))
+    {
+        skip::lacks(why);
+    }
 }
 
 /// The deadline only keeps a failing test from hanging.

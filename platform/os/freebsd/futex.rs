@@ -31,12 +31,11 @@ fn call(
 impl Futex {
     /// Plain UMTX_OP_WAIT would compare a long, and so read past the word.
     pub fn new(private: bool) -> Result<Self> {
-        Ok(match private {
-            true => {
-                Self { wait: libc::UMTX_OP_WAIT_UINT_PRIVATE, wake: libc::UMTX_OP_WAKE_PRIVATE }
-            }
-            false => Self { wait: libc::UMTX_OP_WAIT_UINT, wake: libc::UMTX_OP_WAKE },
-        })
+        if private {
+            Ok(Self { wait: libc::UMTX_OP_WAIT_UINT_PRIVATE, wake: libc::UMTX_OP_WAKE_PRIVATE })
+        } else {
+            Ok(Self { wait: libc::UMTX_OP_WAIT_UINT, wake: libc::UMTX_OP_WAKE })
+        }
     }
 
     /// Sleeps if the word is `expected`.

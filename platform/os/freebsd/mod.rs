@@ -41,7 +41,8 @@ const THIS_THREAD: libc::id_t = -1;
 pub fn affinity() -> Result<CpuSet> {
     // SAFETY: the size is that of the mask.
     mask::read(|mask| unsafe {
-        let (size, mask) = (size_of_val(mask), mask.as_mut_ptr().cast());
+        let size = size_of_val(mask);
+        let mask = mask.as_mut_ptr().cast();
         libc::cpuset_getaffinity(CPU_LEVEL_WHICH, CPU_WHICH_TID, THIS_THREAD, size, mask)
     })
 }
@@ -84,7 +85,8 @@ pub fn signal_on_parent_death(signal: Signal) -> nix::Result<()> {
 fn process_info(process: Pid) -> Option<libc::kinfo_proc> {
     let name = [libc::CTL_KERN, libc::KERN_PROC, libc::KERN_PROC_PID, process.as_raw()];
     let mut info = std::mem::MaybeUninit::<libc::kinfo_proc>::zeroed();
-    let (buffer, mut size) = (info.as_mut_ptr().cast(), size_of_val(&info));
+    let buffer = info.as_mut_ptr().cast();
+    let mut size = size_of_val(&info);
     // SAFETY: the buffer has that size, and any bytes are a valid kinfo_proc.
     unsafe {
         let status = libc::sysctl(name.as_ptr(), 4, buffer, &mut size, null_mut(), 0);
@@ -94,7 +96,8 @@ fn process_info(process: Pid) -> Option<libc::kinfo_proc> {
 
 pub fn process_usage(process: Pid) -> Option<Usage> {
     let info = process_info(process)?;
-    let (sleeps, preemptions) = (info.ki_rusage.ru_nvcsw as u64, info.ki_rusage.ru_nivcsw as u64);
+    let sleeps = info.ki_rusage.ru_nvcsw as u64;
+    let preemptions = info.ki_rusage.ru_nivcsw as u64;
     let switches = Switches { total: sleeps + preemptions, voluntary: Some(sleeps) };
     Some(Usage { cpu: Duration::from_micros(info.ki_runtime), switches })
 }

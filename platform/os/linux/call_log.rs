@@ -35,8 +35,8 @@ pub struct CallLog {
 impl CallLog {
     pub fn of(counter: &Counter, offset: usize) -> Option<Self> {
         let page = sysconf(SysconfVar::PAGE_SIZE).ok()?? as usize;
-        let (length, access) =
-            (NonZeroUsize::new(page + RING_BYTES)?, ProtFlags::PROT_READ | ProtFlags::PROT_WRITE);
+        let length = NonZeroUsize::new(page + RING_BYTES)?;
+        let access = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
         // SAFETY: the counter's descriptor is open, and the kernel picks the address.
         let mapping = unsafe {
             mmap(

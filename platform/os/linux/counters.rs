@@ -86,7 +86,8 @@ fn open(event: Event, thread: Option<Pid>) -> Result<Vec<Counter>, Uncounted> {
     };
     let build = |kind: u32, config: u64| {
         let mut builder = Builder::new().observe_pid(thread.map_or(0, Pid::as_raw));
-        (builder.attrs_mut().type_, builder.attrs_mut().config) = (kind, config);
+        builder.attrs_mut().type_ = kind;
+        builder.attrs_mut().config = config;
         builder.exclude_user(!user).exclude_kernel(!kernel);
         if kind == PERF_TYPE_TRACEPOINT {
             builder.attrs_mut().sample_type = PERF_SAMPLE_RAW;

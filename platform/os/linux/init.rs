@@ -51,7 +51,9 @@ pub fn become_init() -> Result<()> {
 fn await_final_clock() {
     let source = "/sys/devices/system/clocksource/clocksource0/current_clocksource";
     let is_early = || fs::read_to_string(source).is_ok_and(|name| name.trim() == "tsc-early");
-    (0..60).take_while(|_| is_early()).for_each(|_| thread::sleep(Duration::from_millis(50)));
+    for _ in (0..60).take_while(|_| is_early()) {
+        thread::sleep(Duration::from_millis(50));
+    }
 }
 
 fn raise_loopback() -> nix::Result<()> {

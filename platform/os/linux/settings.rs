@@ -78,7 +78,9 @@ pub fn fill(machine: &mut Machine, root: &Path) {
         (Setting::KernelConfig, config_options),
         (Setting::KernelDebugging, debugging),
     ];
-    found.into_iter().for_each(|(setting, value)| machine.settings.set(setting, value));
+    for (setting, value) in found {
+        machine.settings.set(setting, value);
+    }
 }
 
 /// `HZ=250`, or just `KASAN`.

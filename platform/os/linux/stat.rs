@@ -29,7 +29,9 @@ pub fn cpu_times(cpus: &CpuSet) -> Option<CpuTimes> {
 }
 
 fn parse(stat: &str, cpus: &CpuSet, ticks_per_second: u32) -> Option<CpuTimes> {
-    let (mut busy_ticks, mut steal_ticks, mut found) = (0, 0, 0);
+    let mut busy_ticks = 0;
+    let mut steal_ticks = 0;
+    let mut found = 0;
     for (id, fields) in stat.lines().filter_map(|line| line.strip_prefix("cpu")?.split_once(' ')) {
         if id.parse().is_ok_and(|id| cpus.contains(CpuId(id))) {
             let ticks: Vec<u64> = fields.split(' ').map_while(|field| field.parse().ok()).collect();

@@ -14,7 +14,8 @@ pub fn threads_of(process: Pid) -> Vec<Pid> {
 }
 
 pub fn process_usage(process: Pid) -> Option<Usage> {
-    let (mut sleeps, mut preemptions) = (0, 0);
+    let mut sleeps = 0;
+    let mut preemptions = 0;
     for thread in threads_of(process) {
         let status = read(format!("/proc/{process}/task/{thread}/status"))?;
         let count = |name| field(&status, name)?.parse::<u64>().ok();

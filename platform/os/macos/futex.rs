@@ -39,8 +39,8 @@ fn find(name: &CStr) -> Result<*mut c_void> {
 impl Futex {
     pub fn new(private: bool) -> Result<Self> {
         const { assert!(libc::OS_SYNC_WAIT_ON_ADDRESS_SHARED == libc::OS_SYNC_WAKE_BY_ADDRESS_SHARED) };
-        let (wait, wake) =
-            (find(c"os_sync_wait_on_address")?, find(c"os_sync_wake_by_address_all")?);
+        let wait = find(c"os_sync_wait_on_address")?;
+        let wake = find(c"os_sync_wake_by_address_all")?;
         let timed_wait = find(c"os_sync_wait_on_address_with_timeout")?;
         // SAFETY: these are the signatures in <os/os_sync_wait_on_address.h>.
         let (wait, timed_wait, wake) = unsafe {
@@ -66,7 +66,9 @@ impl Futex {
         expected: u32,
         timeout: Option<&libc::timespec>,
     ) -> nix::Result<()> {
-        let (address, value, size) = (word.as_ptr().cast(), expected.into(), size_of_val(word));
+        let address = word.as_ptr().cast();
+        let value = expected.into();
+        let size = size_of_val(word);
         // It refuses a timeout of zero.
         let timeout =
             timeout.map(|time| (time.tv_sec * 1_000_000_000 + time.tv_nsec).max(1) as u64);

@@ -19,7 +19,9 @@ const TICK: Duration = Duration::from_millis(10);
 static HOST: LazyLock<libc::mach_port_t> = LazyLock::new(|| unsafe { libc::mach_host_self() });
 
 pub fn cpu_times(cpus: &CpuSet) -> Option<CpuTimes> {
-    let (mut count, mut array, mut length) = (0, null_mut(), 0);
+    let mut count = 0;
+    let mut array = null_mut();
+    let mut length = 0;
     let flavor = libc::PROCESSOR_CPU_LOAD_INFO;
     // SAFETY: the three results are written through valid pointers.
     if unsafe { libc::host_processor_info(*HOST, flavor, &mut count, &mut array, &mut length) } != 0

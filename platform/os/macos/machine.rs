@@ -35,7 +35,8 @@ pub fn fill_record(machine: &mut Machine) {
 }
 
 fn host_uuid() -> Option<[u8; 16]> {
-    let (mut uuid, timeout) = ([0; 16], libc::timespec { tv_sec: 1, tv_nsec: 0 });
+    let mut uuid = [0; 16];
+    let timeout = libc::timespec { tv_sec: 1, tv_nsec: 0 };
     // SAFETY: a uuid_t is 16 bytes.
     (unsafe { libc::gethostuuid(uuid.as_mut_ptr(), &timeout) } == 0).then_some(uuid)
 }

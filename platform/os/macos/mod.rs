@@ -62,7 +62,8 @@ pub fn signal_on_parent_death(_signal: Signal) -> nix::Result<()> {
 
 fn task_info(process: Pid) -> Option<libc::proc_taskinfo> {
     let mut info = std::mem::MaybeUninit::<libc::proc_taskinfo>::zeroed();
-    let (buffer, size) = (info.as_mut_ptr().cast(), size_of_val(&info) as libc::c_int);
+    let buffer = info.as_mut_ptr().cast();
+    let size = size_of_val(&info) as libc::c_int;
     // SAFETY: the buffer has that size, and any bytes are a valid proc_taskinfo.
     unsafe {
         let filled = libc::proc_pidinfo(process.as_raw(), libc::PROC_PIDTASKINFO, 0, buffer, size);

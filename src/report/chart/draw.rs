@@ -207,7 +207,8 @@ fn draw_lines<B: DrawingBackend>(
         for (x, y) in medians.iter().map(|point| context.backend_coord(point)) {
             marker(&plot, index, (x, y - plot.get_base_pixel().1))?;
         }
-        let (x, y) = (84 + 330 * (index as i32 % 2), (ROW * (index as u32 / 2) + ROW / 2) as i32);
+        let x = 84 + 330 * (index as i32 % 2);
+        let y = (ROW * (index as u32 / 2) + ROW / 2) as i32;
         if !name.is_empty() {
             marker(&legend, index, (x, y + 8))?;
             write(&legend, &shorten(name, 44), (x + MARGIN, y + 8), TEXT_SIZE, BLACK)?;
@@ -257,9 +258,8 @@ fn draw_bars<B: DrawingBackend>(area: &Area<B>, rows: &[String], columns: &[Bars
     let names: Vec<String> = rows.iter().map(|name| shorten(name, 28)).collect();
     let left = 2 * MARGIN
         + (LETTER * names.iter().map(|name| name.chars().count()).max().unwrap_or(0)) as i32;
-    let (pitch, middle) = ((WIDTH as i32 - left) / columns.len() as i32, |row: i32| {
-        BAR_ROW as i32 * (2 * row + 3) / 2
-    });
+    let pitch = (WIDTH as i32 - left) / columns.len() as i32;
+    let middle = |row: i32| BAR_ROW as i32 * (2 * row + 3) / 2;
     (0..)
         .zip(&names)
         .try_for_each(|(row, name)| write(area, name, (MARGIN, middle(row)), TEXT_SIZE, BLACK))?;

@@ -63,7 +63,9 @@ impl Scale {
     }
 
     pub fn in_unit(mut self, unit: Unit) -> Self {
-        self.ticks.iter_mut().for_each(|(value, label)| *label = tick(unit, *value));
+        for (value, label) in self.ticks.iter_mut() {
+            *label = tick(unit, *value);
+        }
         self
     }
 

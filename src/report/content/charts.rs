@@ -25,11 +25,12 @@ fn value_label(metric: Metric) -> (String, Unit) {
 
 /// Numbers need their key, and words do not.
 fn name(axes: &Axes<'_>) -> String {
-    let word = |&(axis, value): &(&str, &str)| match value.parse::<u32>().is_ok()
-        || matches!(value, "on" | "off")
-    {
-        true => format!("{axis}={value}"),
-        false => value.into(),
+    let word = |&(axis, value): &(&str, &str)| {
+        if value.parse::<u32>().is_ok() || matches!(value, "on" | "off") {
+            format!("{axis}={value}")
+        } else {
+            value.into()
+        }
     };
     axes.iter().map(word).collect::<Vec<_>>().join(" ")
 }
@@ -125,7 +126,8 @@ fn line_axes<'c>(grid: &Grid<'c>, case: &'c CaseId) -> Axes<'c> {
 }
 
 pub fn of_entries(summary: &Summary<'_>, entries: &[&Entry<'_>]) -> Vec<Chart> {
-    let (case, grid) = (entries[0].case, labels::grid(summary, entries));
+    let case = entries[0].case;
+    let grid = labels::grid(summary, entries);
     let has_intervals = entries.iter().any(|entry| entry.figures[0].median.interval.is_some());
     let method = if has_intervals {
         " Medians with 95% intervals."
@@ -133,8 +135,8 @@ pub fn of_entries(summary: &Summary<'_>, entries: &[&Entry<'_>]) -> Vec<Chart> {
         " Medians, of too few trials for intervals."
     };
     let subtitle = table::introduction(&grid, None) + method;
-    let (frame, headline) =
-        (Frame { title: case.scenario().into(), subtitle }, grid.experiment.headline());
+    let frame = Frame { title: case.scenario().into(), subtitle };
+    let headline = grid.experiment.headline();
     let with = |metric| {
         entries.iter().filter_map(move |&entry| Some((entry, entry.figure(metric)?.median)))
     };
@@ -228,11 +230,12 @@ pub fn of_changes(
     });
     let mut charts = Vec::new();
     for changes in group_by(headlines, |change| change.metric) {
-        let (grid, metric) =
-            (contrast.grid(changes.iter().map(|change| change.case)), changes[0].metric);
+        let grid = contrast.grid(changes.iter().map(|change| change.case));
+        let metric = changes[0].metric;
         let title = format!("{scenario}: {}{}", labels::title(contrast), labels::place(contrast));
         let subtitle = table::introduction(&grid, comparison.axis.as_deref());
-        let (frame, mut points) = (Frame { title, subtitle }, Vec::new());
+        let frame = Frame { title, subtitle };
+        let mut points = Vec::new();
         for change in changes.iter().filter(|_| grid.sweep.is_some()) {
             for (side, case) in [(&contrast.base, change.base_case), (&contrast.new, change.case)] {
                 let axes = [line_axes(&grid, change.case), vec![("side", &*side.name)]].concat();

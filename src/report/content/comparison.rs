@@ -50,8 +50,8 @@ pub(super) fn document(comparison: &Comparison<'_>, detail: Detail) -> Document 
     for contrasts in group_by(&comparison.contrasts, |contrast| &contrast.machine) {
         let sides: Vec<_> =
             contrasts.iter().flat_map(|contrast| [&contrast.base, &contrast.new]).collect();
-        let (shared, name) =
-            (Records::of(&sides).shared, contrasts[0].machine.as_deref().unwrap_or("Machine"));
+        let shared = Records::of(&sides).shared;
+        let name = contrasts[0].machine.as_deref().unwrap_or("Machine");
         blocks.extend(match detail {
             Detail::Mail => vec![Block::Paragraph(format!("{name}: {}.", machine_line(&shared)))],
             Detail::Full => vec![Block::Heading(name.into()), machine_block(&shared)],
@@ -274,7 +274,8 @@ fn tabulate(contrasts: &[&Contrast<'_>], grid: &Grid<'_>, rows: &[Row<'_, '_>]) 
         (cells, (!by_machine).then_some(change.verdict))
     };
     let items = rows.iter().map(|row| {
-        let (change, (cells, verdict)) = (row[0].1, item(row));
+        let change = row[0].1;
+        let (cells, verdict) = item(row);
         Item {
             axes: [vec![("metric", change.metric.short_name())], grid.position(change.case)]
                 .concat(),
@@ -282,13 +283,14 @@ fn tabulate(contrasts: &[&Contrast<'_>], grid: &Grid<'_>, rows: &[Row<'_, '_>]) 
             verdict,
         }
     });
-    let titles = match by_machine {
-        true => contrasts
+    let titles = if by_machine {
+        contrasts
             .iter()
             .filter_map(|contrast| contrast.machine.clone())
             .chain(["machines".into()])
-            .collect(),
-        false => ["base", "new", "change", "interval", "verdict"].map(String::from).into(),
+            .collect()
+    } else {
+        ["base", "new", "change", "interval", "verdict"].map(String::from).into()
     };
     let labels = table::label_axes(grid, None);
     table::tabulate(if labels.is_empty() { &["metric"] } else { &labels }, titles, items.collect())

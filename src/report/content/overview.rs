@@ -123,7 +123,9 @@ pub fn blocks(summary: &Summary<'_>, overview: &Overview<'_>) -> Vec<Block> {
     for column in &overview.columns {
         let interval = widest_interval(column).map(|reach| format!("+-{:.0}%", reach.ceil()));
         let cells = texts(summary, column).into_iter().chain([interval]);
-        rows.iter_mut().zip(cells).for_each(|(row, cell)| row.push(cell.unwrap_or(ABSENT.into())));
+        for (row, cell) in rows.iter_mut().zip(cells) {
+            row.push(cell.unwrap_or(ABSENT.into()));
+        }
     }
     let titles = overview.columns.iter().map(title).collect_vec();
     let table =

@@ -28,7 +28,9 @@ fn size(changes: &[&Change<'_>], is_only_case: bool) -> Option<String> {
         .map(|percent| percent.value)
         .collect_vec();
     let (least, most) = percents.iter().map(|percent| percent.abs()).minmax().into_option()?;
-    let (span, metric, rose) = (number::span(least, most), changes[0].metric, percents[0] > 0.0);
+    let span = number::span(least, most);
+    let metric = changes[0].metric;
+    let rose = percents[0] > 0.0;
     let name = metric.short_name();
     let what = match (metric, metric.unit()) {
         (Metric::NsPerOp, _) if most >= 900.0 => {

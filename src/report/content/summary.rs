@@ -42,7 +42,8 @@ fn opening(summary: &Summary<'_>) -> Document {
 }
 
 pub(super) fn document(summary: &Summary<'_>, detail: Detail) -> Document {
-    let (Document { title, mut blocks }, records) = (opening(summary), records(summary));
+    let Document { title, mut blocks } = opening(summary);
+    let records = records(summary);
     blocks.extend(
         Overview::of(summary).iter().flat_map(|overview| overview::blocks(summary, overview)),
     );
@@ -67,17 +68,18 @@ pub fn brief_tables(summary: &Summary<'_>) -> Vec<Block> {
 
 fn method(summary: &Summary<'_>) -> Option<String> {
     let rounds = || summary.entries.iter().map(|entry| entry.figures[0].rounds);
-    let (least, most, runs) = (rounds().min()?, rounds().max()?, &summary.caveats.runs);
+    let least = rounds().min()?;
+    let most = rounds().max()?;
+    let runs = &summary.caveats.runs;
     let rounds = format!(
         "{}{}",
         if least < most { format!("{least} to ") } else { String::new() },
         count(most, "trial")
     );
-    let pooled = match summary.groups.iter().any(|group| group.sources.len() > 1) {
-        true => {
-            " Runs of one kind are pooled, each as one sample; under 6 of them, the interval spans their own."
-        }
-        false => "",
+    let pooled = if summary.groups.iter().any(|group| group.sources.len() > 1) {
+        " Runs of one kind are pooled, each as one sample; under 6 of them, the interval spans their own."
+    } else {
+        ""
     };
     Some(format!(
         "Medians of {rounds}, each a fresh process, with 95% intervals ({}, from {}).{pooled} CPU time and counts are per op.",
@@ -108,9 +110,10 @@ fn columns(entries: &[&Entry<'_>], experiment: &Experiment) -> Vec<Metric> {
 }
 
 fn scenario(summary: &Summary<'_>, entries: &[&Entry<'_>], detail: Detail) -> Vec<Block> {
-    let (case, grid) = (entries[0].case, grid(summary, entries));
-    let (headline, mut introduction) =
-        (grid.experiment.headline(), table::introduction(&grid, None));
+    let case = entries[0].case;
+    let grid = grid(summary, entries);
+    let headline = grid.experiment.headline();
+    let mut introduction = table::introduction(&grid, None);
     let others = columns(entries, grid.experiment);
     let mut titles: Vec<String> = [headline.short_name(), "interval"]
         .into_iter()

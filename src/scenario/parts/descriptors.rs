@@ -27,7 +27,8 @@ pub struct Descriptors {
 
 impl Descriptors {
     pub fn open(trial: &Trial<'_>, ready: Ready) -> Result<Self> {
-        let (count, channel) = (trial.get(IDLE)?, trial.get(CHANNEL)?);
+        let count = trial.get(IDLE)?;
+        let channel = trial.get(CHANNEL)?;
         limits::need_descriptors(count)?;
         let early = (ready == Ready::First).then(|| WakeFd::new(channel));
         let pairs = (0..count.div_ceil(2)).map(|_| Socket::pair(Transport::Unix));

@@ -46,7 +46,11 @@ impl Desk {
     /// For the worker, before each request. A dismissal leaves the desk empty.
     #[inline]
     pub fn take_dismissal(&self) -> bool {
-        (self.queued() >= DISMISSED).then(|| self.queued.store(0, Relaxed)).is_some()
+        let is_dismissed = self.queued() >= DISMISSED;
+        if is_dismissed {
+            self.queued.store(0, Relaxed);
+        }
+        is_dismissed
     }
 
     /// For the worker, after each request. Tells whether that was the last.

@@ -21,7 +21,8 @@ pub const ADDED_WORK: Param<Duration> = WORK.added("0");
 
 impl Effort {
     pub fn of(trial: &Trial<'_>) -> Result<Self> {
-        let (time, clock) = (trial.get(ADDED_WORK)?, trial.clock());
+        let time = trial.get(ADDED_WORK)?;
+        let clock = trial.clock();
         Ok(Self {
             time: trial.need_to_time(time)?,
             longest_step: LONGEST_STEP.max(2 * (clock.resolution + clock.cost)),
@@ -34,11 +35,13 @@ impl Effort {
         if self.time.is_zero() {
             return;
         }
-        let (mut left, mut last) = (self.time, clock::now());
+        let mut left = self.time;
+        let mut last = clock::now();
         *clock_reads += 1;
         while !left.is_zero() {
             let now = clock::now();
-            (left, last) = (left.saturating_sub((now - last).min(self.longest_step)), now);
+            left = left.saturating_sub((now - last).min(self.longest_step));
+            last = now;
             *clock_reads += 1;
         }
     }

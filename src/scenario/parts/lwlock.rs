@@ -70,12 +70,15 @@ pub struct Handle<'a, W: WaitSet> {
 impl<W: WaitSet> LwLock<W> {
     pub fn new(set: W, workers: usize) -> Result<Self> {
         let lock = Self { header: Shared::new(1)?, links: Shared::new(workers + 1)?, set };
-        (0..=workers).for_each(|link| lock.join(link, link));
+        for link in 0..=workers {
+            lock.join(link, link);
+        }
         Ok(lock)
     }
 
     pub fn attach(&self, slot: Slot) -> Result<Handle<'_, W>> {
-        let (waiter, to_wake) = (self.set.attach(slot)?, Vec::with_capacity(self.anchor()));
+        let waiter = self.set.attach(slot)?;
+        let to_wake = Vec::with_capacity(self.anchor());
         Ok(Handle { lock: self, own: slot.0, waiter, to_wake })
     }
 
@@ -126,7 +129,13 @@ impl<W: WaitSet> LwLock<W> {
 
     /// Fails if a releaser got there first, whose wake is then on its way.
     fn withdraw(&self, link: usize) -> bool {
-        self.with_queue(|| (self.next(link) != link).then(|| self.unlink(link)).is_some())
+        self.with_queue(|| {
+            let is_queued = self.next(link) != link;
+            if is_queued {
+                self.unlink(link);
+            }
+            is_queued
+        })
     }
 
     /// Takes the head of the queue, and if that is shared, all who are.
@@ -134,8 +143,8 @@ impl<W: WaitSet> LwLock<W> {
         self.with_queue(|| {
             let mut link = self.next(self.anchor());
             while link != self.anchor() {
-                let (next, exclusive) =
-                    (self.next(link), self.links[link].0.exclusive.load(Relaxed));
+                let next = self.next(link);
+                let exclusive = self.links[link].0.exclusive.load(Relaxed);
                 if !exclusive || chosen.is_empty() {
                     self.state().fetch_or(WAKE_PENDING, SeqCst);
                     self.unlink(link);

@@ -73,7 +73,8 @@ pub fn through<W: WaitSet>(
     finish: &[Finish],
     worker: &mut Worker<'_>,
 ) -> Result<()> {
-    let (position, partner) = (worker.position, Slot(worker.index ^ 1));
+    let position = worker.position;
+    let partner = Slot(worker.index ^ 1);
     let mut waiter = set.attach(Slot(worker.index))?;
     worker.measure(|pace| {
         play(

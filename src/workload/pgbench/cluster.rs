@@ -108,8 +108,8 @@ impl<'a> Cluster<'a> {
         scale: usize,
         fill: impl FnOnce(&Path) -> Result<()>,
     ) -> Result<PathBuf> {
-        let (template, unfinished) =
-            (self.home.join(format!("scale-{scale}")), self.home.join("unfinished"));
+        let template = self.home.join(format!("scale-{scale}"));
+        let unfinished = self.home.join("unfinished");
         if !template.exists() {
             let _ = fs::remove_dir_all(&unfinished);
             let mut initdb = self.command("initdb");

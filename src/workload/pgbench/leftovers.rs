@@ -34,9 +34,9 @@ fn end_server(data: &Path) -> Option<()> {
     if is_running() {
         let _ = kill(server, Signal::SIGQUIT);
     }
-    (0..PATIENCE.div_duration_f64(PAUSE) as u32)
-        .take_while(|_| is_running())
-        .for_each(|_| thread::sleep(PAUSE));
+    for _ in (0..PATIENCE.div_duration_f64(PAUSE) as u32).take_while(|_| is_running()) {
+        thread::sleep(PAUSE);
+    }
     let first = data.metadata().ok()?.ino() as Key;
     ipc::remove_marked_sets((0..MOST_KEYS).map(|offset| first.wrapping_add(offset)), server);
     Segment::find(id, server).map(Segment::remove)

@@ -83,7 +83,8 @@ impl Programs {
                 ))
             })
         };
-        let (server, client) = (of("postgres")?, of("pgbench")?);
+        let server = of("postgres")?;
+        let client = of("pgbench")?;
         Ok(if server == client { server } else { format!("{server}, with pgbench {client}") })
     }
 

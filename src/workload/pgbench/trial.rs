@@ -79,7 +79,8 @@ pub fn run(trial: &Trial<'_>) -> Result<Measurement> {
     });
     // If a process has gone, pgbench knows best why.
     client.check()?;
-    let (mut transactions, observed) = (client.stop()?, observed?);
+    let mut transactions = client.stop()?;
+    let observed = observed?;
     if !load.script.may_write {
         server.stop()?;
     }
@@ -112,6 +113,8 @@ fn describe_latencies(measured: &mut Measurement, transactions: &[Transaction], 
     latencies.sort_unstable_by(f64::total_cmp);
     measured.set_distribution(&latencies, LOG_STEP);
     let mut each = vec![0; clients];
-    transactions.iter().for_each(|transaction| each[transaction.client % clients] += 1);
+    for transaction in transactions.iter() {
+        each[transaction.client % clients] += 1;
+    }
     measured.set_fairness(each.into_iter());
 }
