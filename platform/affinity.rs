@@ -39,6 +39,11 @@ pub fn pin(cpus: &CpuSet) -> Result<()> {
     verify(cpus)
 }
 
+/// The same, but it asks nothing of the system if the thread is confined so already.
+pub fn confine(cpus: &CpuSet) -> Result<()> {
+    if allowed()? == *cpus { Ok(()) } else { pin(cpus) }
+}
+
 /// Fails unless the calling thread is confined to exactly these CPUs.
 pub fn verify(expected: &CpuSet) -> Result<()> {
     let found = allowed()?;

@@ -94,6 +94,18 @@ impl Usage {
         os::process_usage(process)
     }
 
+    /// That of all the descendants which this process has reaped.
+    pub fn of_children() -> Result<Self> {
+        let usage = getrusage(UsageWho::RUSAGE_CHILDREN).in_call("getrusage")?;
+        let sleeps = usage.voluntary_context_switches() as u64;
+        let micros = (usage.user_time() + usage.system_time()).num_microseconds();
+        let switches = Switches {
+            total: sleeps + usage.involuntary_context_switches() as u64,
+            voluntary: switches_are_per_thread().then_some(sleeps),
+        };
+        Ok(Self { cpu: Duration::from_micros(micros as u64), switches })
+    }
+
     pub fn now() -> Result<Self> {
         let Stalls { cpu, sleeps, .. } = STALLS.get();
         Ok(Self {
@@ -101,6 +113,11 @@ impl Usage {
             cpu: clock::thread_cpu_time()?.saturating_sub(cpu),
         })
     }
+}
+
+/// The CPU time of the descendants that another process has reaped. Linux gives it in clock ticks.
+pub fn reaped_cpu_time(process: nix::unistd::Pid) -> Option<Duration> {
+    os::reaped_cpu_time(process)
 }
 
 /// Context switches on the whole machine so far, as vmstat counts them.

@@ -18,6 +18,10 @@ impl Counters {
         Self(())
     }
 
+    pub fn of_programs(_: Instrument) -> Self {
+        Self(())
+    }
+
     pub fn start(&mut self) {}
 
     pub fn calls(&self) -> Option<Calls> {

@@ -8,13 +8,14 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use nix::errno::Errno;
-use nix::sys::signal::Signal;
+use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{Pid, getppid};
 
 pub use program::Program;
 pub(crate) use watcher::watcher_threads;
 
-pub use crate::os::{adopt_orphans, become_init, threads_of};
+pub use crate::os::{adopt_orphans, become_init, children_of, threads_of};
 use crate::{Error, NameCall, Result, os};
 
 /// Ends the process without running the destructors and exit handlers that a
@@ -26,10 +27,15 @@ pub fn exit_now(status: i32) -> ! {
 
 /// Has this process killed when `parent` ends, however that happens.
 pub fn die_with_parent(parent: Pid) -> Result<()> {
+    signal_when_orphaned(parent, Signal::SIGKILL)
+}
+
+/// The same with any signal.
+pub fn signal_when_orphaned(parent: Pid, signal: Signal) -> Result<()> {
     if os::is_like_macos() {
-        watcher::start(parent)?
+        watcher::start(parent, signal)?;
     } else {
-        os::signal_on_parent_death(Signal::SIGKILL).in_call("parent-death signal")?
+        os::signal_on_parent_death(signal).in_call("parent-death signal")?;
     }
     // It may have died before we asked.
     if getppid() != parent {
@@ -63,5 +69,34 @@ pub fn is_ignored(signal: Signal) -> bool {
         let mut action: libc::sigaction = std::mem::zeroed();
         libc::sigaction(signal as libc::c_int, std::ptr::null(), &mut action) == 0
             && action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+/// Kills and reaps all our children but these. After [`adopt_orphans`], their own children become
+/// ours and go the same way. It tells how many were still alive.
+pub fn end_children(spared: &[Pid]) -> usize {
+    let mut spared = spared.to_vec();
+    let mut alive = 0;
+    loop {
+        let mut children = children_of(Pid::this());
+        children.retain(|child| !spared.contains(child));
+        if children.is_empty() {
+            return alive;
+        }
+        let mut killed = Vec::new();
+        for child in children {
+            match waitpid(child, Some(WaitPidFlag::WNOHANG)) {
+                Ok(WaitStatus::StillAlive) if kill(child, Signal::SIGKILL).is_ok() => {
+                    killed.push(child)
+                }
+                // It has changed its user, or is not ours to wait for.
+                Ok(WaitStatus::StillAlive) | Err(_) => spared.push(child),
+                Ok(_) => {}
+            }
+        }
+        alive += killed.len();
+        for child in killed {
+            let _ = crate::retry_eintr(|| waitpid(child, None));
+        }
     }
 }

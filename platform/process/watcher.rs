@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicI32, AtomicUsize};
 
 use nix::errno::Errno;
-use nix::sys::signal::SigSet;
+use nix::sys::signal::{SigSet, Signal, kill};
 use nix::unistd::Pid;
 
 use crate::os::ExitWatch;
@@ -29,13 +29,15 @@ pub fn watcher_threads() -> usize {
 extern "C" fn watch(exit: *mut c_void) -> *mut c_void {
     STARTED.fetch_add(1, SeqCst);
     // SAFETY: `start` leaked it for this thread.
-    unsafe { &*exit.cast::<ExitWatch>() }.wait();
-    super::exit_now(1)
+    let (exit, signal) = unsafe { &*exit.cast::<(ExitWatch, Signal)>() };
+    exit.wait();
+    let _ = kill(Pid::this(), *signal);
+    std::ptr::null_mut()
 }
 
 /// Returns once the thread runs, because a fork must not copy one that is half started.
-pub(super) fn start(parent: Pid) -> Result<()> {
-    let exit = Box::into_raw(Box::new(ExitWatch::new(parent)?));
+pub(super) fn start(parent: Pid, signal: Signal) -> Result<()> {
+    let exit = Box::into_raw(Box::new((ExitWatch::new(parent)?, signal)));
     let before = watcher_threads();
     STARTED.store(before, SeqCst);
     PROCESS.store(Pid::this().as_raw(), SeqCst);

@@ -75,6 +75,20 @@ fn count_by_variant(omissions: &[&Omission]) -> Vec<String> {
     each.iter().map(|own| format!("{} of {}", own.len(), own[0].variant)).collect()
 }
 
+/// What only one side's workload was built with. What a file does not tell is no difference.
+fn differences_of_build<'a>(base: Source<'a>, new: Source<'a>) -> Vec<&'a str> {
+    let mut differences = Vec::new();
+    for key in base.variant.build.facts.keys().filter(|key| key.ends_with("_build")) {
+        let [own, others] = [base, new].map(|side| side.variant.build.facts.get(key));
+        if !others.is_empty() {
+            differences.extend(
+                own.iter().chain(&others).filter(|way| own.contains(way) != others.contains(way)),
+            );
+        }
+    }
+    differences
+}
+
 /// On `same-cpu`, partners are meant to share one.
 fn shares_cpus(source: Source<'_>, case: &CaseId) -> bool {
     let Some((cpus, Some(workers))) = source.trials.seating.get(case) else { return false };
@@ -149,6 +163,7 @@ impl<'a> Caveats<'a> {
                 self.skip(case, format!("only {} has it", side.name));
             }
         }
+        self.warn_of(differences_of_build(base.first(), new.first()), Warning::BuiltDifferently);
         let asked: HashSet<&CaseId> =
             new.sources.iter().flat_map(|source| &source.run.cases).collect();
         let lacking =
@@ -265,6 +280,7 @@ impl<'a> Caveats<'a> {
                     .iter()
                     .map(|failed| Warning::Failed { case: &failed.case, reason: &failed.reason }),
             );
+            self.warnings.extend(run.header.alerts.iter().map(|alert| Warning::Alert(alert)));
             self.warnings.extend(run.notes.iter().map(|note| Warning::Note(note)));
             self.skip_each(run, &run.skipped, "");
             let has_no_sample = |spoiled: &&Omission| {

@@ -13,6 +13,7 @@ use super::{
 use crate::model::case::CaseId;
 use crate::model::metric::{Kind, Metric};
 use crate::model::placement::Placement;
+use crate::record::Sample;
 use crate::stats::{Estimate, Sorted, sequential, shift};
 
 /// How far the length of a trial alone has been seen to move a result, as logarithms. The
@@ -24,6 +25,9 @@ const LENGTH_BIAS_UNPINNED: f64 = 0.7;
 const BIAS_OF_STEAL: f64 = 1.5;
 /// The same for each share of all the run's CPUs that other programs took.
 const BIAS_OF_FOREIGN_LOAD: f64 = 0.7;
+
+/// Trials of this length are few, whatever their kind.
+const LONG_BY_ITSELF: Duration = Duration::from_millis(400);
 
 pub struct Contrast<'a> {
     pub base: Group<'a>,
@@ -151,10 +155,13 @@ impl<'a> Contrast<'a> {
         let Question { cases: [base_case, new_case], metric, .. } = question;
         let pairs =
             || self.pairs(question, length).iter().map(|&(_, base, new)| (base, new)).collect();
+        let is_long = |sample: &Sample| Duration::from_nanos(sample.elapsed_ns) >= LONG_BY_ITSELF;
+        let is_long =
+            length == Length::Long || self.sides(question.cases)[0].timed().take(2).all(is_long);
         let design = match self.sampling {
             Sampling::Rounds => Design::OneRun,
             Sampling::Runs | Sampling::Boots => Design::Independent,
-            Sampling::PairedRounds if length == Length::Long => Design::PairedLong(pairs()),
+            Sampling::PairedRounds if is_long => Design::PairedLong(pairs()),
             Sampling::PairedRounds => Design::Paired(pairs()),
         };
         Evidence {

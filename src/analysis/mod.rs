@@ -1,6 +1,7 @@
 //! From runs to medians, verdicts and warnings. It knows nothing of formats.
 
 mod axis;
+pub mod breakdown;
 pub mod causes;
 mod caveats;
 mod change;

@@ -168,7 +168,12 @@ fn of(source: Source<'_>, facts: &BTreeSet<&str>) -> Vec<Property> {
     let mut properties = of_host(source.machine(), &source.variant.build);
     for key in facts {
         let items = source.variant.build.facts.get(key).into_iter().map(String::from);
-        properties.push(Property::new(&fact_title(key), Brief::Named, items));
+        let is_detail = key.ends_with("_build") || key.ends_with("_hashes");
+        properties.push(Property::new(
+            &fact_title(key),
+            if is_detail { Brief::LeftOut } else { Brief::Named },
+            items,
+        ));
     }
     properties.extend([
         Property::new("chosen CPUs", Brief::LeftOut, header.cpus.iter().map(ToString::to_string)),

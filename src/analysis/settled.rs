@@ -15,7 +15,7 @@ use crate::stats::{median, sequential};
 pub fn standings(run: &Run) -> HashMap<CaseId, Standing> {
     let criteria = Criteria::of([run]);
     let mut standings = HashMap::new();
-    if run.trials.len() == 1 {
+    if run.trials.len() == 1 && run.header.sides.is_none() {
         let source = Source::at(run, 0);
         for case in source.cases() {
             if reach(source, case).is_some_and(|reach| reach <= criteria.threshold) {
@@ -24,9 +24,12 @@ pub fn standings(run: &Run) -> HashMap<CaseId, Standing> {
         }
         return standings;
     }
-    let Ok(comparison) = by_axis("variant", [run], criteria) else { return standings };
-    for mut rows in group_by(comparison.headlines(), |change| change.case) {
-        let case = rows[0].case.clone();
+    let Ok(comparison) = by_axis(run.header.axis(), [run], criteria) else { return standings };
+    let by_case =
+        comparison.headlines().flat_map(|change| change.cases().map(|case| (case, change)));
+    for own in group_by(by_case, |&(case, _)| case) {
+        let case = own[0].0.clone();
+        let mut rows: Vec<_> = own.into_iter().map(|(_, change)| change).collect();
         rows.retain(|row| row.verdict == Verdict::Inconclusive);
         if rows.is_empty() {
             standings.insert(case, Standing::Settled);

@@ -57,6 +57,9 @@ pub enum Warning<'a> {
     Repeated,
     NotInterleaved,
     Note(&'a str),
+    /// A note that puts all the figures in doubt.
+    Alert(&'a str),
+    BuiltDifferently(Vec<&'a str>),
     Unpaired,
     OneRun,
     OneBoot,
@@ -118,6 +121,8 @@ impl<'a> Warning<'a> {
                 | Mixed { .. }
                 | NewSideLacks(_)
                 | UnknownHeadline(_)
+                | Alert(_)
+                | BuiltDifferently(_)
         )
     }
 
@@ -195,7 +200,8 @@ impl<'a> Warning<'a> {
             Self::NoTrials => "No trial was finished. Run again.".into(),
             Self::Repeated => "A run was given more than once, and counts once.".into(),
             Self::NotInterleaved => "Not interleaved: each case ran at its own time, so small differences between cases may be drift. Use waitbench run to compare them.".into(),
-            Self::Note(note) => format!("{note}."),
+            Self::Note(note) | Self::Alert(note) => format!("{note}."),
+            Self::BuiltDifferently(ways) => format!("The sides were not built alike ({}), which may be all that the figures show. Configure both the same way.", ways.join("; ")),
             Self::Unpaired => "Provisional: rounds that were not interleaved cannot be paired. Use waitbench run for a firm verdict.".into(),
             Self::OneRun => "Provisional: a side has one run, and runs differ by more than their rounds show. The intervals are widened by how much each run wanders. To make it firm, use run --variant, or compare directories of several runs each, made in turn.".into(),
             Self::OneBoot => "Provisional: a side has one boot, and boots differ by more than their runs show. To make it firm, boot each side several times, in turn.".into(),

@@ -162,7 +162,7 @@ pub fn serve(arguments: &Arguments) -> Result<()> {
     let wishes = Wishes {
         budget: Some(Budget::Rounds(arguments.rounds.unwrap_or(1))),
         trial_time: Some(length::SHORTEST),
-        timeout: humantime::parse_duration(Plan::TIMEOUT)?,
+
         seed: fastrand::u64(..1_000_000),
         ..Wishes::default()
     };

@@ -35,6 +35,10 @@ impl Dial {
         Ok(Self(values.into_iter().map(|value| Knob { path: path.trim().into(), value }).collect()))
     }
 
+    pub fn path(&self) -> &str {
+        &self.0[0].path
+    }
+
     pub fn public_word(&self, scrubber: &Scrubber) -> String {
         let value = |knob: &Knob| {
             let setting = scrubber.setting(&format!("{}={}", knob.path, knob.value));
@@ -77,19 +81,25 @@ impl Combination {
         Ok(all.into_iter().map(named).collect())
     }
 
+    /// Each as `path=value`.
+    pub fn settings(&self) -> impl Iterator<Item = String> {
+        self.knobs.iter().map(|knob| format!("{}={}", knob.path, knob.value))
+    }
+
+    pub fn rename(&self, target: &mut Target) {
+        if !self.names.is_empty() {
+            let own = Some(&target.name).filter(|name| *name != SOLE_VARIANT);
+            target.name = own.into_iter().chain(&self.names).join(",");
+        }
+    }
+
     /// Proves by one throwaway trial that each knob can be written, read back and restored. That
     /// trial also brings the record, since a knob may change what it says.
     pub fn apply(&self, target: &mut Target, timeout: Duration) -> Result<()> {
         if self.knobs.is_empty() {
             return Ok(());
         }
-        if !self.names.is_empty() {
-            target.name = Some(&target.name)
-                .filter(|name| *name != SOLE_VARIANT)
-                .into_iter()
-                .chain(&self.names)
-                .join(",");
-        }
+        self.rename(target);
         target.extras.knobs.clone_from(&self.knobs);
         let extras = Extras { knobs: self.knobs.clone(), wants_machine: true, ..Extras::default() };
         let case = PROBE.parse().expect("it is a case id");

@@ -43,6 +43,7 @@ pub fn main(arguments: Arguments) -> Result<()> {
 fn describe(scenario: &Scenario, spec: &Spec) -> String {
     let values = match spec.values {
         ValueSet::Words(words) => words.join(", "),
+        ValueSet::Any => "any word".into(),
         ValueSet::WordsOrFile(words) => words.join(", ") + ", or a file",
         ValueSet::Numbers { least, most, word: None } => format!("{least} to {most}"),
         ValueSet::Numbers { least, most, word: Some(word) } => {

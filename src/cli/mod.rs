@@ -1,6 +1,7 @@
 //! The command line, with one file per command.
 
 mod bench;
+mod command;
 mod compare;
 mod doctor;
 mod exit;
@@ -15,7 +16,7 @@ mod selection;
 mod variants;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser};
 use clap_complete::Shell;
 
 use exit::Exit;
@@ -76,6 +77,15 @@ Exit codes:
   1    with --gate: something is worse
   125  with --gate: nothing is worse, but the data could not have shown it";
 
+fn parse() -> Command {
+    let typed = Command::command().get_matches();
+    let mut command = Command::from_arg_matches(&typed).unwrap_or_else(|error| error.exit());
+    if let (Command::Run(arguments), Some((_, typed))) = (&mut command, typed.subcommand()) {
+        arguments.commands.order_patterns(typed);
+    }
+    command
+}
+
 fn dispatch() -> Result<Exit> {
     let word = |position| {
         std::env::args_os()
@@ -89,13 +99,10 @@ fn dispatch() -> Result<Exit> {
         "janitor" => launch::janitor::main()?,
         "agent" | "guest" | "bench" => match Internal::parse() {
             Internal::Agent { protocol } => launch::serve(protocol)?,
-            Internal::Guest => {
-                platform::process::become_init()?;
-                launch::serve(launch::PROTOCOL)?;
-            }
+            Internal::Guest => launch::serve_as_guest()?,
             Internal::Bench(arguments) => bench::serve(&arguments)?,
         },
-        _ => match Command::parse() {
+        _ => match parse() {
             Command::List(arguments) => list::main(arguments)?,
             Command::Doctor => doctor::main()?,
             Command::Run(arguments) => run::main(&arguments)?,

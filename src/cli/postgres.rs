@@ -1,30 +1,94 @@
-//! The arguments that choose the PostgreSQL of the scenario `pgbench`.
+//! The arguments that concern the servers of the scenario `pgbench`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
+use itertools::Itertools;
 
+use super::knobs::{Combination, Dial};
+use super::selection::read_text;
 use crate::launch::Target;
+use crate::record::Scrubber;
 use crate::trial::Workload;
 use crate::workload::pgbench::{Choice, Pgbench, RESERVED_SETTINGS};
 
-pub fn setting(text: &str) -> Result<String, String> {
+const LONGEST_SETUP: usize = 1 << 20;
+
+#[derive(clap::Args)]
+pub struct Servers {
+    /// For pgbench: a setting of every server
+    #[arg(long, value_name = "KEY=VALUE", value_parser = setting)]
+    pg_setting: Vec<String>,
+    /// For pgbench: a setting of the servers, each of whose values is a variant
+    #[arg(long, value_name = "KEY=V1,V2", value_parser = |text: &str| Dial::parse(&setting(text)?).map_err(String::from))]
+    pub pg_knob: Vec<Dial>,
+    /// For pgbench: SQL that psql runs once, after pgbench has made its tables
+    #[arg(long, value_name = "FILE")]
+    pg_setup: Option<PathBuf>,
+}
+
+fn setting(text: &str) -> Result<String, String> {
     let (key, value) = text.split_once('=').ok_or("write KEY=VALUE, as in shared_buffers=1GB")?;
     // PostgreSQL takes any case, and a hyphen for an underscore.
     let key = key.trim().to_lowercase().replace('-', "_");
     if RESERVED_SETTINGS.contains(&&*key) {
-        Err(format!(
+        return Err(format!(
             "waitbench sets {key} itself, to keep its clusters private and to follow their logs"
-        ))
-    } else {
-        Ok(format!("{key}={}", value.trim()))
+        ));
+    }
+    Ok(format!("{key}={}", value.trim()))
+}
+
+impl Servers {
+    pub fn is_empty(&self) -> bool {
+        self.pg_setting.is_empty() && self.pg_knob.is_empty() && self.pg_setup.is_none()
+    }
+
+    /// What all variants share.
+    pub fn choice(&self) -> Result<Choice> {
+        let keys = self.pg_setting.iter().filter_map(|setting| setting.split('=').next());
+        if let Some(key) = keys.chain(self.pg_knob.iter().map(Dial::path)).duplicates().next() {
+            bail!(
+                "the setting {key} is given twice\n  try: --pg-knob {key}=V1,V2, which compares the values"
+            );
+        }
+        let mut choice = Choice { settings: self.pg_setting.clone(), ..Choice::default() };
+        if let Some(path) = &self.pg_setup {
+            choice.setup = Some(
+                read_text(path, LONGEST_SETUP)
+                    .with_context(|| format!("--pg-setup {}", path.display()))?,
+            );
+        }
+        Ok(choice)
+    }
+
+    /// Each flag with its values, fit to be posted.
+    pub fn public_flags(&self, scrubber: &Scrubber) -> [(&'static str, Vec<String>); 3] {
+        [
+            (
+                "--pg-setting",
+                self.pg_setting.iter().map(|setting| scrubber.setting(setting)).collect(),
+            ),
+            ("--pg-knob", self.pg_knob.iter().map(|dial| dial.public_word(scrubber)).collect()),
+            (
+                "--pg-setup",
+                self.pg_setup.iter().map(|path| scrubber.path(&path.to_string_lossy())).collect(),
+            ),
+        ]
     }
 }
 
-pub fn equip(target: &mut Target, programs: Option<&Path>, settings: &[String]) -> Result<()> {
-    let mut choice = Choice { programs: None, settings: settings.into() };
+pub fn equip(
+    target: &mut Target,
+    mut choice: Choice,
+    programs: Option<&Path>,
+    knobs: &Combination,
+) -> Result<()> {
     if let Some(programs) = programs {
         choice.programs = Some(std::path::absolute(programs)?);
     }
+    choice.settings.extend(knobs.settings());
+    knobs.rename(target);
+    target.must_prepare = choice.setup.is_some() || knobs.settings().next().is_some();
     Ok(target.extras.choose(Pgbench.name(), &choice)?)
 }

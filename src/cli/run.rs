@@ -10,6 +10,7 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 use humantime::format_duration;
 use platform::cpu::CpuSet;
 
+use super::command::Commands;
 use super::output;
 use super::selection::Choice;
 use super::variants::Variants;
@@ -19,6 +20,7 @@ use crate::plan::{Budget, Plan, UsableCpus, Wishes};
 use crate::record::{self, Header, Privacy, Run, SOLE_VARIANT, Scrubber, Writer};
 use crate::report::{self, Format, Subject};
 use crate::scenario;
+use crate::workload::pgbench;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -28,7 +30,9 @@ Examples:
   waitbench run --kernel old=vmlinuz-6.1 --kernel new=bzImage
   waitbench run latch --primitive epoll,poll --set pairs=1 --profile --counters
   waitbench run pingpong --knob /sys/kernel/debug/sched/features=TTWU_QUEUE,NO_TTWU_QUEUE
-  waitbench run pgbench --postgres base=old/bin --postgres patched=new/bin -c 1-64:x2 -j 4";
+  waitbench run pgbench --postgres base=old/bin --postgres patched=new/bin -c 1-64:x2 -j 4
+  waitbench run pgbench --pg-knob io_method=worker,sync --set script=mine.sql --pg-setup tables.sql
+  waitbench run command --command old=./old/repro --command new=./new/repro --higher 'rps=rps: ([0-9.]+)'";
 
 /// Emulation is slow, and verdicts need many boots.
 const EMULATED_SCENARIOS: [&str; 2] = ["uncontended", "pingpong"];
@@ -40,24 +44,27 @@ pub struct Arguments {
     /// The CPUs to use, as in 0,2-5. With --kernel, the guest gets one CPU for each
     #[arg(long, value_name = "LIST")]
     cpus: Option<CpuSet>,
-    /// The budget of the whole run [default: 0.4s per case, within 5s and 50s, or 15s per case of pgbench, for each variant]
+    /// The budget of the whole run [default: 0.4s per case, within 5s and 50s, for each variant; 15s per case of a command; 12 rounds of pgbench]
     #[arg(long, value_name = "TIME", value_parser = time::<{ 30 * 86_400 }>)]
     time: Option<Duration>,
     /// Make exactly this many rounds, each with one trial of every case
     #[arg(long, value_name = "N", conflicts_with = "time", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     rounds: Option<u32>,
-    /// How long each trial measures, up to 10m [default: from 1ms to 25ms, as the budget allows, and in a comparison some of 500ms or more; 100ms with pgbench]
+    /// How long each trial measures, up to 10m [default: from 1ms to 25ms, as the budget allows, and in a comparison some of 500ms or more; 2s with pgbench]
     #[arg(long, value_name = "TIME", value_parser = time::<600>)]
     trial_time: Option<Duration>,
+    /// For pgbench: how long each server works before it is measured [default: 1.5s, as the budget allows]
+    #[arg(long, value_name = "TIME", value_parser = time::<3600>)]
+    warm_up: Option<Duration>,
     /// Drop each case once it has a verdict, and spend the time on the others. `same` needs 2s of watching on each side
     #[arg(long)]
     until_settled: bool,
     /// The least change that matters, in percent [default: 1]
     #[arg(long, value_name = "PCT", value_parser = super::compare::threshold, allow_negative_numbers = true)]
     threshold: Option<f64>,
-    /// How much longer a trial may take before it counts as stuck
-    #[arg(long, value_name = "TIME", default_value = Plan::TIMEOUT, value_parser = time::<86_400>)]
-    timeout: Duration,
+    /// How much longer a trial may take before it counts as stuck [default: 10s, or 1m for a command]
+    #[arg(long, value_name = "TIME", value_parser = time::<86_400>)]
+    timeout: Option<Duration>,
     /// The seed of the order of trials [default: random]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
@@ -81,6 +88,8 @@ pub struct Arguments {
     choice: Choice,
     #[command(flatten)]
     variants: Variants,
+    #[command(flatten)]
+    pub(super) commands: Commands,
 }
 
 fn time<const MOST_SECONDS: u64>(text: &str) -> Result<Duration, String> {
@@ -115,6 +124,7 @@ impl Arguments {
         Wishes {
             budget: self.rounds.map(Budget::Rounds).or(self.time.map(Budget::Time)),
             trial_time: self.trial_time,
+            warm_up: self.warm_up,
             timeout: self.timeout,
             until_settled: self.until_settled,
             counters: self.counters,
@@ -134,12 +144,14 @@ impl Arguments {
             ("--time", self.time.map(spell)),
             ("--rounds", self.rounds.map(|rounds| rounds.to_string())),
             ("--trial-time", self.trial_time.map(spell)),
+            ("--warm-up", self.warm_up.map(spell)),
             ("--threshold", self.threshold.map(|percent| percent.to_string())),
             ("--seed", Some(seed.to_string())),
         ];
         let mut words = [
             vec!["waitbench".into(), "run".into()],
             self.choice.public_words(&scrubber),
+            self.commands.public_words(&scrubber),
             self.variants.public_words(&scrubber),
         ]
         .concat();
@@ -155,7 +167,13 @@ impl Arguments {
 
 pub fn main(arguments: &Arguments) -> Result<()> {
     let began = Instant::now();
-    let mut selection = arguments.choice.selection()?;
+    let mut selection =
+        arguments.choice.selection_with(|selection| arguments.commands.complete(selection))?;
+    if arguments.warm_up.is_some() && !selection.names(&pgbench::SCENARIO) {
+        bail!(
+            "--warm-up concerns only the scenario pgbench\n  try: --prepare for a command, or a longer --trial-time"
+        );
+    }
     if arguments.variants.venue().is_emulated()
         && selection.scenarios.is_empty()
         && selection.settings.is_empty()
@@ -164,8 +182,14 @@ pub fn main(arguments: &Arguments) -> Result<()> {
         selection.settings = EMULATED_SETTINGS.into_iter().flat_map(str::parse).collect();
     }
     signals::watch()?;
-    let mut targets =
-        arguments.variants.start(arguments.cpus.as_ref(), arguments.timeout, &selection)?;
+    let mut targets = arguments.variants.start(
+        arguments.cpus.as_ref(),
+        arguments.timeout.unwrap_or(Plan::TIMEOUT),
+        &selection,
+    )?;
+    arguments
+        .commands
+        .equip(&mut targets, arguments.threshold.unwrap_or(Criteria::USUAL_THRESHOLD))?;
     let machines = targets.iter().map(usable).collect::<Result<Vec<_>>>()?;
     let cases = selection.cases(&machines).map_err(Error::msg)?;
     let mut plan = Plan::new(cases, &machines, &arguments.wishes()).map_err(Error::msg)?;
@@ -177,6 +201,7 @@ pub fn main(arguments: &Arguments) -> Result<()> {
         label: arguments.label.clone(),
         threshold: arguments.threshold,
         cpus: arguments.cpus.clone(),
+        sides: arguments.commands.sides(&targets),
         ..launch::header(&plan, &targets)
     };
     let privacy =
@@ -229,10 +254,9 @@ fn conclude(writer: &Writer, outcome: Result<()>) -> Result<()> {
             reasons(run)
         );
     }
-    let (text, rest) = match analysis::by_axis("variant", [run], Criteria::of([run])) {
-        Ok(comparison) => {
-            (Subject::Comparison(&comparison).render(Format::Text)?, "compare --by variant")
-        }
+    let compare = format!("compare --by {}", run.header.axis());
+    let (text, rest) = match analysis::by_axis(run.header.axis(), [run], Criteria::of([run])) {
+        Ok(comparison) => (Subject::Comparison(&comparison).render(Format::Text)?, &*compare),
         Err(_) if io::stdout().is_terminal() || writer.is_standard_output() => {
             (report::first_screen(&Summary::of([run])).into(), "report")
         }

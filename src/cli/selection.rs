@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::Read;
+use std::path::Path;
 
 use anyhow::{Context, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use itertools::Itertools;
 
-use crate::model::param::{ValueSet, file_value};
+use crate::model::param::{Ingredient, ValueSet, file_value};
 use crate::model::primitive::Primitive;
 use crate::plan::{Selection, Setting};
 use crate::scenario;
@@ -18,7 +19,7 @@ use crate::trial::Scenario;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Selection")]
 pub struct Choice {
-    /// The scenarios [default: all but pgbench]
+    /// The scenarios [default: all but pgbench and command]
     #[arg(value_name = "SCENARIO", value_parser = scenarios())]
     scenarios: Vec<&'static Scenario>,
     /// The primitives [default: all that the named scenarios take, or else each scenario's usual ones]
@@ -45,10 +46,56 @@ fn primitives() -> impl TypedValueParser<Value = Primitive> {
         .try_map(|name| name.parse::<Primitive>())
 }
 
-/// It travels to each trial on its command line.
 const LONGEST_FILE: usize = 32 << 10;
 
-/// Replaces each value that names a file by a name for its contents.
+/// Bytes that are not UTF-8, as in a comment in Latin-1, are replaced.
+pub fn read_text(path: &Path, most_bytes: usize) -> anyhow::Result<String> {
+    let mut bytes = Vec::new();
+    let decoded = DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(File::open(path)?);
+    decoded.take(most_bytes as u64 + 1).read_to_end(&mut bytes)?;
+    ensure!(
+        bytes.len() <= most_bytes,
+        "it is longer than {} KiB\n  try: a shorter file",
+        most_bytes >> 10
+    );
+    Ok(String::from_utf8_lossy(&bytes).replace("\r\n", "\n"))
+}
+
+/// The contents of the file or the mix that a value names, unless it is one of the words.
+fn contents_of(value: &str, key: &str, words: &[&str]) -> anyhow::Result<Option<String>> {
+    let read = |name: &str| {
+        if words.contains(&name) {
+            return Ok(None);
+        }
+        let unreadable = || {
+            format!("{key} is one of {} or a file, and '{name}' cannot be read", words.join(", "))
+        };
+        read_text(name.as_ref(), LONGEST_FILE).map(Some).with_context(unreadable)
+    };
+    if Path::new(value).exists() || !value.contains(['+', '@']) {
+        return read(value);
+    }
+    let mut mix = Vec::new();
+    for part in value.split('+') {
+        let (name, weight) = part.rsplit_once('@').unwrap_or((part, "1"));
+        let weight = weight.parse().ok().filter(|weight| (1..=1_000_000).contains(weight));
+        let weight = weight.with_context(|| {
+            format!("the weight in '{part}' must be a number from 1 to 1000000")
+        })?;
+        let contents = read(name)?;
+        mix.push(Ingredient {
+            weight,
+            name: contents.as_deref().map_or(name.into(), file_value),
+            contents,
+        });
+    }
+    Ok(Some(serde_json::to_string(&mix)?))
+}
+
+/// Replaces each value that names a file or a mix by a name for its contents.
 fn read_files(selection: &mut Selection) -> anyhow::Result<()> {
     let specs =
         selection.scenarios().into_iter().flat_map(|scenario| scenario.params).collect_vec();
@@ -60,27 +107,10 @@ fn read_files(selection: &mut Selection) -> anyhow::Result<()> {
         };
         let mut names = Vec::new();
         for value in values.split(',').map(str::trim) {
-            if words.contains(&value) {
+            let Some(text) = contents_of(value, key, words)? else {
                 names.push(value.to_owned());
                 continue;
-            }
-            let decode = |file| {
-                DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file)
             };
-            let text = File::open(value)
-                .and_then(|file| io::read_to_string(decode(file).take(LONGEST_FILE as u64 + 1)));
-            let text = text.with_context(|| {
-                format!(
-                    "{key} is one of {} or a file, and '{value}' cannot be read",
-                    words.join(", ")
-                )
-            })?;
-            ensure!(
-                text.len() <= LONGEST_FILE,
-                "{value} is longer than {} KiB\n  try: a shorter {key}",
-                LONGEST_FILE >> 10
-            );
-            let text = text.replace("\r\n", "\n");
             names.push(file_value(&text));
             selection.files.insert(file_value(&text), text);
         }
@@ -105,7 +135,16 @@ impl Choice {
     }
 
     pub fn selection(&self) -> anyhow::Result<Selection> {
+        self.selection_with(|_| Ok(()))
+    }
+
+    /// `complete` adds what other arguments imply.
+    pub fn selection_with(
+        &self,
+        complete: impl FnOnce(&mut Selection) -> anyhow::Result<()>,
+    ) -> anyhow::Result<Selection> {
         let mut selection = self.as_typed();
+        complete(&mut selection)?;
         read_files(&mut selection)?;
         selection.check().map_err(anyhow::Error::msg)?;
         Ok(selection)
@@ -113,8 +152,19 @@ impl Choice {
 
     /// The same arguments, fit to be posted.
     pub fn public_words(&self, scrubber: &crate::record::Scrubber) -> Vec<String> {
-        let scrub =
-            |word: String| if word.contains(['/', '.']) { scrubber.setting(&word) } else { word };
+        let scrub = |word: String| {
+            let Some((key, values)) = word.split_once('=').filter(|_| word.contains(['/', '.']))
+            else {
+                return word;
+            };
+            // A weight is no address.
+            let parts =
+                values.split_inclusive([',', '+', '@']).map(|part| match part.strip_suffix('@') {
+                    Some(name) => scrubber.path(name) + "@",
+                    None => scrubber.path(part),
+                });
+            format!("{key}={}", parts.collect::<String>())
+        };
         self.as_typed().words().into_iter().map(scrub).collect()
     }
 }

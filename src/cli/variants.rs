@@ -42,9 +42,8 @@ pub struct Variants {
     /// For pgbench: a directory with one build's postgres, initdb and pgbench [default: the installed one]
     #[arg(long, value_name = "NAME=DIR", value_parser = image, conflicts_with = "kernel")]
     postgres: Vec<(String, PathBuf)>,
-    /// For pgbench: a setting of every server
-    #[arg(long, value_name = "KEY=VALUE", value_parser = postgres::setting)]
-    pg_setting: Vec<String>,
+    #[command(flatten)]
+    servers: postgres::Servers,
 }
 
 /// The way to where a variant's trials run.
@@ -62,7 +61,7 @@ impl<'a> Route<'a> {
     }
 }
 
-fn named(text: &str) -> Result<(String, &str), String> {
+pub fn named(text: &str) -> Result<(String, &str), String> {
     let is_name = |name: &str| {
         (1..=LONGEST_NAME).contains(&name.len())
             && !name.contains(|c: char| c.is_whitespace() || c.is_control())
@@ -75,10 +74,14 @@ fn named(text: &str) -> Result<(String, &str), String> {
     }
 }
 
+pub fn words(command: &str) -> Result<Vec<String>, String> {
+    let words = shell_words::split(command).map_err(|error| error.to_string())?;
+    if words.is_empty() { Err("the command is empty".into()) } else { Ok(words) }
+}
+
 fn command(text: &str) -> Result<(String, Vec<String>), String> {
     let (name, command) = named(text)?;
-    let words = shell_words::split(command).map_err(|error| error.to_string())?;
-    if words.is_empty() { Err("the command is empty".into()) } else { Ok((name, words)) }
+    Ok((name, words(command)?))
 }
 
 fn image(text: &str) -> Result<(String, PathBuf), String> {
@@ -128,12 +131,8 @@ impl Variants {
 
     fn check(&self, has_pgbench: bool) -> Result<()> {
         ensure!(
-            has_pgbench || (self.postgres.is_empty() && self.pg_setting.is_empty()),
-            "--postgres and --pg-setting concern only the scenario pgbench\n  try: waitbench run pgbench"
-        );
-        ensure!(
-            !has_pgbench || self.kernel.is_empty(),
-            "a guest has no PostgreSQL\n  try: booting the kernel, and `make boot RUN=pgbench`"
+            has_pgbench || (self.postgres.is_empty() && self.servers.is_empty()),
+            "--postgres, --pg-setting, --pg-knob and --pg-setup concern only the scenario pgbench\n  try: waitbench run pgbench"
         );
         ensure!(
             self.routes().iter().map(|(name, _)| name).all_unique(),
@@ -165,12 +164,14 @@ impl Variants {
         let has_pgbench = selection.names(&pgbench::SCENARIO);
         self.check(has_pgbench)?;
         let combinations = Combination::all(&self.knob)?;
+        let settings = Combination::all(&self.servers.pg_knob)?;
+        let choice = self.servers.choice()?;
         let mut targets = Vec::new();
         for (name, route) in self.routes() {
-            for knobs in &combinations {
+            for (settings, knobs) in settings.iter().cartesian_product(&combinations) {
                 let mut target = self.open(name, route, cpus, timeout)?;
                 if has_pgbench {
-                    postgres::equip(&mut target, route.postgres(), &self.pg_setting)?;
+                    postgres::equip(&mut target, choice.clone(), route.postgres(), settings)?;
                 }
                 knobs.apply(&mut target, timeout)?;
                 target.launcher.rest();
@@ -218,6 +219,7 @@ impl Variants {
                 .flat_map(|(_, words)| words.clone())
                 .collect(),
             host: Machine { allowed_cpus, ..host.machine },
+            luggage_bytes: 0,
         })
     }
 
@@ -229,12 +231,8 @@ impl Variants {
         let options = |(name, words): &(String, Vec<String>)| {
             format!("{name}={}", words.iter().map(|word| scrubber.setting(word)).join(" "))
         };
-        let flags: [(&str, Vec<String>); 7] = [
+        let flags: [(&str, Vec<String>); 6] = [
             ("--postgres", self.postgres.iter().map(path).collect()),
-            (
-                "--pg-setting",
-                self.pg_setting.iter().map(|setting| scrubber.setting(setting)).collect(),
-            ),
             (
                 "--variant",
                 self.variant
@@ -247,9 +245,17 @@ impl Variants {
             ("--knob", self.knob.iter().map(|dial| dial.public_word(scrubber)).collect()),
             ("--accel", self.accel.iter().map(ToString::to_string).collect()),
         ];
-        flags
-            .into_iter()
-            .flat_map(|(flag, values)| values.into_iter().flat_map(|value| [flag.into(), value]))
-            .collect()
+        spell_flags(flags.into_iter().chain(self.servers.public_flags(scrubber)))
     }
+}
+
+/// Repeats each flag for each of its values.
+pub fn spell_flags<'a>(flags: impl IntoIterator<Item = (&'a str, Vec<String>)>) -> Vec<String> {
+    let mut words = Vec::new();
+    for (flag, values) in flags {
+        for value in values {
+            words.extend([flag.into(), value]);
+        }
+    }
+    words
 }

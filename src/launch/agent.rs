@@ -7,8 +7,7 @@
 
 use std::io::{self, Write};
 use std::process::{Command, Stdio};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -18,6 +17,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::link::{Heard, Link};
+use super::luggage::Surroundings;
 use super::signals::{self, Interrupted};
 use super::{Launcher, Local};
 use crate::model::host::Host;
@@ -34,13 +34,24 @@ struct Hello {
     host: Host,
 }
 
+/// Serves as a guest's only program.
+pub fn serve_as_guest() -> Result<()> {
+    platform::process::become_init()?;
+    serve_in(Some(Surroundings::of_host()?))
+}
+
 pub fn serve(protocol: u32) -> Result<()> {
     ensure!(
         protocol == PROTOCOL,
         "this release speaks protocol {PROTOCOL}, not {protocol}\n  try: a newer waitbench"
     );
+    serve_in(None)
+}
+
+fn serve_in(surroundings: Option<Surroundings>) -> Result<()> {
     signals::watch()?;
     let mut local = Local::new()?;
+    local.surroundings = surroundings;
     local.ends_with_stdin = true;
     send(&Hello { waitbench_protocol: PROTOCOL, host: local.host().clone() })?;
     let stdin = io::stdin();
@@ -157,17 +168,6 @@ impl Agent {
         self.ends_by_itself = false;
         Ok(Err(Trouble { reason, output: garbage + &self.link.tail() }))
     }
-
-    fn has_ended_within(&mut self, patience: Duration) -> bool {
-        let deadline = Instant::now() + patience;
-        while matches!(self.link.child.try_wait(), Ok(None)) {
-            if Instant::now() > deadline {
-                return false;
-            }
-            thread::sleep(Duration::from_millis(1));
-        }
-        true
-    }
 }
 
 impl Launcher for Agent {
@@ -186,11 +186,11 @@ impl Drop for Agent {
     fn drop(&mut self) {
         self.link.child.stdin = None;
         let patience = Duration::from_secs(2);
-        if self.has_ended_within(if self.ends_by_itself { patience } else { Duration::ZERO }) {
+        if self.link.has_ended_within(if self.ends_by_itself { patience } else { Duration::ZERO }) {
             return;
         }
         let _ = kill(self.pid(), Signal::SIGTERM);
-        if !self.has_ended_within(patience) {
+        if !self.link.has_ended_within(patience) {
             let _ = self.link.child.kill();
             let _ = self.link.child.wait();
         }

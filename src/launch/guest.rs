@@ -17,8 +17,9 @@ use platform::machine::Machine;
 use platform::process;
 
 use super::agent::Trouble;
+use super::luggage::{self, Luggage};
 use super::signals::Interrupted;
-use super::{Accel, Agent, Hardware, Launcher, icount, initramfs};
+use super::{Accel, Agent, Hardware, Launcher, Local, icount, initramfs};
 use crate::model::host::Host;
 use crate::model::outcome::Outcome;
 use crate::model::request::Request;
@@ -28,7 +29,11 @@ const BOOT_TIME: Duration = Duration::from_secs(60);
 pub struct Guest {
     image: PathBuf,
     hardware: Hardware,
-    initramfs: File,
+    luggage: Luggage,
+    /// Until the luggage changes.
+    initramfs: Option<File>,
+    /// It prepares the workloads, which an emulated CPU would take minutes over.
+    porter: Option<Local>,
     timeout: Duration,
     /// As of the first boot.
     host: Host,
@@ -58,20 +63,58 @@ impl Guest {
                 qemu().display()
             )
         })?;
-        let image = image.to_owned();
-        let initramfs = initramfs::build()?;
-        let host = Host::default();
-        let mut guest = Self { image, hardware, initramfs, timeout, host, running: None };
+        let luggage = Luggage::new()?;
+        let mut guest = Self {
+            image: image.to_owned(),
+            hardware,
+            initramfs: Some(initramfs::build(&luggage)?),
+            luggage,
+            porter: None,
+            timeout,
+            host: Host::default(),
+            running: None,
+        };
         let agent = guest.boot()??;
         guest.host = agent.host.clone();
         guest.running = Some(agent);
         Ok(guest)
     }
 
-    fn boot(&self) -> Result<Result<Agent, Trouble>, Interrupted> {
+    /// Has the host prepare a case, and packs what that needs.
+    fn prepare(&mut self, request: &Request) -> Result<Outcome> {
+        let mut request = request.clone();
+        // They are meant for the guest.
+        request.extras.knobs.clear();
+        let porter = match &mut self.porter {
+            Some(porter) => porter,
+            absent => absent.insert(Local::new()?),
+        };
+        let outcome = porter.launch(&request)?;
+        if let Outcome::Measured(measured) = &outcome {
+            for path in measured.preparation.iter().flat_map(|preparation| &preparation.files) {
+                self.luggage
+                    .carry(path)
+                    .with_context(|| format!("cannot carry {} into the guest", path.display()))?;
+            }
+            if let Some(scratch) = porter.scratch(&request)? {
+                self.luggage.mirror(&scratch, luggage::SCRATCH.as_ref())?;
+            }
+            self.hardware.luggage_bytes = self.luggage.bytes;
+            self.initramfs = None;
+            self.running = None;
+        }
+        Ok(outcome)
+    }
+
+    fn boot(&mut self) -> Result<Result<Agent, Trouble>, Interrupted> {
         let trouble = |reason: String| Trouble { reason, output: String::new() };
         let mut command = Command::new(qemu());
-        let initramfs = process::lend(&mut command, self.initramfs.as_fd());
+        let archive =
+            match self.initramfs.take().map_or_else(|| initramfs::build(&self.luggage), Ok) {
+                Ok(archive) => self.initramfs.insert(archive),
+                Err(error) => return Ok(Err(trouble(format!("{error:#}")))),
+            };
+        let initramfs = process::lend(&mut command, archive.as_fd());
         let mut agent =
             match Agent::spawn(command.args(self.hardware.arguments(&self.image, &initramfs))) {
                 Ok(agent) => agent,
@@ -119,6 +162,12 @@ impl Launcher for Guest {
     }
 
     fn launch(&mut self, request: &Request) -> Result<Outcome, Interrupted> {
+        if request.extras.prepares {
+            return self.prepare(request).or_else(|error| match error.downcast() {
+                Ok(interrupted) => Err(interrupted),
+                Err(error) => Ok(Outcome::failed(format!("{error:#}"))),
+            });
+        }
         let agent = match self.running.take().map_or_else(|| self.boot(), |agent| Ok(Ok(agent)))? {
             Ok(agent) => self.running.insert(agent),
             Err(Trouble { reason, output }) => return Ok(Outcome::Failed { reason, output }),

@@ -1,7 +1,8 @@
-//! The guest's whole file system: a static waitbench and a console.
+//! The guest's whole file system: a static waitbench, a console, and the luggage.
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
@@ -9,27 +10,39 @@ use cpio::NewcBuilder;
 use object::read::elf::{ElfFile64, ProgramHeader};
 use object::{Architecture, LittleEndian, Object, elf};
 
+use super::luggage::{self, Item, Luggage};
+
+const DIRECTORY: u32 = 0o040_000;
+const FILE: u32 = 0o100_000;
+const LINK: u32 = 0o120_000;
 const STATIC_TARGET: &str = "x86_64-unknown-linux-gnu";
 
 /// The archive has no name, so nothing is left of it however we end.
-pub fn build() -> Result<File> {
-    let program = static_program()?;
-    let pack = || -> std::io::Result<File> {
-        let mut archive = tempfile::tempfile()?;
-        let console = NewcBuilder::new("dev/console").mode(0o020_600).rdev_major(5).rdev_minor(1);
-        let entries = [
-            (NewcBuilder::new("dev").mode(0o040_755), &[][..]),
-            (console, &[]),
-            (NewcBuilder::new("init").mode(0o100_755), &program),
-        ];
-        for (entry, contents) in entries {
-            let mut writer = entry.write(archive, contents.len() as u32);
-            writer.write_all(contents)?;
-            archive = writer.finish()?;
-        }
-        cpio::newc::trailer(archive)
+pub fn build(luggage: &Luggage) -> Result<File> {
+    pack(&static_program()?, luggage).context("cannot write the guest's initramfs under TMPDIR")
+}
+
+fn pack(program: &[u8], luggage: &Luggage) -> io::Result<File> {
+    let archive = tempfile::tempfile()?;
+    let add = |entry: NewcBuilder, contents: &[u8]| {
+        let mut writer = entry.write(&archive, contents.len() as u32);
+        writer.write_all(contents).and_then(|()| writer.finish())
     };
-    pack().context("cannot write the guest's initramfs under TMPDIR")
+    add(NewcBuilder::new("dev").mode(DIRECTORY | 0o755), &[])?;
+    add(NewcBuilder::new("dev/console").mode(0o020_600).rdev_major(5).rdev_minor(1), &[])?;
+    add(NewcBuilder::new("init").mode(FILE | 0o755), program)?;
+    for (path, (item, permissions)) in &luggage.items {
+        let (kind, contents) = match item {
+            Item::Directory => (DIRECTORY, Vec::new()),
+            Item::Copy(source) => (FILE, fs::read(source)?),
+            Item::Bytes(bytes) => (FILE, bytes.clone()),
+            Item::Link(target) => (LINK, target.as_os_str().as_bytes().into()),
+        };
+        let owner = if path.starts_with(luggage::SCRATCH) { luggage::NOBODY } else { 0 };
+        let entry = NewcBuilder::new(&path.to_string_lossy()[1..]).uid(owner).gid(owner);
+        add(entry.mode(kind | (permissions & 0o777)), &contents)?;
+    }
+    cpio::newc::trailer(archive)
 }
 
 fn static_program() -> Result<Vec<u8>> {

@@ -1,12 +1,14 @@
 //! What the runner needs of a place where trials run.
 
+use indexmap::IndexMap;
 use platform::cpu::CpuSet;
 use platform::machine::Machine;
 
 use super::signals::Interrupted;
+use crate::model::case::CaseId;
 use crate::model::host::Host;
 use crate::model::outcome::Outcome;
-use crate::model::preparation::Preparation;
+use crate::model::preparation::{Facts, Preparation};
 use crate::model::request::{Extras, Request};
 
 pub trait Launcher {
@@ -29,8 +31,10 @@ pub struct Target {
     pub cpus: Option<CpuSet>,
     /// What goes into each of its requests.
     pub extras: Extras,
-    /// What its workloads have told of themselves.
-    pub preparation: Preparation,
+    /// What its workloads have told of each case.
+    pub prepared: IndexMap<CaseId, Preparation>,
+    /// Whether the user has chosen something that a release which prepares nothing would pass over.
+    pub must_prepare: bool,
     /// Whether another waitbench runs its trials, which may lack what the others have.
     pub is_remote: bool,
     /// As the record names them.
@@ -40,13 +44,21 @@ pub struct Target {
 }
 
 impl Target {
+    pub fn facts(&self) -> Facts {
+        let mut facts = Facts::default();
+        for preparation in self.prepared.values() {
+            facts.extend(&preparation.facts);
+        }
+        facts
+    }
     pub fn new(name: &str, launcher: impl Launcher + 'static, cpus: Option<&CpuSet>) -> Self {
         Self {
             name: name.into(),
             launcher: Box::new(launcher),
             cpus: cpus.cloned(),
             extras: Extras::default(),
-            preparation: Preparation::default(),
+            prepared: IndexMap::new(),
+            must_prepare: false,
             is_remote: false,
             knobs: Vec::new(),
             tuned: None,

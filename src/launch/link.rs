@@ -106,6 +106,17 @@ impl Link {
         if orphaned { Err(Interrupted) } else { signals::check() }
     }
 
+    pub fn has_ended_within(&mut self, patience: Duration) -> bool {
+        let deadline = Instant::now() + patience;
+        while matches!(self.child.try_wait(), Ok(None)) {
+            if Instant::now() > deadline {
+                return false;
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        true
+    }
+
     /// The last lines of its standard error.
     pub fn tail(&self) -> String {
         let text = String::from_utf8_lossy(&self.tail);

@@ -1,10 +1,12 @@
 //! Runs each trial in a fresh process of this very program.
 
 use std::collections::HashMap;
-use std::os::unix::fs::MetadataExt;
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
@@ -14,11 +16,12 @@ use nix::sys::wait::waitpid;
 use nix::unistd::Pid;
 use platform::clock;
 use platform::cpu::CpuSet;
-use platform::process::Program;
+use platform::process::{self, Program};
 use platform::usage::{self, CpuTimes};
 
 use super::knobs::Knobs;
 use super::link::{Heard, Link};
+use super::luggage::{self, Surroundings};
 use super::probe::this_machine;
 use super::profiler::Profiler;
 use super::scratch::{self, Scratch};
@@ -45,6 +48,8 @@ pub struct Local {
     profiler: Option<Result<Profiler, String>>,
 
     scratch: Option<Scratch>,
+    /// In a guest, those of the host.
+    pub(super) surroundings: Option<Surroundings>,
     pub(super) ends_with_stdin: bool,
 }
 
@@ -55,7 +60,7 @@ fn stamp(program: &Path) -> Option<(u64, i64, i64)> {
 impl Local {
     pub fn new() -> anyhow::Result<Self> {
         let program = Program::this().context("cannot find this program's own file")?;
-        platform::process::adopt_orphans();
+        process::adopt_orphans();
         Ok(Self {
             host: this_host()?,
             stamp: stamp(&program.file),
@@ -65,14 +70,18 @@ impl Local {
             knobs: None,
             profiler: None,
             scratch: None,
+            surroundings: None,
             ends_with_stdin: false,
         })
     }
 
     /// Only for a case that needs one.
-    fn scratch(&mut self, request: &Request) -> std::io::Result<Option<PathBuf>> {
+    pub(super) fn scratch(&mut self, request: &Request) -> std::io::Result<Option<PathBuf>> {
         if scenario::workload_of(&request.case).is_none() {
             return Ok(None);
+        }
+        if self.surroundings.is_some() {
+            return Ok(Some(luggage::SCRATCH.into()));
         }
         if self.scratch.is_none() {
             self.scratch = Some(Scratch::create()?);
@@ -103,6 +112,7 @@ impl Local {
 
     /// Runs the trial, and notes what else happened meanwhile.
     fn observe(&mut self, orders: &Orders) -> Result<Outcome, Interrupted> {
+        let own_children = orders.scratch.as_ref().map(|_| process::children_of(Pid::this()));
         let before = Reading::take(&orders.cpus);
         let mut outcome = self.perform(orders);
         if let Ok(Outcome::Measured(measured)) = &mut outcome {
@@ -112,6 +122,8 @@ impl Local {
         platform::waitset::reclaim();
         if let Some(scratch) = &orders.scratch {
             scratch::clear_up(scratch);
+            // If the trial was killed, its descendants have come to us.
+            process::end_children(&own_children.unwrap_or_default());
         }
         outcome
     }
@@ -178,14 +190,46 @@ impl Local {
         })
     }
 
+    fn trial_command(&self, orders: &Orders) -> std::io::Result<Command> {
+        let mut command = self.program.command();
+        let text = serde_json::to_string(orders)?;
+        match &orders.scratch {
+            // A workload's may be too long for a command line, and may hold a password.
+            Some(scratch) => {
+                let path = scratch.join("orders");
+                File::options()
+                    .create(true)
+                    .write(true)
+                    .truncate(true)
+                    .mode(0o600)
+                    .open(&path)?
+                    .write_all(text.as_bytes())?;
+                command.arg("trial").arg(path)
+            }
+            None => command.arg("trial").arg(text),
+        };
+        if let Some(Surroundings { directory, variables }) = &self.surroundings {
+            command.current_dir(directory).envs(variables);
+        }
+        Ok(command)
+    }
+
     fn supervise(
         &self,
         orders: &Orders,
         profiler: Option<&Profiler>,
     ) -> Result<Outcome, Interrupted> {
-        let mut command = self.program.command();
-        command.arg("trial").arg(serde_json::to_string(orders).expect("orders are plain data"));
-        let mut command = profiler.map(|profiler| profiler.wrap(&command)).unwrap_or(command);
+        let mut command = match self.trial_command(orders) {
+            Ok(command) => command,
+            Err(error) => {
+                return Ok(Outcome::failed(format!(
+                    "cannot write under TMPDIR: {error}; try: freeing space there"
+                )));
+            }
+        };
+        if let Some(profiler) = profiler {
+            command = profiler.wrap(&command);
+        }
         // In a group of its own, all its workers can be ended at once.
         let mut link = match Link::start(command.stdin(Stdio::null()).process_group(0)) {
             Ok(link) => link,
@@ -202,6 +246,10 @@ impl Local {
             // An interruption now must not cost a finished trial.
             let _ =
                 link.await_end(if profiler.is_some() { patience } else { Duration::from_secs(1) });
+        }
+        if orders.scratch.is_some() && !matches!(heard, Ok(Heard::Text(_) | Heard::End)) {
+            let _ = killpg(link.pid(), Signal::SIGTERM);
+            link.has_ended_within(Duration::from_secs(1));
         }
         let ending = reap(&mut link);
         let reason = match heard? {

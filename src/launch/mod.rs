@@ -10,6 +10,7 @@ mod knobs;
 mod launcher;
 mod link;
 mod local;
+mod luggage;
 mod preamble;
 mod prepare;
 mod probe;
@@ -22,7 +23,7 @@ pub mod signals;
 pub mod trial_process;
 mod tunable;
 
-pub use agent::{Agent, PROTOCOL, serve};
+pub use agent::{Agent, serve, serve_as_guest};
 pub use guest::Guest;
 pub use launcher::{Launcher, Target};
 pub use local::Local;

@@ -7,8 +7,11 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::Target;
+use crate::model::case::CaseId;
+use crate::model::group_by;
 use crate::model::host::Host;
 use crate::model::metric::Metric;
+use crate::model::preparation::Description;
 use crate::plan::{LEAST_WATCH, Plan};
 use crate::record::{Experiment, Header, LeastWatch, Line, Variant};
 use crate::scenario;
@@ -30,6 +33,7 @@ pub fn header(plan: &Plan, targets: &[Target]) -> Header {
         until_settled: plan.until_settled,
         least_watch: (plan.until_settled && is_timed).then_some(least_watch),
         variants: targets.iter().map(variant).collect(),
+        alerts: super::prepare::alerts(targets),
         ..Header::default()
     }
 }
@@ -39,7 +43,7 @@ fn variant(target: &Target) -> Variant {
     if let Some(tuned) = &target.tuned {
         machine.take_tunables(tuned.clone());
     }
-    build.facts.clone_from(&target.preparation.facts);
+    build.facts = target.facts();
     build.knobs.clone_from(&target.knobs);
 
     Variant { name: target.name.clone(), build, machine }
@@ -48,17 +52,24 @@ fn variant(target: &Target) -> Variant {
 pub(super) fn lines(plan: &Plan, targets: &[Target]) -> Result<Vec<Line>> {
     let counts_instructions = targets[0].launcher.host().machine.counts_instructions;
     let mut lines = Vec::new();
-    for cases in plan.cases.chunk_by(|a, b| a.scenario() == b.scenario()) {
-        let scenario = scenario::of(&cases[0])?;
-        let headline =
-            if counts_instructions { Metric::InstructionsPerOp } else { scenario.headline };
+    let prepared =
+        |case: &CaseId| targets.iter().filter_map(|target| target.prepared.get(case)).collect_vec();
+    let own_headline = |case: &CaseId| prepared(case).iter().find_map(|one| one.headline.clone());
+    for cases in group_by(&plan.cases, |case| (case.scenario(), own_headline(case))) {
+        let scenario = scenario::of(cases[0])?;
+        let preparations = cases.iter().flat_map(|case| prepared(case)).collect_vec();
+        let mut headline = own_headline(cases[0]).unwrap_or(scenario.headline.to_string());
+        if counts_instructions {
+            headline = Metric::InstructionsPerOp.to_string();
+        }
         lines.push(Line::Scenario(Experiment {
             name: scenario.name.into(),
             op: scenario.op.into(),
-            headline: headline.to_string(),
-            cases: cases.into(),
+            headline,
+            cases: cases.into_iter().cloned().collect(),
             params: scenario.params.iter().map(Into::into).collect(),
-            metrics: Vec::new(),
+            metrics: preparations.first().map(|first| first.metrics.clone()).unwrap_or_default(),
+            description: Description::of_all(preparations.iter().map(|one| &one.description)),
         }));
     }
     for reason in

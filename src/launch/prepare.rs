@@ -1,13 +1,17 @@
 //! Has the workloads get ready, so that what is missing shows before anything is measured.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
+use itertools::Itertools;
 
 use super::{Failure, Target};
 use crate::model::outcome::Outcome;
+use crate::model::preparation::Preparation;
 use crate::model::request::TrialKind;
 use crate::plan::{Plan, PlannedTrial};
 use crate::record::SOLE_VARIANT;
 use crate::scenario;
+
+const OLD_METHOD: &str = "An older waitbench measured the workload, with hardly a warm-up and without all its processes. Use one release on all sides";
 
 pub fn prepare(plan: &Plan, targets: &mut [Target]) -> Result<()> {
     for (variant, target) in targets.iter_mut().enumerate() {
@@ -46,7 +50,14 @@ fn prepare_one(plan: &Plan, trial: PlannedTrial, target: &mut Target) -> Result<
     request.extras.prepares = true;
     match target.launcher.launch(&request)? {
         Outcome::Measured(measured) => {
-            target.preparation.facts.extend(measured.preparation.unwrap_or_default().facts);
+            ensure!(
+                measured.preparation.is_some() || !target.must_prepare,
+                "{}that release would pass over a part of what was asked\n  try: a newer waitbench there",
+                place(target)
+            );
+            let of_old =
+                || Preparation { alerts: vec![OLD_METHOD.into()], ..Preparation::default() };
+            target.prepared.insert(request.case, measured.preparation.unwrap_or_else(of_old));
             Ok(None)
         }
         Outcome::Spoiled(_) => Ok(None),
@@ -56,4 +67,31 @@ fn prepare_one(plan: &Plan, trial: PlannedTrial, target: &mut Target) -> Result<
                 .into())
         }
     }
+}
+
+/// Those of the workloads, each under its variant's name unless all have it.
+pub(super) fn alerts(targets: &[Target]) -> Vec<String> {
+    let own =
+        |target: &Target| target.prepared.values().flat_map(|one| one.alerts.clone()).collect_vec();
+    let mut alerts = Vec::new();
+    for target in targets {
+        for alert in own(target) {
+            let is_common = targets.iter().all(|other| own(other).contains(&alert));
+            alerts.push(if is_common { alert } else { format!("{}: {alert}", target.name) });
+        }
+    }
+    // A command that leads to another waitbench may change anything unseen.
+    let base = &targets[0];
+    for new in &targets[1..] {
+        let is_seen = !base.is_remote && !new.is_remote && !new.prepared.is_empty();
+        let is_one_machine =
+            base.launcher.host().machine.boot_id == new.launcher.host().machine.boot_id;
+        if is_seen && is_one_machine && base.facts() == new.facts() && base.knobs == new.knobs {
+            alerts.push(format!(
+                "{} and {} are identical, in their programs and their settings. Check that the change was built and installed",
+                base.name, new.name
+            ));
+        }
+    }
+    alerts.into_iter().unique().collect()
 }

@@ -97,6 +97,7 @@ impl Profiler {
         perf.args([
             "script",
             "--no-inline",
+            "--show-task-events",
             "--fields=tid,period,ip,sym,dso",
             "--time",
             &span,
@@ -158,10 +159,26 @@ fn function(frame: &str) -> Option<String> {
     Some(name + if is_in_kernel { IN_KERNEL } else { "" })
 }
 
+/// The new thread and the one that made it, from `PERF_RECORD_FORK(pid:tid):(pid:tid)`.
+fn fork(event: &str) -> Option<(u32, u32)> {
+    let ids = event.strip_prefix("FORK")?.split(|c: char| !c.is_ascii_digit()).flat_map(str::parse);
+    ids.collect_tuple().map(|(_, child, _, parent)| (child, parent))
+}
+
 /// Each sample is a line with its thread and its weight, its frames from the innermost, and an empty line.
+/// Those of the threads count, and those of their descendants.
 fn fold(mut lines: impl Iterator<Item = String>, threads: &HashSet<u32>) -> Amounts {
+    let mut threads = threads.clone();
     let mut weights = HashMap::<String, f64>::new();
     while let Some(head) = lines.find(|line| !line.is_empty()) {
+        if let Some((_, event)) = head.split_once("PERF_RECORD_") {
+            if let Some((child, parent)) = fork(event)
+                && threads.contains(&parent)
+            {
+                threads.insert(child);
+            }
+            continue;
+        }
         let frames = lines.by_ref().take_while(|line| !line.is_empty()).collect_vec();
         let Some((thread, weight)) = head.split_whitespace().next_tuple() else { continue };
         if let (Some(innermost), Ok(weight)) = (frames.first(), weight.parse::<f64>())

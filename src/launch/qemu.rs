@@ -32,6 +32,8 @@ pub struct Hardware {
     pub host: Machine,
     /// For the kernel's command line.
     pub options: Vec<String>,
+    /// The size of the files that the guest is given.
+    pub luggage_bytes: u64,
 }
 
 /// Host CPUs by last-level cache, and then by core. QEMU gives each socket one such cache.
@@ -102,7 +104,8 @@ impl Sockets {
 impl Hardware {
     pub(super) fn arguments(&self, image: &Path, initramfs: &str) -> Vec<OsString> {
         let cpus = self.host.allowed_cpus.len();
-        let megabytes = 768 + 128 * cpus;
+        // The archive, its files, and a copy of them to work on.
+        let megabytes = 768 + 128 * cpus + 3 * (self.luggage_bytes >> 20) as usize;
         let (accel, machine) = match self.accel {
             Accel::Kvm => ("kvm", Sockets::of(&self.host).arguments(megabytes)),
             // With a thread for each CPU, QEMU 7.2 can run stale code while the kernel
@@ -157,6 +160,7 @@ mod tests {
     fn hardware(accel: Accel, cpus: &str) -> Hardware {
         let machine = crate::plan::synthetic_host(2, 2, 4, 2).machine;
         Hardware {
+            luggage_bytes: 0,
             accel,
             options: Vec::new(),
             host: Machine { allowed_cpus: cpus.parse().unwrap(), ..machine },

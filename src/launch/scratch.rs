@@ -29,7 +29,10 @@ pub struct Scratch {
 fn parent() -> PathBuf {
     let usual = fs::canonicalize(env::temp_dir()).unwrap_or_else(|_| env::temp_dir());
     let is_open = |path: &Path| path.metadata().is_ok_and(|found| found.mode() & 0o001 != 0);
-    let suits = usual.as_os_str().len() <= LONGEST_PARENT
+    // These would need quoting in a list of sockets, or in a connection string.
+    let is_plain = !usual.to_string_lossy().contains([',', '"', '\'', '\\']);
+    let suits = is_plain
+        && usual.as_os_str().len() <= LONGEST_PARENT
         && (!geteuid().is_root() || usual.ancestors().all(is_open));
     if suits { usual } else { "/tmp".into() }
 }

@@ -1,5 +1,6 @@
 //! The whole life of a trial's process.
 
+use nix::sys::signal::Signal;
 use nix::unistd::Pid;
 use platform::counters::{self, Counters, Event, Instrument};
 use platform::{Error, Result, affinity, process};
@@ -11,14 +12,22 @@ use crate::model::request::TrialKind;
 use crate::scenario;
 use crate::trial::{Orders, Scenario, Trial, reply};
 
+/// `orders` are JSON, or the path of a file of that.
 pub fn main(orders: &str) -> anyhow::Result<()> {
-    let outcome = perform(&serde_json::from_str(orders)?);
+    let text =
+        if orders.starts_with('{') { orders.into() } else { std::fs::read_to_string(orders)? };
+    let outcome = perform(&serde_json::from_str(&text)?);
     reply(&outcome.map_or_else(Outcome::from, |measured| Outcome::Measured(measured.into())));
     Ok(())
 }
 
 fn perform(orders: &Orders) -> Result<Measurement> {
-    process::die_with_parent(orders.parent.map_or_else(Pid::parent, Pid::from_raw))?;
+    // A workload may have processes to end first.
+    let last_signal = if orders.scratch.is_some() { Signal::SIGTERM } else { Signal::SIGKILL };
+    process::signal_when_orphaned(
+        orders.parent.map_or_else(Pid::parent, Pid::from_raw),
+        last_signal,
+    )?;
     let allowed = affinity::allowed()?;
     if orders.cpus.iter().any(|cpu| orders.inherited.contains(cpu) && !allowed.contains(cpu)) {
         let reason = format!("the allowed CPUs shrank from {} to {allowed}", orders.inherited);

@@ -57,7 +57,8 @@ impl CaseId {
     }
 }
 
-fn is_word(text: &str) -> bool {
+/// Whether it may be a part of an id.
+pub fn is_word(text: &str) -> bool {
     text.starts_with(|first: char| first.is_ascii_alphanumeric())
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
 }

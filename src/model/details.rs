@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::metric::Unit;
+
 /// Amounts by name.
 pub type Amounts = BTreeMap<String, f32>;
 
@@ -24,6 +26,29 @@ pub struct Details {
     /// Each stack's share of the CPU time. Semicolons join its functions, the outermost first.
     #[serde(skip_serializing_if = "Amounts::is_empty")]
     pub stacks: Amounts,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub breakdowns: Vec<Breakdown>,
+}
+
+/// A small table, such as the CPU time by kind of process. A row that it lacks is zero.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Breakdown {
+    pub title: String,
+    pub unit: Unit,
+    pub rows: Vec<(String, f32)>,
+}
+
+impl Breakdown {
+    pub fn new(title: &str, unit: Unit, rows: impl IntoIterator<Item = (String, f64)>) -> Self {
+        let rows = rows.into_iter().map(|(name, amount)| (name, amount as f32)).collect();
+        Self { title: title.into(), unit, rows }
+    }
+
+    /// With the largest row first.
+    pub fn ranked(mut self) -> Self {
+        self.rows.sort_by(|a, b| b.1.total_cmp(&a.1));
+        self
+    }
 }
 
 /// Latencies in nanoseconds, in 16 buckets for each doubling.

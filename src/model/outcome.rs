@@ -112,6 +112,9 @@ pub struct TimedPart {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Measurement {
     pub ops: u64,
+    /// Where ops straddle the ends of the timed part, their number with those parts that lie within.
+    #[serde(skip)]
+    pub exact_ops: Option<f64>,
     pub warm_up_ops: u64,
     pub elapsed_ns: u64,
     /// The time that the workers spent outside the timed part, most of it in the warm-up.
@@ -158,7 +161,12 @@ impl Measurement {
     }
 
     pub fn set_per_op(&mut self, metric: Metric, total: u64) {
-        self.set(metric, total as f64 / self.ops as f64);
+        self.set(metric, total as f64 / self.op_count());
+    }
+
+    /// What a total is divided by.
+    pub fn op_count(&self) -> f64 {
+        self.exact_ops.unwrap_or(self.ops as f64)
     }
 
     pub fn set_per_op_or_absent(&mut self, metric: Metric, total: Result<u64, &str>) {

@@ -20,12 +20,24 @@ pub enum ValueSet {
     Words(&'static [&'static str]),
     /// Also a file of the user's, under the name that [`file_value`] gives it.
     WordsOrFile(&'static [&'static str]),
+    /// Numbers, ranges and words of the user's choice.
+    Any,
     Numbers {
         least: usize,
         most: usize,
         /// A word that may stand in place of a number.
         word: Option<&'static str>,
     },
+}
+
+/// One of several words or files that are mixed, as in `a.sql@9+select-only@1`. A mix travels as a
+/// file that holds a list of these in JSON.
+#[derive(Serialize, Deserialize)]
+pub struct Ingredient {
+    pub weight: u32,
+    pub name: String,
+    /// Of a file.
+    pub contents: Option<String>,
 }
 
 pub const FILE_PREFIX: &str = "file-";
@@ -215,6 +227,9 @@ impl<T: VariantNames + FromStr> Param<T> {
 }
 
 impl Param<String> {
+    pub const fn any(key: &'static str, about: &'static str, preset: &'static str) -> Self {
+        Self::new(key, about, ValueSet::Any, preset, read_text)
+    }
     pub const fn choice_or_file(
         key: &'static str,
         about: &'static str,

@@ -2,17 +2,63 @@
 
 use std::collections::BTreeMap;
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use super::metric::Declaration;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Preparation {
     pub facts: Facts,
+    /// What puts all the figures in doubt, each with its remedy.
+    pub alerts: Vec<String>,
+    pub description: Description,
+    /// That of the case, if it is not the scenario's.
+    pub headline: Option<String>,
+    /// Those that are not built in.
+    pub metrics: Vec<Declaration>,
+    /// The files and directories that a guest needs, apart from their libraries.
+    pub files: Vec<PathBuf>,
+}
+
+/// What a reader needs in order to do the same without waitbench.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Description {
+    pub sentences: Vec<String>,
+    pub quotes: Vec<Quote>,
+    /// Each as its words.
+    pub commands: Vec<Vec<String>>,
+}
+
+/// A short file.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Quote {
+    pub name: String,
+    pub lines: Vec<String>,
+}
+
+impl Description {
+    /// Says each thing once.
+    pub fn of_all<'a>(parts: impl Iterator<Item = &'a Self> + Clone) -> Self {
+        use itertools::Itertools;
+        Self {
+            sentences: parts.clone().flat_map(|part| &part.sentences).unique().cloned().collect(),
+            quotes: parts.clone().flat_map(|part| &part.quotes).unique().cloned().collect(),
+            commands: parts.flat_map(|part| &part.commands).unique().cloned().collect(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// Versions, settings and the like. A key is the workload's name, alone or with `_` and more. Its
-/// value is a text or a list of them.
+/// value is a text or a list of them. One that ends in `_build` should be the same on both sides.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Facts(BTreeMap<String, Value>);
 
@@ -28,8 +74,20 @@ impl Facts {
         }
     }
 
-    pub fn extend(&mut self, more: Self) {
-        self.0.extend(more.0);
+    /// Lists under one key are joined.
+    pub fn extend(&mut self, more: &Self) {
+        for (key, value) in &more.0 {
+            match (self.0.get_mut(key), value) {
+                (Some(Value::Array(own)), Value::Array(items)) => {
+                    for item in items {
+                        if !own.contains(item) {
+                            own.push(item.clone());
+                        }
+                    }
+                }
+                _ => _ = self.0.insert(key.clone(), value.clone()),
+            }
+        }
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &str> {

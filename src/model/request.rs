@@ -84,6 +84,9 @@ pub struct Extras {
     /// Asks a workload to prepare the case, in place of a trial.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub prepares: bool,
+    /// For how long a workload runs before the timed part.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warm_up: Option<Duration>,
     /// The contents of the user's file that the case names.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,

@@ -95,9 +95,8 @@ impl<'a> Agenda<'a> {
             self.begin_round(spent, findings);
         }
         let kind = self.queue.front()?[0].trial.kind;
-        let is_first = self.pace.is_empty();
-        if !is_first
-            && !self.has_time_for(spent + self.pace.get(&kind).copied().unwrap_or_default())
+        let is_owed = self.pace.is_empty() || self.rounds <= self.plan.least_rounds;
+        if !is_owed && !self.has_time_for(spent + self.pace.get(&kind).copied().unwrap_or_default())
         {
             return None;
         }

@@ -9,6 +9,8 @@ use super::length::{self, Round};
 use super::{PlannedTrial, Schedule, UsableCpus};
 use crate::model::case::CaseId;
 use crate::model::request::{Extras, Request, TrialKind};
+use crate::scenario;
+use crate::trial::Lengths;
 
 const TIME_PER_CASE: Duration = Duration::from_millis(400);
 const TIME_PER_VARIANT: [Duration; 2] = [Duration::from_secs(5), Duration::from_secs(50)];
@@ -50,7 +52,8 @@ impl Venue {
 pub struct Wishes {
     pub budget: Option<Budget>,
     pub trial_time: Option<Duration>,
-    pub timeout: Duration,
+    pub warm_up: Option<Duration>,
+    pub timeout: Option<Duration>,
     pub until_settled: bool,
     pub counters: bool,
     pub profile: bool,
@@ -62,8 +65,12 @@ pub struct Plan {
     pub cases: Vec<CaseId>,
     pub schedule: Schedule,
     pub budget: Budget,
+    /// It makes this many, whatever the budget.
+    pub least_rounds: u32,
     pub until_settled: bool,
     pub trial_time: Duration,
+    /// If the run has workloads.
+    pub warm_up: Option<Duration>,
     /// If the run makes long trials too.
     pub long_trial_time: Option<Duration>,
     pub timeout: Duration,
@@ -90,9 +97,29 @@ impl Wishes {
             Venue::Machine if self.counters => 3 * per_variant * round.variants,
             Venue::Machine => per_variant * round.variants,
         };
-        let rounds = if self.trial_time.is_some() { length::ROUNDS_TO_DESCRIBE } else { 2 };
-        usual.max(rounds * round.time(self.trial_time.unwrap_or(length::LONGEST)))
-            + self.time_to_profile(round)
+        let mut rounds = if self.trial_time.is_some() { length::ROUNDS_TO_DESCRIBE } else { 2 };
+        let mut trial_time = self.trial_time.unwrap_or(length::LONGEST);
+        if let Some(lengths) =
+            self.lengths_of_workloads(round, None).filter(|_| self.venue == Venue::Machine)
+        {
+            rounds = length::ROUNDS_OF_A_WORKLOAD;
+            trial_time = lengths.timed;
+        }
+        usual.max(rounds * round.time(trial_time)) + self.time_to_profile(round)
+    }
+
+    fn lengths_of_workloads(&self, round: &Round<'_>, budget: Option<Budget>) -> Option<Lengths> {
+        let obey = |own: Lengths| Lengths {
+            warm_up: self.warm_up.unwrap_or(own.warm_up),
+            timed: self.trial_time.unwrap_or(own.timed),
+        };
+        match (self.venue, budget) {
+            (Venue::InstructionCounter, _) => round.lengths(|tempo| tempo.shortest).map(obey),
+            (_, Some(Budget::Time(time))) => {
+                round.lengths_within(time.saturating_sub(self.time_to_profile(round)), obey)
+            }
+            _ => round.lengths(|tempo| tempo.usual).map(obey),
+        }
     }
 
     fn trial_time(&self, round: &Round<'_>, budget: Budget) -> Duration {
@@ -105,16 +132,21 @@ impl Wishes {
                 round.trial_time(time.saturating_sub(self.time_to_profile(round)))
             }
             // In a guest the boot is the sample, and takes far longer than its trials.
-            _ => round.longest(),
+            _ => length::LONGEST,
         }
     }
 
-    /// There are none where times get no verdict, or where the user has fixed the trials. A run
+    /// There are none where times get no verdict, where the user has fixed the trials, or with a
+    /// workload, whose trials are whole anyway. A run
     /// that stops early needs them all the same, before it may say `same`.
     fn long_trial_time(&self, round: &Round<'_>, budget: Budget) -> Option<Duration> {
         let is_fixed =
             self.trial_time.is_some_and(|time| !self.until_settled || time >= length::LEAST_LONG);
-        if round.variants < 2 || is_fixed || self.venue.is_emulated() {
+        if round.variants < 2
+            || is_fixed
+            || round.tempos().next().is_some()
+            || self.venue.is_emulated()
+        {
             return None;
         }
         match budget {
@@ -143,7 +175,7 @@ impl Wishes {
 }
 
 impl Plan {
-    pub const TIMEOUT: &str = "10s";
+    pub const TIMEOUT: Duration = Duration::from_secs(10);
 
     /// `machines` has one for each variant. It refuses a budget that has no room for one round.
     pub fn new(
@@ -155,15 +187,23 @@ impl Plan {
             machines.iter().any(|usable| !usable.host.lacks.contains_key(case.primitive()))
         };
         let runnable: Vec<&CaseId> = cases.iter().filter(can_run).collect();
-        let round = Round {
+        let mut round = Round {
+            warm_up: Duration::ZERO,
             cases: &runnable,
             cpus: machines[0].cpus.len(),
             variants: machines.len() as u32,
             counts: wishes.counts(),
             is_judged: machines.len() > 1 || wishes.until_settled,
         };
+        let lengths = wishes.lengths_of_workloads(&round, wishes.budget);
+        round.warm_up = lengths.unwrap_or_default().warm_up;
         let budget = wishes.budget.unwrap_or_else(|| Budget::Time(wishes.usual_time(&round)));
-        let trial_time = wishes.trial_time(&round, budget);
+        let trial_time =
+            lengths.map_or_else(|| wishes.trial_time(&round, budget), |lengths| lengths.timed);
+        let is_open_ended =
+            lengths.is_some() && wishes.budget.is_none() && wishes.venue == Venue::Machine;
+        let usual_timeout =
+            round.tempos().map(|tempo| tempo.timeout).max().unwrap_or(Self::TIMEOUT);
         if let Budget::Time(time) = budget {
             wishes.refuse_too_little(&round, time, trial_time)?;
         }
@@ -177,10 +217,12 @@ impl Plan {
                 seed: wishes.seed,
             },
             budget,
+            least_rounds: if is_open_ended { length::LEAST_ROUNDS_OF_A_WORKLOAD } else { 0 },
             until_settled: wishes.until_settled,
             trial_time,
+            warm_up: lengths.map(|lengths| lengths.warm_up),
             long_trial_time: wishes.long_trial_time(&round, budget),
-            timeout: wishes.timeout,
+            timeout: wishes.timeout.unwrap_or(usual_timeout),
             files: BTreeMap::new(),
             cases,
         })
@@ -193,14 +235,18 @@ impl Plan {
 
     /// Whether a run that took this long has broken its word.
     pub fn is_overrun_by(&self, taken: Duration) -> bool {
-        matches!(self.budget, Budget::Time(time) if taken > time.mul_f64(1.2))
+        self.least_rounds == 0
+            && matches!(self.budget, Budget::Time(time) if taken > time.mul_f64(1.2))
     }
 
     pub fn duration_of(&self, kind: TrialKind) -> Duration {
+        let most =
+            if self.warm_up.is_some() { length::LONGEST_WITH_AN_INSTRUMENT } else { Duration::MAX };
         match kind {
-            TrialKind::Timing | TrialKind::Counting => self.trial_time,
+            TrialKind::Timing => self.trial_time,
+            TrialKind::Counting => self.trial_time.min(most),
             TrialKind::Long => self.long_trial_time.unwrap_or(self.trial_time),
-            TrialKind::Profiling => self.trial_time.max(length::PROFILED_TRIAL),
+            TrialKind::Profiling => self.trial_time.clamp(length::PROFILED_TRIAL, most),
         }
     }
 
@@ -219,7 +265,11 @@ impl Plan {
             duration: self.duration_of(trial.kind),
             timeout: self.timeout,
             kind: trial.kind,
-            extras: Extras { file, ..extras.clone() },
+            extras: Extras {
+                file,
+                warm_up: scenario::workload_of(case).and(self.warm_up),
+                ..extras.clone()
+            },
             seed: self.schedule.seed.wrapping_add(u64::from(round) << 32),
         }
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use crate::model::case::CaseId;
 use crate::scenario;
-use crate::trial::Tempo;
+use crate::trial::{Lengths, Tempo};
 
 const fn milliseconds(count: u64) -> Duration {
     Duration::from_millis(count)
@@ -43,7 +43,17 @@ pub const PROFILED_TRIAL: Duration = milliseconds(250);
 pub const PROFILED_ROUNDS: u32 = 6;
 const START_OF_A_PROFILER: Duration = milliseconds(350);
 
+/// A workload's usual budget has room for this many rounds, and goes on until it has had the
+/// second number. One that the user has chosen gets shorter trials, if it has no room for the third.
+pub const ROUNDS_OF_A_WORKLOAD: u32 = 12;
+pub const LEAST_ROUNDS_OF_A_WORKLOAD: u32 = 8;
+const ROUNDS_FOR_A_VERDICT: u32 = 7;
+const PERCENTS_OF_THE_USUAL: [u32; 7] = [100, 80, 60, 40, 30, 20, 10];
+/// An instrument needs no more of a workload's window.
+pub const LONGEST_WITH_AN_INSTRUMENT: Duration = milliseconds(500);
+
 /// What each round has to do.
+#[derive(Clone, Copy)]
 pub struct Round<'a> {
     pub cases: &'a [&'a CaseId],
     pub cpus: usize,
@@ -52,6 +62,8 @@ pub struct Round<'a> {
     pub counts: bool,
     /// Whether there are variants to be judged, or cases to be settled.
     pub is_judged: bool,
+    /// That of each workload.
+    pub warm_up: Duration,
 }
 
 impl Round<'_> {
@@ -61,7 +73,7 @@ impl Round<'_> {
             let (workers, least) = scenario::needs(case, self.cpus);
             START + START_OF_A_WORKER * workers + trial_time.max(least)
         };
-        let starts: Duration = self.tempos().map(|tempo| tempo.start).sum();
+        let starts: Duration = self.tempos().map(|tempo| tempo.start + self.warm_up).sum();
         let trials = self.variants * (1 + u32::from(self.counts));
         (self.cases.iter().map(one).sum::<Duration>() + starts) * trials
     }
@@ -85,18 +97,35 @@ impl Round<'_> {
         self.cases.iter().filter_map(|case| Some(scenario::workload_of(case)?.tempo()))
     }
 
-    fn asked_for_by_workloads(&self) -> Option<Duration> {
-        self.tempos().map(|tempo| tempo.trial_time).max()
+    /// The greatest that any of the workloads asks for.
+    pub fn lengths(&self, of: fn(Tempo) -> Lengths) -> Option<Lengths> {
+        let warm_up = self.tempos().map(|tempo| of(tempo).warm_up).max()?;
+        Some(Lengths { warm_up, timed: self.tempos().map(|tempo| of(tempo).timed).max()? })
     }
 
-    pub fn longest(&self) -> Duration {
-        self.asked_for_by_workloads().unwrap_or(LONGEST)
+    /// The workloads' usual lengths, or as much of them as leaves room for a verdict. `obey` puts in what the user has fixed.
+    pub fn lengths_within(
+        &self,
+        budget: Duration,
+        obey: impl Fn(Lengths) -> Lengths,
+    ) -> Option<Lengths> {
+        let usual = self.lengths(|tempo| tempo.usual)?;
+        for percent in PERCENTS_OF_THE_USUAL {
+            let lengths = obey(Lengths {
+                warm_up: usual.warm_up * percent / 100,
+                timed: usual.timed * percent / 100,
+            });
+            if ROUNDS_FOR_A_VERDICT
+                * (Self { warm_up: lengths.warm_up, ..*self }).time(lengths.timed)
+                <= budget
+            {
+                return Some(lengths);
+            }
+        }
+        self.lengths(|tempo| tempo.shortest).map(obey)
     }
 
     pub fn trial_time(&self, budget: Duration) -> Duration {
-        if let Some(time) = self.asked_for_by_workloads() {
-            return time;
-        }
         let rounds = |length: Duration| budget.div_duration_f64(self.time(length));
         let suits = |&length: &Duration| {
             if self.is_judged {
@@ -122,8 +151,15 @@ mod tests {
         let case =
             "uncontended/poll/workers=threads/placement=same-cpu/channel=pipe".parse().unwrap();
         let variants = 1 + u32::from(is_judged);
-        Round { cases: &vec![&case; cases], cpus: 2, variants, counts: false, is_judged }
-            .trial_time(Duration::from_secs(seconds))
+        Round {
+            warm_up: Duration::ZERO,
+            cases: &vec![&case; cases],
+            cpus: 2,
+            variants,
+            counts: false,
+            is_judged,
+        }
+        .trial_time(Duration::from_secs(seconds))
     }
 
     #[test]

@@ -3,9 +3,11 @@
 
 use std::time::Duration;
 
+use crate::model::case::is_word;
 use crate::model::param::{FILE_PREFIX, ParamUnit, Spec, ValueSet};
 
 const LONGEST_SWEEP: usize = 1000;
+const LONGEST_WORD: usize = 40;
 
 /// Gives each value once, in its one spelling, in the order written.
 pub fn parse(spec: &Spec, list: &str) -> Result<Vec<String>, String> {
@@ -26,6 +28,17 @@ pub fn parse(spec: &Spec, list: &str) -> Result<Vec<String>, String> {
             ValueSet::Words(words) | ValueSet::WordsOrFile(words) => {
                 return Err(format!("{key} cannot be '{item}'; choose from {}", words.join(", ")));
             }
+            ValueSet::Any => match Range::parse(item, None) {
+                Some(range) if item.contains(['-', ':', '.']) => {
+                    range.iter().take(LONGEST_SWEEP + 1).map(|number| number.to_string()).collect()
+                }
+                _ if is_word(item) && item.len() <= LONGEST_WORD => vec![item.to_owned()],
+                _ => {
+                    return Err(format!(
+                        "{key} cannot be '{item:.60}'; write numbers like 1,2,4 or 1-64:x2, or short words of letters, digits and -_."
+                    ));
+                }
+            },
             ValueSet::Numbers { word: Some(word), .. } if item == word => vec![item.to_owned()],
             ValueSet::Numbers { least, most, word } => {
                 let or_word = word.map(|word| format!(", or {word}")).unwrap_or_default();

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::case::CaseId;
 use crate::model::metric::{Declaration, Kind, Metric};
 use crate::model::param::{ParamUnit, Spec};
+use crate::model::preparation::Description;
 use crate::model::primitive::Primitive;
 
 /// Stands for the default of a parameter that the file says nothing about.
@@ -23,6 +24,9 @@ pub struct Experiment {
     /// Those that are not built in.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub metrics: Vec<Declaration>,
+    /// Of a workload.
+    #[serde(default, skip_serializing_if = "Description::is_empty")]
+    pub description: Description,
 }
 
 /// The fields are those of [`Spec`].

@@ -55,6 +55,12 @@ pub struct Header {
     /// As chosen with `--threshold`, in percent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub threshold: Option<f64>,
+    /// The parameter whose values are the sides, in a run that has no others.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sides: Option<String>,
+    /// What puts all the figures in doubt.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub alerts: Vec<String>,
     pub variants: Vec<Variant>,
 }
 
@@ -120,4 +126,11 @@ pub struct TrialLine {
     pub load: Load,
     #[serde(flatten)]
     pub details: Details,
+}
+
+impl Header {
+    /// Along which the run was meant to be compared.
+    pub fn axis(&self) -> &str {
+        self.sides.as_deref().unwrap_or("variant")
+    }
 }

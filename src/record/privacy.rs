@@ -25,6 +25,9 @@ impl Privacy {
                 *word = scrubber.places(word);
             }
         }
+        for alert in &mut header.alerts {
+            *alert = scrubber.text(alert);
+        }
         // A name that the user gave is meant to be seen. One that was made of a knob's value is not.
         let public =
             |name: &String| if name.contains('=') { scrubber.setting(name) } else { name.clone() };
@@ -65,6 +68,11 @@ impl Privacy {
             Line::Trial(trial) => {
                 rename(&mut trial.variant);
                 trial.details.stacks = self.stacks(&trial.details.stacks);
+                for (name, _) in
+                    trial.details.breakdowns.iter_mut().flat_map(|table| &mut table.rows)
+                {
+                    *name = self.scrubber.text(name);
+                }
             }
             Line::Skipped(omission)
             | Line::Absent(omission)
@@ -75,7 +83,14 @@ impl Privacy {
                 *reason = self.scrubber.text(reason);
             }
             Line::Note(note) => *note = self.scrubber.text(note),
-            Line::Scenario(_) | Line::End { .. } => {}
+            Line::Scenario(experiment) => {
+                let quoted =
+                    experiment.description.quotes.iter_mut().flat_map(|quote| &mut quote.lines);
+                for line in quoted.filter(|_| !self.keeps_the_command) {
+                    *line = self.scrubber.source_line(line);
+                }
+            }
+            Line::End { .. } => {}
         }
     }
 

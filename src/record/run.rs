@@ -9,7 +9,7 @@ use platform::cpu::CpuSet;
 use super::limits::MOST_SCENARIO_LINES;
 use super::{Experiment, Header, Line, Omission, TrialLine, first_release};
 use crate::model::case::CaseId;
-use crate::model::details::{Amounts, Details, Histogram};
+use crate::model::details::{Amounts, Breakdown, Details, Histogram};
 use crate::model::metric::Metric;
 use crate::model::outcome::{Load, Pauses};
 use crate::model::request::TrialKind;
@@ -22,10 +22,12 @@ pub struct CaseDetails {
     pub calls: Vec<Amounts>,
     pub idle: Vec<Amounts>,
     pub stacks: Vec<Amounts>,
+    pub breakdowns: Vec<Breakdown>,
 }
 
 impl CaseDetails {
-    fn add(&mut self, Details { histogram, calls, idle, stacks }: Details) {
+    fn add(&mut self, Details { histogram, calls, idle, stacks, breakdowns }: Details) {
+        self.breakdowns.extend(breakdowns);
         if let Some(buckets) = histogram {
             self.latencies.get_or_insert_default().add(&buckets);
         }
@@ -88,6 +90,8 @@ pub struct Run {
     pub cases: IndexSet<CaseId>,
     /// The place of each variant in the header.
     places: HashMap<String, usize>,
+    /// The place of the first experiment that lists each case.
+    listings: HashMap<CaseId, usize>,
     /// The metrics that each scenario declares.
     declared: HashMap<String, Vec<Metric>>,
     pub skipped: Vec<Omission>,
@@ -156,7 +160,10 @@ impl Run {
             return Err(format!("a scenario may declare {} metrics at the most", Metrics::MOST));
         }
         self.declared.entry(experiment.name.clone()).or_insert(experiment.declared_metrics());
-        self.cases.extend(experiment.cases.iter().cloned());
+        for case in &experiment.cases {
+            self.cases.insert(case.clone());
+            self.listings.entry(case.clone()).or_insert(self.experiments.len());
+        }
         self.experiments.push(experiment);
         Ok(())
     }
@@ -164,7 +171,14 @@ impl Run {
     fn add_trial(&mut self, trial: TrialLine) -> Result<(), String> {
         let TrialLine { case, variant, round, kind, mut metrics, details, .. } = trial;
         let lists = [&details.calls, &details.idle, &details.stacks];
-        if lists.into_iter().flat_map(Amounts::values).any(|amount| !(0.0..1e18).contains(amount)) {
+        let rows =
+            details.breakdowns.iter().flat_map(|table| &table.rows).map(|(_, amount)| amount);
+        if lists
+            .into_iter()
+            .flat_map(Amounts::values)
+            .chain(rows)
+            .any(|amount| !(0.0..1e18).contains(amount))
+        {
             return Err("an amount is negative or too large".into());
         }
         let place = self
@@ -191,7 +205,7 @@ impl Run {
             pauses: trial.pauses.map(Box::new),
             metrics,
         });
-        if !kind.is_timed() || details.histogram.is_some() {
+        if !kind.is_timed() || details.histogram.is_some() || !details.breakdowns.is_empty() {
             trials.details.entry(case.clone()).or_default().add(details);
         }
         if samples.len() == 1 {
@@ -217,6 +231,9 @@ impl Run {
     }
 
     pub fn experiment(&self, case: &CaseId) -> Option<&Experiment> {
-        self.experiments.iter().find(|experiment| experiment.name == case.scenario())
+        match self.listings.get(case) {
+            Some(&place) => Some(&self.experiments[place]),
+            None => self.experiments.iter().find(|experiment| experiment.name == case.scenario()),
+        }
     }
 }

@@ -140,6 +140,16 @@ impl Scrubber {
         self.names(&self.places(text))
     }
 
+    /// A line of a script. Nobody can tell where in it a password ends.
+    pub fn source_line(&self, line: &str) -> String {
+        let lower = line.to_lowercase();
+        if ["password", "secret", "token"].iter().any(|word| lower.contains(word)) {
+            HIDDEN.into()
+        } else {
+            self.text(line)
+        }
+    }
+
     /// Hides the private paths and the addresses within a text.
     pub fn places(&self, text: &str) -> String {
         if self.0.is_none() || !text.contains(['/', '.', ':']) {
@@ -240,7 +250,9 @@ impl Scrubber {
     /// One word of a command. If it starts a program, that becomes the owner of the next.
     fn word(&self, word: &str, owner: &mut Owner) -> String {
         let is_known = *owner != Owner::Unknown;
-        if self.0.is_none() || is_number(word) {
+        let is_placeholder =
+            word.starts_with('{') && word.ends_with('}') && self.text(word) == word;
+        if self.0.is_none() || is_number(word) || is_placeholder {
             return word.into();
         }
         if word.contains('=') && (is_known || word.starts_with("--")) {

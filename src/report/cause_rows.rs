@@ -1,4 +1,4 @@
-//! The JSON format's lists `profile` and `calls`.
+//! The JSON format's lists of what explains a figure.
 
 use std::collections::BTreeSet;
 
@@ -6,6 +6,8 @@ use serde::Serialize;
 
 use super::Subject;
 use super::rows::tidy;
+use crate::analysis::breakdown::{self, Means};
+use crate::analysis::causes::Side;
 use crate::analysis::profile::{Difference, Grouping, Profile};
 use crate::model::case::CaseId;
 
@@ -89,4 +91,53 @@ pub fn of<'s>(subject: Subject<'s, '_>) -> (Vec<ProfileRow<'s>>, Vec<CallRow<'s>
         }
     }
     (profile, calls)
+}
+
+/// A figure of a report, or those of both sides of a comparison.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Values<'a> {
+    Report { value: Option<f64>, source: &'a str },
+    Comparison { base: Option<f64>, new: Option<f64>, new_name: &'a str },
+}
+
+#[derive(Serialize)]
+pub struct BreakdownRow<'a> {
+    case: &'a CaseId,
+    table: &'a str,
+    name: &'a str,
+    unit: &'static str,
+    #[serde(flatten)]
+    values: Values<'a>,
+}
+
+/// Each case with its one side, or with its two.
+fn all_sides<'s, 'a>(subject: Subject<'s, 'a>) -> Vec<Vec<Side<'s, 'a>>> {
+    match subject {
+        Subject::Summary(summary) => summary.sides().map(|side| vec![side]).collect(),
+        Subject::Comparison(comparison) => {
+            comparison.sides().map(|(_, sides)| sides.into()).collect()
+        }
+    }
+}
+
+pub fn breakdowns<'s>(subject: Subject<'s, '_>) -> Vec<BreakdownRow<'s>> {
+    let mut all = Vec::new();
+    for sides in all_sides(subject) {
+        let Side { group, case } = sides[sides.len() - 1];
+        for Means { title, unit, rows } in breakdown::of(&sides) {
+            for (name, means) in rows {
+                let values = match means[..] {
+                    [base, new] => Values::Comparison {
+                        base: base.map(tidy),
+                        new: new.map(tidy),
+                        new_name: &group.name,
+                    },
+                    _ => Values::Report { value: means[0].map(tidy), source: &group.name },
+                };
+                all.push(BreakdownRow { case, table: title, name, unit: unit.name(), values });
+            }
+        }
+    }
+    all
 }

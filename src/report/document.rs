@@ -25,6 +25,8 @@ pub enum Block {
     Folded(String, Table),
     /// The words of shell commands.
     Commands(Vec<Vec<String>>),
+    /// The lines of a file.
+    Quote(Vec<String>),
     Chart(Chart),
     Flame(Flame),
 }

@@ -23,7 +23,7 @@ pub fn printable(text: &str) -> String {
 /// Quotes only what a shell would take amiss.
 pub fn quote(word: &str) -> String {
     let is_plain = !word.is_empty()
-        && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=,.:/+".contains(c));
+        && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=,.:/+@".contains(c));
     if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
 

@@ -61,6 +61,10 @@ fn render_block(blocks: &[Block], position: usize) -> Result<String> {
             format!("<dl>\n{entries}</dl>\n")
         }
         Block::Table(table) => render_table(table),
+        Block::Quote(lines) => format!(
+            "<pre>{}</pre>\n",
+            lines.iter().map(|line| escape(line) + "\n").collect::<String>()
+        ),
         Block::Folded(title, table) => {
             format!("<details>\n{}{}</details>\n", element("summary", title), render_table(table))
         }

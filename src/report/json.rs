@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use super::cause_rows::{self, CallRow, ProfileRow};
+use super::cause_rows::{self, BreakdownRow, CallRow, ProfileRow};
 use super::{Subject, printable, rows};
 use crate::model::case::CaseId;
 
@@ -14,6 +14,8 @@ struct Output<'a, Row> {
     warnings: Vec<String>,
     profile: Vec<ProfileRow<'a>>,
     calls: Vec<CallRow<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    breakdowns: Vec<BreakdownRow<'a>>,
     /// Only a comparison has them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     watched: Vec<rows::WatchRow<'a>>,
@@ -43,6 +45,7 @@ pub fn render(subject: Subject<'_, '_>) -> Result<String> {
                 warnings,
                 profile,
                 calls,
+                breakdowns: cause_rows::breakdowns(subject),
                 watched: Vec::new(),
             })
         }
@@ -52,6 +55,7 @@ pub fn render(subject: Subject<'_, '_>) -> Result<String> {
             warnings,
             profile,
             calls,
+            breakdowns: cause_rows::breakdowns(subject),
             watched: rows::of_watches(comparison),
         }),
     }?;

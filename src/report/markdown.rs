@@ -23,6 +23,9 @@ fn render_block(block: &Block) -> Option<String> {
             .map(|(name, value)| format!("- **{}:** {}\n", escape(name), escape(value)))
             .collect(),
         Block::Table(table) => render_table(table),
+        Block::Quote(lines) => {
+            lines.iter().map(|line| format!("    {}\n", printable(line))).collect()
+        }
         Block::Commands(commands) => {
             let lines: String = commands.iter().map(|words| command_line(words) + "\n").collect();
             // A line that starts with a backtick is quoted, so none can close the fence.

@@ -40,6 +40,9 @@ fn render_block(block: &Block) -> Vec<String> {
             properties.iter().flat_map(property).collect()
         }
         Block::Table(table) => render_table(table),
+        Block::Quote(lines) => {
+            lines.iter().flat_map(|line| wrap(line, "  | ", "  |     ")).collect()
+        }
         Block::Commands(commands) => {
             commands.iter().flat_map(|words| render_command(words)).collect()
         }

@@ -49,6 +49,7 @@ pub const ALL: &[&Scenario] = &[
     &fanin::SCENARIO,
     &broadcast::SCENARIO,
     &workload::pgbench::SCENARIO,
+    &workload::command::SCENARIO,
 ];
 
 pub fn named(name: &str) -> Option<&'static Scenario> {
@@ -79,10 +80,15 @@ pub fn needs(case: &CaseId, cpus: usize) -> (u32, Duration) {
     (workers, LEAST_SHARE * if workers > 2 { workers.div_ceil(cpus as u32) } else { 0 })
 }
 
+/// A workload may have to load the user's data.
+const TO_PREPARE: Duration = Duration::from_secs(600);
+
 /// How long to wait for the answer to a request.
 pub fn patience(request: &Request) -> Duration {
     let params = named(request.case.scenario()).map_or(&[][..], |scenario| scenario.params);
     let allowances =
         params.iter().filter_map(|spec| Some(spec.allowance * request.case.number(spec.key)?));
-    request.timeout + 4 * request.duration + allowances.sum::<Duration>()
+    let lengths = request.duration + request.extras.warm_up.unwrap_or_default();
+    let to_prepare = if request.extras.prepares { TO_PREPARE } else { Duration::ZERO };
+    request.timeout + 4 * lengths + to_prepare + allowances.sum::<Duration>()
 }

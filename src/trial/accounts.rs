@@ -67,3 +67,11 @@ platform::plain!(PhaseAccount {
     calls
 });
 platform::plain!(Account { thread, warm_up_ops, lifetime, empty, timed });
+
+impl Account {
+    /// That of a thread which is not ours, and so has no phases. Only a profiler needs its id.
+    pub fn of_other(thread: Option<nix::unistd::Pid>, timed: PhaseAccount) -> Self {
+        let thread = thread.map(|thread| thread.as_raw() as u32);
+        Self { thread, warm_up_ops: 0, lifetime: None, empty: None, timed }
+    }
+}

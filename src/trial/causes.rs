@@ -33,7 +33,10 @@ fn idle_per_op(
             "the kernel's counters are too coarse for so short a trial; try: --trial-time 100ms",
         );
     }
-    Ok(states.into_iter().map(|(name, time)| (name, time as f32 / measured.ops as f32)).collect())
+    Ok(states
+        .into_iter()
+        .map(|(name, time)| (name, (time as f64 / measured.op_count()) as f32))
+        .collect())
 }
 
 impl Totals {
@@ -46,11 +49,11 @@ impl Totals {
     fn add_queueing(&self, measured: &mut Measurement) {
         // A steady trial has no pause after its warm-up in which these could be read.
         let is_steady = self.phases()[1].is_empty();
-        let ops = measured.ops + if is_steady { measured.warm_up_ops } else { 0 };
+        let ops = measured.op_count() + if is_steady { measured.warm_up_ops as f64 } else { 0.0 };
         let mut set = |metric, of: fn(Queueing) -> Option<u64>| match self
             .net_sum(|account| of(account.queueing[1])?.checked_sub(of(account.queueing[0])?))
         {
-            Some(total) => measured.set(metric, total as f64 / ops as f64),
+            Some(total) => measured.set(metric, total as f64 / ops),
             None => measured.set_absent(
                 metric,
                 "only Linux tells, with CONFIG_SCHED_DEBUG and CONFIG_SCHED_INFO",
@@ -103,7 +106,7 @@ impl Totals {
                     measured.note = Some(CALLS_ARE_SCALED.into());
                 }
                 for (number, count) in calls.iter() {
-                    *net.entry(number).or_default() += sign * count / measured.ops as f64;
+                    *net.entry(number).or_default() += sign * count / measured.op_count();
                 }
             }
         }

@@ -150,6 +150,10 @@ impl<'a> Trial<'a> {
         })
     }
 
+    pub fn case(&self) -> &crate::model::case::CaseId {
+        &self.orders.request.case
+    }
+
     pub fn extras(&self) -> &Extras {
         &self.orders.request.extras
     }

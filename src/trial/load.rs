@@ -28,9 +28,7 @@ impl Load {
     }
 
     pub fn keep_busy(&self, index: usize) -> Result<()> {
-        if affinity::allowed()? != self.seats[index] {
-            affinity::pin(&self.seats[index])?;
-        }
+        affinity::confine(&self.seats[index])?;
         // Without a pause instruction, which a hypervisor would take for a lock and act on.
         while std::hint::black_box(self.remaining[0].load(Relaxed)) > 0 {}
         Ok(())

@@ -1,31 +1,61 @@
-//! Keeps the accounts of processes that are not ours, from outside.
+//! Keeps the accounts of running processes that are not ours, from outside.
+//!
+//! Some may begin or end in between, as parallel workers do. The CPU time of one that has ended
+//! passes to its parent, where it is read. Its other figures are lost.
 
-use std::time::SystemTime;
+use std::collections::{BTreeMap, HashSet};
+use std::time::{Duration, SystemTime};
 
 use nix::unistd::Pid;
 use platform::clock::{self, Timestamp};
 use platform::counters::{Counters, Instrument};
 use platform::cpu::CpuSet;
 use platform::scheduling::Queueing;
-use platform::usage::{Switches, Usage};
+use platform::usage::{self, Switches, Usage};
 use platform::{Error, Result, limits, process};
 
 use super::accounts::{Account, MachineAccount, PhaseAccount};
 use super::{Role, Totals};
+use crate::model::details::Breakdown;
+use crate::model::metric::{Kind, Metric, Unit};
+use crate::model::outcome::Measurement;
+
+const NOTHING: Usage =
+    Usage { cpu: Duration::ZERO, switches: Switches { total: 0, voluntary: Some(0) } };
+/// If processes that came or went took more of the CPU time, the counts of the others would mislead.
+const MOST_PASSING_SHARE: f64 = 0.01;
+const PASSING: &str =
+    "processes began or ended during the trial, and only their CPU time can be read";
+
+/// A process that works for the ops.
+#[derive(Clone)]
+pub struct Member {
+    pub process: Pid,
+    pub role: Role,
+    /// What a report calls it.
+    pub kind: String,
+    /// Whether it reaps other members.
+    pub is_parent: bool,
+}
 
 /// One thread. The first of a process also has the usage of them all.
 struct Subject {
-    role: Role,
+    member: Member,
     thread: Pid,
-    process: Option<Pid>,
     counters: Option<Counters>,
     account: PhaseAccount,
+    has_ended: bool,
 }
 
 pub struct Observer {
     subjects: Vec<Subject>,
     instrument: Option<Instrument>,
     cpus: CpuSet,
+    machine: [MachineAccount; 2],
+    /// The CPU time of all that the parents have reaped.
+    reaped: [Duration; 2],
+    /// That of the processes which were not there at both readings.
+    passing: Duration,
     /// Halfway through each reading.
     span: [Timestamp; 2],
     /// The same by the clock that other programs log.
@@ -33,90 +63,136 @@ pub struct Observer {
 }
 
 impl Observer {
-    pub fn begin(
-        processes: &[(Role, Pid)],
-        instrument: Option<Instrument>,
-        cpus: CpuSet,
-    ) -> Result<Self> {
+    pub fn begin(members: &[Member], instrument: Option<Instrument>, cpus: CpuSet) -> Result<Self> {
         limits::need_descriptors(0)?;
         let mut subjects = Vec::new();
-        for &(role, process) in processes {
-            let others =
-                process::threads_of(process).into_iter().filter(|&thread| thread != process);
-            subjects.extend(std::iter::once(process).chain(others).map(|thread| Subject {
-                role,
-                thread,
-                process: (thread == process).then_some(process),
-                counters: instrument.map(|instrument| Counters::open(instrument, Some(thread))),
-                account: PhaseAccount::default(),
-            }));
+        for member in members {
+            let mut threads = process::threads_of(member.process);
+            threads.retain(|&thread| thread != member.process);
+            for thread in [member.process].into_iter().chain(threads) {
+                let counters =
+                    instrument.map(|instrument| Counters::open(instrument, Some(thread)));
+                let mut account = PhaseAccount::default();
+                account.queueing[0] = Queueing::of(thread);
+                subjects.push(Subject {
+                    member: member.clone(),
+                    thread,
+                    counters,
+                    account,
+                    has_ended: false,
+                });
+            }
         }
-        let span = Default::default();
-        let wall_span = [SystemTime::UNIX_EPOCH; 2];
-        let mut observer = Self { subjects, instrument, cpus, span, wall_span };
-        observer.read_queueing(0);
-        observer.read(0, |counters, _| counters.start())?;
+        let mut observer = Self {
+            subjects,
+            instrument,
+            cpus,
+            machine: Default::default(),
+            reaped: Default::default(),
+            passing: Duration::ZERO,
+            span: Default::default(),
+            wall_span: [SystemTime::UNIX_EPOCH; 2],
+        };
+        observer.read(0)?;
+        observer.subjects.retain(|subject| !subject.has_ended);
         Ok(observer)
     }
 
-    pub fn end(mut self) -> Result<Self> {
-        self.read(1, |counters, account| {
-            (account.counts, account.calls) = (Some(counters.stop(0)), counters.calls())
-        })?;
-        self.read_queueing(1);
-        Ok(self)
-    }
-
-    fn read_queueing(&mut self, edge: usize) {
-        for Subject { thread, account, .. } in &mut self.subjects {
-            account.queueing[edge] = Queueing::of(*thread);
+    /// `members` are those of the moment.
+    pub fn end(&mut self, members: &[Member]) -> Result<()> {
+        self.read(1)?;
+        let known: HashSet<Pid> = self.subjects.iter().map(|subject| subject.thread).collect();
+        let mut since_birth = self.reaped[1].saturating_sub(self.reaped[0]);
+        for newcomer in members.iter().filter(|member| !known.contains(&member.process)) {
+            since_birth += Usage::of(newcomer.process).unwrap_or(NOTHING).cpu;
         }
+        let ended = self.subjects.extract_if(.., |subject| subject.has_ended);
+        self.passing =
+            since_birth.saturating_sub(ended.map(|subject| subject.account.usage[0].cpu).sum());
+        for Subject { thread, account, .. } in &mut self.subjects {
+            account.queueing[1] = Queueing::of(*thread);
+        }
+        Ok(())
     }
 
-    fn read(&mut self, edge: usize, count: fn(&mut Counters, &mut PhaseAccount)) -> Result<()> {
+    fn read(&mut self, edge: usize) -> Result<()> {
+        let unreadable =
+            || Error::Failed("a process has ended, or its accounts cannot be read".into());
         let began = clock::now();
         let wall = SystemTime::now();
-        for Subject { process, counters, account, .. } in &mut self.subjects {
-            for counters in counters.iter_mut() {
-                count(counters, account);
+        for Subject { member, thread, counters, account, has_ended } in &mut self.subjects {
+            match counters {
+                Some(counters) if edge == 0 => counters.start(),
+                Some(counters) => {
+                    account.counts = Some(counters.stop(0));
+                    account.calls = counters.calls();
+                }
+                None => {}
             }
-            let nothing =
-                Usage { switches: Switches { total: 0, voluntary: Some(0) }, ..Usage::default() };
-            let usage = process.map_or(Some(nothing), Usage::of);
-            account.usage[edge] = usage.ok_or_else(|| {
-                Error::Failed("a process has ended, or its accounts cannot be read".into())
-            })?;
+            let is_first = *thread == member.process;
+            match if is_first { Usage::of(member.process) } else { Some(NOTHING) } {
+                Some(usage) => account.usage[edge] = usage,
+                None if member.role == Role::Leader => return Err(unreadable()),
+                None => *has_ended = true,
+            }
+            if is_first && member.is_parent {
+                self.reaped[edge] +=
+                    usage::reaped_cpu_time(member.process).ok_or_else(unreadable)?;
+            }
         }
         let half = (clock::now() - began) / 2;
         self.span[edge] = began + half;
         self.wall_span[edge] = wall + half;
-        self.subjects[0].account.machine[edge] =
-            MachineAccount::now(self.subjects.len(), self.instrument, &self.cpus);
+        self.machine[edge] = MachineAccount::now(self.subjects.len(), self.instrument, &self.cpus);
         Ok(())
     }
 
-    /// `ops` is how many ended within the span.
-    pub fn totals(self, ops: u64, workers: usize) -> Totals {
-        let account = |subject: &Subject| {
-            let thread = (self.instrument == Some(Instrument::Profiler))
-                .then_some(subject.thread.as_raw() as u32);
-            (
-                subject.role,
-                Account {
-                    thread,
-                    warm_up_ops: 0,
-                    lifetime: None,
-                    empty: None,
-                    timed: subject.account,
-                },
-            )
-        };
-        Totals::of_others(
-            self.subjects.iter().map(account).collect(),
-            ops,
-            self.span,
-            workers,
-            self.cpus,
-        )
+    /// `ops` were made within the span, by `lanes` of the `workers` at once.
+    pub fn measurement(self, ops: f64, lanes: usize, workers: usize) -> Measurement {
+        let mut accounts = Vec::new();
+        let mut by_kind = BTreeMap::<String, Duration>::new();
+        for Subject { member, thread, account, .. } in self.subjects {
+            *by_kind.entry(member.kind).or_default() +=
+                account.usage[1].cpu.saturating_sub(account.usage[0].cpu);
+            let thread = (self.instrument == Some(Instrument::Profiler)).then_some(thread);
+            let account = PhaseAccount { machine: self.machine, ..account };
+            accounts.push((member.role, Account::of_other(thread, account)));
+        }
+        let totals = Totals::of_others(accounts, ops, self.span, workers, self.cpus);
+        let mut measured = totals.concurrent(lanes);
+        if let Some(calls) = totals.only(Role::Leader).costs().metrics.get(Metric::SyscallsPerOp) {
+            measured.set(Metric::ClientSyscallsPerOp, calls);
+        }
+        by_kind.insert("short-lived processes".into(), self.passing);
+        by_kind.retain(|_, time| !time.is_zero());
+        let all: Duration = by_kind.values().sum();
+        if !all.is_zero() {
+            measured.set_per_op(Metric::CpuNsPerOp, all.as_nanos() as u64);
+        }
+        if self.passing > all.mul_f64(MOST_PASSING_SHARE) {
+            withhold_counts(&mut measured);
+        }
+        if self.instrument.is_none() {
+            let rows = by_kind.into_iter().map(|(kind, time)| (kind, time.as_nanos() as f64 / ops));
+            measured
+                .details
+                .breakdowns
+                .push(Breakdown::new("CPU time per op", Unit::Nanoseconds, rows).ranked());
+        }
+        measured
     }
+}
+
+/// Those that are sums over the processes.
+fn withhold_counts(measured: &mut Measurement) {
+    let is_a_sum = |metric: Metric| {
+        metric.is_counter()
+            || (metric.kind() == Kind::Cost && metric != Metric::CpuNsPerOp)
+            || matches!(metric, Metric::MigrationsPerOp | Metric::RunnableNsPerOp)
+    };
+    for (metric, _) in measured.metrics.clone().iter().filter(|&(metric, _)| is_a_sum(metric)) {
+        measured.set_absent(metric, PASSING);
+    }
+    measured.metrics.retain(|metric| !is_a_sum(metric));
+    measured.details.calls.clear();
 }

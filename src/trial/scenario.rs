@@ -66,6 +66,8 @@ impl Scenario {
         };
         let is_spelt = |spec: &&Spec| spec.default.is_none() || case.get(spec.key).is_some();
         let expected = self.params_of(primitive).filter(is_spelt).map(|spec| spec.key);
-        has_subject && case.params().map(|(key, _)| key).eq(expected)
+        let is_open = self.workload().is_some_and(Workload::takes_any_parameter);
+        let known = if is_open { self.params.len() } else { usize::MAX };
+        has_subject && case.params().take(known).map(|(key, _)| key).eq(expected)
     }
 }

@@ -23,6 +23,7 @@ pub struct Totals {
     switches_are_pooled: bool,
     /// The rest is of all workers, even where the accounts are of some.
     ops: u64,
+    exact_ops: Option<f64>,
     span: [Timestamp; 2],
     workers: usize,
     cpus: CpuSet,
@@ -43,6 +44,7 @@ impl Totals {
         Self {
             switches_are_pooled: kind == Workers::Threads && !usage::switches_are_per_thread(),
             ops: busy().map(|timed| timed.work.ops).sum(),
+            exact_ops: None,
             span: [began, ended],
             workers: accounts.len(),
             accounts: positions.iter().map(|position| position.role).zip(accounts).collect(),
@@ -52,12 +54,21 @@ impl Totals {
 
     pub(super) fn of_others(
         accounts: Vec<(Role, Account)>,
-        ops: u64,
+        ops: f64,
         span: [Timestamp; 2],
         workers: usize,
         cpus: CpuSet,
     ) -> Self {
-        Self { accounts, switches_are_pooled: false, ops, span, workers, cpus }
+        let whole = (ops.round() as u64).max(1);
+        Self {
+            accounts,
+            switches_are_pooled: false,
+            ops: whole,
+            exact_ops: Some(ops),
+            span,
+            workers,
+            cpus,
+        }
     }
 
     pub fn only(&self, role: Role) -> Self {
@@ -133,6 +144,7 @@ impl Totals {
     pub fn add_times(&self, measured: &mut Measurement) {
         let lifetime = self.accounts.iter().filter_map(|(_, account)| account.lifetime).min();
         measured.ops = self.ops;
+        measured.exact_ops = self.exact_ops;
         measured.elapsed_ns = self.elapsed_ns();
         measured.untimed_ns =
             lifetime.map(|time| (time.as_nanos() as u64).saturating_sub(self.elapsed_ns()));
@@ -209,7 +221,7 @@ impl Totals {
         measured.set_per_op_or_absent(Metric::InvoluntarySwitchesPerOp, preemptions);
         for &event in Event::VARIANTS {
             match self.count(event) {
-                Some(Ok(count)) => measured.set(event.into(), count / measured.ops as f64),
+                Some(Ok(count)) => measured.set(event.into(), count / measured.op_count()),
                 Some(Err(reason)) => measured.set_absent(event.into(), reason),
                 None => {}
             }
@@ -222,7 +234,7 @@ impl Totals {
     fn timed(&self, lanes: usize) -> Measurement {
         let mut measured = self.costs();
         measured.set_per_op(Metric::NsPerOp, self.elapsed_ns() * lanes as u64);
-        measured.set(Metric::OpsPerS, 1e9 * self.ops as f64 / self.elapsed_ns() as f64);
+        measured.set(Metric::OpsPerS, 1e9 * measured.op_count() / self.elapsed_ns() as f64);
         measured
     }
 

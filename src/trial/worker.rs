@@ -85,9 +85,7 @@ impl Crew {
         cpus: &CpuSet,
         work: impl Fn(&mut Worker<'_>) -> Result<()>,
     ) -> Result<Account> {
-        if affinity::allowed()? != *cpus {
-            affinity::pin(cpus)?;
-        }
+        affinity::confine(cpus)?;
         let counters = self.instrument.map(|instrument| Counters::open(instrument, None));
         let mut worker = Worker { index, position, crew: self, counters, account: None };
         work(&mut worker)?;

@@ -1,3 +1,5 @@
 //! Other people's programs, one to a module. Each implements [`crate::trial::Workload`].
 
+pub mod command;
 pub mod pgbench;
+pub mod program;

@@ -97,3 +97,18 @@ fn instructions_are_counted_under_boot_options_and_knobs_and_never_called_time()
         assert_says(&text.replace("/\n", "/"), phrase);
     }
 }
+
+#[test]
+#[ignore = "needs WAITBENCH_GUESTS, WAITBENCH_STATIC and PostgreSQL"]
+fn a_script_with_its_files_and_a_whole_postgres_are_carried_into_a_guest() {
+    let sandbox = Sandbox::new();
+    sandbox.write("release", "#!/bin/sh\nread -r more < data/more; read -r release < /proc/sys/kernel/osrelease; echo \"$more ${release%.*}\"\n");
+    let report = sandbox.measure_under(
+        &format!("chmod +x release; mkdir data; echo 42 > data/more; {REAL}"),
+        "command pgbench --command a=./release --carry data --lower 'release=^42 (\\d\\.\\d)' -c 1 --set placement=same-cpu \
+         --warm-up 300ms --trial-time 300ms --rounds 1 --timeout 2m --kernel k=$WAITBENCH_GUESTS/vmlinuz-6.1",
+    );
+    report.assert_within("command", "release", 6.09..=6.11);
+    report.assert_within("pgbench", "switches_per_op", 1.9..=4.0);
+    sandbox.assert_nothing_is_left();
+}

@@ -4,6 +4,7 @@
 mod arm64;
 mod bad_input;
 mod causes;
+mod command;
 mod compare;
 mod files;
 mod first_screen;

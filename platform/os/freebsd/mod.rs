@@ -102,6 +102,24 @@ pub fn process_usage(process: Pid) -> Option<Usage> {
     Some(Usage { cpu: Duration::from_micros(info.ki_runtime), switches })
 }
 
+pub fn reaped_cpu_time(process: Pid) -> Option<Duration> {
+    let time = process_info(process)?.ki_childtime;
+    Some(Duration::new(time.tv_sec as u64, 1000 * time.tv_usec as u32))
+}
+
+pub fn children_of(parent: Pid) -> Vec<Pid> {
+    let table = bsd::bytes(c"kern.proc.proc").unwrap_or_default();
+    let mut children = Vec::new();
+    for entry in table.chunks_exact(size_of::<libc::kinfo_proc>()) {
+        // SAFETY: the entry has that size, and any bytes are a valid kinfo_proc.
+        let info = unsafe { entry.as_ptr().cast::<libc::kinfo_proc>().read_unaligned() };
+        if info.ki_ppid == parent.as_raw() {
+            children.push(Pid::from_raw(info.ki_pid));
+        }
+    }
+    children
+}
+
 pub fn thread_count() -> Option<usize> {
     process_info(Pid::this())?.ki_numthreads.try_into().ok()
 }

@@ -74,8 +74,17 @@ fn explain(error: io::Error) -> Uncounted {
     }
 }
 
+/// Whose events are counted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Whose {
+    Own,
+    Thread(Pid),
+    /// Those of each program that the calling thread starts, and of its descendants.
+    Programs,
+}
+
 /// One counter for each PMU that has the event.
-fn open(event: Event, thread: Option<Pid>) -> Result<Vec<Counter>, Uncounted> {
+fn open(event: Event, whose: Whose) -> Result<Vec<Counter>, Uncounted> {
     let (hardware, user, kernel) = match event {
         Event::CyclesUser => (Some(Hardware::CPU_CYCLES), true, false),
         Event::CyclesKernel => (Some(Hardware::CPU_CYCLES), false, true),
@@ -85,11 +94,16 @@ fn open(event: Event, thread: Option<Pid>) -> Result<Vec<Counter>, Uncounted> {
         Event::Syscalls => (None, true, true),
     };
     let build = |kind: u32, config: u64| {
-        let mut builder = Builder::new().observe_pid(thread.map_or(0, Pid::as_raw));
+        let mut builder = Builder::new();
+        if let Whose::Thread(thread) = whose {
+            builder = builder.observe_pid(thread.as_raw());
+        }
+        builder.inherit(whose == Whose::Programs);
+        builder.attrs_mut().set_enable_on_exec((whose == Whose::Programs).into());
         builder.attrs_mut().type_ = kind;
         builder.attrs_mut().config = config;
         builder.exclude_user(!user).exclude_kernel(!kernel);
-        if kind == PERF_TYPE_TRACEPOINT {
+        if kind == PERF_TYPE_TRACEPOINT && whose != Whose::Programs {
             builder.attrs_mut().sample_type = PERF_SAMPLE_RAW;
             builder.attrs_mut().__bindgen_anon_1.sample_period = 1;
         }
@@ -148,14 +162,23 @@ pub struct Counters {
 impl Counters {
     /// Opens the instrument's events, for the calling thread or for another.
     pub fn open(instrument: Instrument, thread: Option<Pid>) -> Self {
+        Self::of(instrument, thread.map_or(Whose::Own, Whose::Thread))
+    }
+
+    /// For the programs that the calling thread starts from now on. They need no `start`, and have no log of calls.
+    pub fn of_programs(instrument: Instrument) -> Self {
+        Self::of(instrument, Whose::Programs)
+    }
+
+    fn of(instrument: Instrument, whose: Whose) -> Self {
         let mut overhead = Overhead::default();
         let events: [_; Event::COUNT] = std::array::from_fn(|index| {
             let event = Event::VARIANTS[index];
             if event.instrument() != instrument {
                 return Err(Uncounted::OtherInstrument);
             }
-            let mut counters = open(event, thread)?;
-            if event == Event::Syscalls && thread.is_none() {
+            let mut counters = open(event, whose)?;
+            if event == Event::Syscalls && whose == Whose::Own {
                 overhead = Overhead::measure(&mut counters[0]).map_err(explain)?;
                 // A counter that misses the very call that stops it would report 0 for anything.
                 if overhead.stopping == 0 {

@@ -34,6 +34,8 @@ pub fn become_init() -> Result<()> {
             eprintln!("cannot mount {kind}: {errno}");
         }
     }
+    let _ = fs::create_dir("/tmp");
+    let _ = fs::set_permissions("/tmp", std::os::unix::fs::PermissionsExt::from_mode(0o1777));
     if let Err(errno) = raise_loopback() {
         eprintln!("no loopback interface: {errno}");
     }

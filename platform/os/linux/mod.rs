@@ -39,7 +39,7 @@ use nix::sys::signal::Signal;
 use nix::time::ClockId;
 use nix::unistd::Pid;
 pub use stat::{cpu_times, system_switches};
-pub use task::{process_usage, threads_of};
+pub use task::{children_of, process_usage, reaped_cpu_time, threads_of};
 
 use super::mask;
 use crate::cpu::CpuSet;

@@ -1,9 +1,10 @@
 //! The accounts of other processes, from `/proc`.
 
 use std::fs;
+use std::time::Duration;
 
 use nix::time::clock_getcpuclockid;
-use nix::unistd::Pid;
+use nix::unistd::{Pid, SysconfVar, sysconf};
 
 use super::text::{field, read};
 use crate::usage::{Switches, Usage};
@@ -28,4 +29,35 @@ pub fn process_usage(process: Pid) -> Option<Usage> {
         cpu,
         switches: Switches { total: sleeps + preemptions, voluntary: Some(sleeps) },
     })
+}
+
+/// A number in `/proc/PID/stat`, as proc(5) counts its fields. The second is a name, which may hold anything.
+fn stat_field(process: Pid, number: usize) -> Option<u64> {
+    let stat = fs::read(format!("/proc/{process}/stat")).ok()?;
+    String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').nth(number - 3)?.parse().ok()
+}
+
+pub fn reaped_cpu_time(process: Pid) -> Option<Duration> {
+    let ticks = stat_field(process, 16)? + stat_field(process, 17)?;
+    Some(Duration::from_secs(ticks) / u32::try_from(sysconf(SysconfVar::CLK_TCK).ok()??).ok()?)
+}
+
+pub fn children_of(parent: Pid) -> Vec<Pid> {
+    let mut children = Vec::new();
+    // Only with CONFIG_PROC_CHILDREN is there a list. Otherwise every process must be asked.
+    if fs::exists("/proc/thread-self/children").unwrap_or(false) {
+        for thread in threads_of(parent) {
+            let list = read(format!("/proc/{parent}/task/{thread}/children")).unwrap_or_default();
+            children.extend(list.split(' ').flat_map(str::parse).map(Pid::from_raw));
+        }
+        return children;
+    }
+    for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
+        if let Ok(process) = entry.file_name().to_string_lossy().parse().map(Pid::from_raw)
+            && stat_field(process, 4) == Some(parent.as_raw() as u64)
+        {
+            children.push(process);
+        }
+    }
+    children
 }

@@ -71,13 +71,34 @@ fn task_info(process: Pid) -> Option<libc::proc_taskinfo> {
     }
 }
 
-/// Its times are in ticks of the timebase.
+/// The kernel gives CPU times in ticks of the timebase.
+fn from_ticks(ticks: u64) -> Option<std::time::Duration> {
+    std::time::Duration::try_from_secs_f64(ticks as f64 / bsd::number(c"hw.tbfrequency")? as f64)
+        .ok()
+}
+
+pub fn reaped_cpu_time(process: Pid) -> Option<std::time::Duration> {
+    let mut info = std::mem::MaybeUninit::<libc::rusage_info_v2>::zeroed();
+    // SAFETY: the buffer is of the version that is asked for, and any bytes are valid in it.
+    let info = unsafe {
+        let status =
+            libc::proc_pid_rusage(process.as_raw(), libc::RUSAGE_INFO_V2, info.as_mut_ptr().cast());
+        (status == 0).then(|| info.assume_init())
+    }?;
+    from_ticks(info.ri_child_user_time + info.ri_child_system_time)
+}
+
+pub fn children_of(parent: Pid) -> Vec<Pid> {
+    let mut ids: Vec<libc::pid_t> = vec![0; 16_384];
+    let size = size_of_val(&ids[..]) as libc::c_int;
+    // SAFETY: the buffer has that size.
+    unsafe { libc::proc_listchildpids(parent.as_raw(), ids.as_mut_ptr().cast(), size) };
+    ids.into_iter().take_while(|&id| id > 0).map(Pid::from_raw).collect()
+}
+
 pub fn process_usage(process: Pid) -> Option<Usage> {
     let info = task_info(process)?;
-    let ticks = (info.pti_total_user + info.pti_total_system) as f64;
-    let cpu =
-        std::time::Duration::try_from_secs_f64(ticks / bsd::number(c"hw.tbfrequency")? as f64)
-            .ok()?;
+    let cpu = from_ticks(info.pti_total_user + info.pti_total_system)?;
     Some(Usage {
         cpu,
         switches: Switches { total: info.pti_csw.try_into().ok()?, voluntary: None },

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::labels::Detail;
 use super::number::{self, ABSENT};
 use crate::analysis::Contrast;
+use crate::analysis::breakdown::{self, Means};
 use crate::analysis::causes::Side;
 use crate::analysis::profile::{Difference, DifferenceRow, Grouping, Profile};
 use crate::model::metric::Unit;
@@ -58,6 +59,24 @@ pub fn counts(sides: &[Side<'_, '_>], titles: &[&str]) -> Option<Block> {
     };
     let rows = names.map(call).chain(events).map(row).collect_vec();
     (!rows.is_empty()).then(|| Block::Table(Table::plain([&["per op"], titles].concat(), rows)))
+}
+
+/// The small tables of one case, with a column for each side.
+pub fn breakdowns(sides: &[Side<'_, '_>], titles: &[&str]) -> Vec<Block> {
+    let mut blocks = Vec::new();
+    for Means { title, unit, rows } in breakdown::of(sides) {
+        let row = |(name, means): (&str, Vec<Option<f64>>)| {
+            let cells = means
+                .into_iter()
+                .map(|mean| mean.map_or(ABSENT.into(), |mean| number::value(unit, mean, 3)));
+            [name.into()].into_iter().chain(cells).collect()
+        };
+        blocks.push(Block::Table(Table::plain(
+            [&[title], titles].concat(),
+            rows.into_iter().map(row),
+        )));
+    }
+    blocks
 }
 
 pub fn profile(side: Side<'_, '_>, detail: Detail) -> Vec<Block> {

@@ -17,6 +17,7 @@ const PERCENTILES: [Metric; 3] =
 fn value_label(metric: Metric) -> (String, Unit) {
     let label = match metric.unit() {
         Unit::PerSecond => "ops per second".into(),
+        _ if metric.kind() == Kind::Declared => metric.short_name().into(),
         _ if metric.kind() == Kind::Percentile => format!("{} latency", metric.short_name()),
         _ => format!("{} per op", metric.short_name()),
     };

@@ -36,6 +36,9 @@ pub fn of_entries(summary: &Summary<'_>, entries: &[&Entry<'_>], detail: Detail)
         {
             blocks.extend(causes::counts(&side, &["median"]));
         }
+        if is_small || !blocks.is_empty() || detail == Detail::Full {
+            blocks.extend(causes::breakdowns(&side, &["mean"]));
+        }
         if is_small {
             blocks.extend(distribution::bars(&side, &["share"]));
             blocks.extend(distribution::tail(&side, &[entry.case.primitive()]).map(Block::Chart));
@@ -77,6 +80,9 @@ pub fn of_contrast(contrast: &Contrast<'_>, is_alone: bool, detail: Detail) -> V
             || (!contrast.is_emulated() && sides[1].calls().is_some())
         {
             blocks.extend(causes::counts(&sides, &["base", "new"]));
+        }
+        if (is_notable || !blocks.is_empty() || detail == Detail::Full) && !contrast.is_emulated() {
+            blocks.extend(causes::breakdowns(&sides, &["base", "new"]));
         }
         if is_notable && !contrast.is_emulated() {
             blocks.extend(distribution::bars(&sides, &["base", "new"]));

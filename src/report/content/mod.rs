@@ -15,6 +15,7 @@ mod result;
 mod summary;
 mod table;
 mod warnings;
+mod workloads;
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
@@ -42,6 +43,7 @@ pub fn document(subject: Subject<'_, '_>, detail: Detail) -> Document {
         }
     };
     let caveats = subject.caveats();
+    document.blocks.extend(workloads::blocks(caveats, detail));
     document.blocks.extend(warnings::closing(caveats));
     let commands = caveats.runs.iter().map(|run| run.header.command.clone()).unique().collect_vec();
     // Runs that differ in their seed and label alone are repetitions.

@@ -11,4 +11,7 @@ pub struct Choice {
     pub programs: Option<PathBuf>,
     /// Each as `key=value`.
     pub settings: Vec<String>,
+    /// SQL that runs once, after the tables have been made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub setup: Option<String>,
 }

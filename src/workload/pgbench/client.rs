@@ -1,92 +1,53 @@
 //! A pgbench that runs until it is told to stop, and logs each transaction.
 //!
-//! Its own totals would include the first, cold transaction of each client, and it takes a
-//! duration in whole seconds only.
+//! Its own totals would include the warm-up, and it takes a duration in whole seconds only.
 
+use std::fs::{self, File};
+use std::io::BufReader;
 use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
-use std::{fs, thread};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use platform::{Error, NameCall, Result};
-use strum::{Display, EnumString, VariantNames};
 
 use super::cluster::Task;
-use super::script::{Script, Source};
-use super::server::{POLL_INTERVAL, Server};
+use super::log::Log;
+use super::params::Load;
+use super::server::Server;
 
-const LOG_PREFIX: &str = "transactions";
 const FAILED: &str = "pgbench failed, in a connection or a transaction";
-
-#[derive(Clone, Copy, PartialEq, Eq, Display, EnumString, VariantNames)]
-#[strum(serialize_all = "kebab-case")]
-pub enum Protocol {
-    Prepared,
-    Simple,
-    Extended,
-}
-
-pub struct Load {
-    pub script: Script,
-    pub clients: usize,
-    pub threads: usize,
-    pub scale: usize,
-    pub protocol: Protocol,
-    pub seed: u64,
-}
-
-pub struct Transaction {
-    pub client: usize,
-    pub latency: Duration,
-    pub ended: SystemTime,
-}
-
-impl Transaction {
-    /// A line is the client, a number, the latency, the script, and the time in seconds and
-    /// microseconds. One that failed has a word in place of its latency.
-    fn parse(line: &str) -> Option<Self> {
-        let fields: Vec<u64> = line.split(' ').map_while(|field| field.parse().ok()).collect();
-        let [client, _, latency, _, seconds, micros, ..] = fields[..] else { return None };
-        let ended =
-            SystemTime::UNIX_EPOCH + Duration::from_secs(seconds) + Duration::from_micros(micros);
-        Some(Self { client: client as usize, latency: Duration::from_micros(latency), ended })
-    }
-}
+const TOTAL: &str = "number of transactions actually processed: ";
 
 pub struct Client {
     task: Task,
-    home: PathBuf,
-    pub backends: Vec<Pid>,
+    /// That of its first thread. Each other's has a dot and its number added.
+    log: PathBuf,
+    threads: usize,
 }
 
 impl Client {
-    /// Returns once every client is connected.
-    pub fn start(server: &Server<'_>, load: &Load) -> Result<Self> {
-        let mut pgbench = server.pgbench();
-        pgbench.args(["--no-vacuum", "--time=86400", "--log", "--log-prefix", LOG_PREFIX]).args([
-            format!("--client={}", load.clients),
-            format!("--jobs={}", load.threads),
-            format!("--protocol={}", load.protocol),
-            format!("--random-seed={}", load.seed >> 1),
-        ]);
-        match &load.script.source {
-            Source::BuiltIn(name) => pgbench.args(["--builtin", name]),
-            Source::Text(text) => pgbench
-                .args(["--scale", &load.scale.to_string(), "--file"])
-                .arg(server.cluster.write("script.sql", text)?),
-        };
-        // Its first connection only looks at the tables.
-        let before = server.backends()?.len() + 1;
-        let task = server.cluster.start("pgbench", &mut pgbench)?;
-        let mut client = Self { task, home: server.cluster.home.clone(), backends: Vec::new() };
-        while client.backends.len() < load.clients {
-            client.check()?;
-            thread::sleep(POLL_INTERVAL);
-            client.backends =
-                server.backends()?.into_iter().skip(before).take(load.clients).collect();
+    pub fn start(server: &Server<'_>, load: &Load, seed: u64) -> Result<Self> {
+        let cluster = server.cluster;
+        for (name, text) in load.scripts.files() {
+            cluster.write(&name, text)?;
         }
-        Ok(client)
+        let prefix = cluster.home.join("transactions");
+        let mut pgbench = server.client("pgbench");
+        pgbench.current_dir(cluster.scratch).args(load.arguments());
+        pgbench
+            .args([
+                "--time=86400",
+                &format!("--random-seed={}", seed >> 1),
+                "--log",
+                "--log-prefix",
+            ])
+            .arg(&prefix);
+        let task = cluster.start("pgbench", &mut pgbench)?;
+        Ok(Self {
+            log: prefix.with_added_extension(task.pid().to_string()),
+            task,
+            threads: load.threads,
+        })
     }
 
     pub fn pid(&self) -> Pid {
@@ -97,29 +58,38 @@ impl Client {
         if self.task.has_ended() { Err(self.task.failure(FAILED)) } else { Ok(()) }
     }
 
-    /// pgbench takes this signal for the end of its time.
-    pub fn stop(mut self) -> Result<Vec<Transaction>> {
+    /// Whether it has looked at the tables, and has turned to its clients.
+    pub fn has_begun(&self) -> bool {
+        self.log.exists()
+    }
+
+    /// pgbench takes this signal for the end of its time, and lets each transaction finish.
+    pub fn stop(mut self) -> Result<Log> {
         self.check()?;
         kill(self.pid(), Signal::SIGALRM).in_call("kill")?;
         self.task.finish(FAILED)?;
-        let mut transactions = Vec::new();
-        let own = format!("{LOG_PREFIX}.{}", self.pid());
-        for entry in fs::read_dir(&self.home).in_call("opendir")?.flatten() {
-            let name = entry.file_name();
-            if name
-                .to_str()
-                .and_then(|name| name.strip_prefix(&own))
-                .is_some_and(|thread| thread.is_empty() || thread.starts_with('.'))
-            {
-                let log = fs::read_to_string(entry.path()).in_call("read")?;
-                fs::remove_file(entry.path()).in_call("unlink")?;
-                let parsed: Option<Vec<_>> = log.lines().map(Transaction::parse).collect();
-                transactions.extend(
-                    parsed.ok_or_else(|| -> Error { self.task.failure("a transaction failed") })?,
-                );
-            }
+        let mut log = Log::default();
+        let mut is_whole = true;
+        for thread in 0..self.threads {
+            let path = if thread == 0 {
+                self.log.clone()
+            } else {
+                self.log.with_added_extension(thread.to_string())
+            };
+            is_whole &=
+                log.read(BufReader::new(File::open(&path).in_call("opening pgbench's log")?));
+            fs::remove_file(path).in_call("unlink")?;
         }
-        Ok(transactions)
+        // pgbench does not notice a write that fails.
+        let output = self.task.output();
+        let total = output.lines().find_map(|line| line.strip_prefix(TOTAL)?.parse().ok());
+        if !is_whole || total != Some(log.successes()) {
+            return Err(Error::Failed(
+                "pgbench's log was cut short, as by a full disk; try: more room under TMPDIR"
+                    .into(),
+            ));
+        }
+        Ok(log)
     }
 }
 

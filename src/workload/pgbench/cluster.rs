@@ -1,4 +1,4 @@
-//! The files of a run's clusters. Its first trial makes them, and the others find them.
+//! The files of a run's clusters. They are made when first needed, and last as long as the run.
 
 use std::fs::{self, File};
 use std::io::{Read, Write};
@@ -8,17 +8,20 @@ use std::process::{Child, Command};
 
 use platform::{Error, NameCall, Result};
 
+use super::choice::Choice;
 use super::programs::Programs;
+use super::server::Server;
+use crate::workload::program;
 
 /// The directory within the scratch one that the server's user owns. It holds the socket and each
 /// data directory, and nobody else can enter it.
 pub(super) const HOME: &str = "pg";
 pub(super) const ROLE: &str = "waitbench";
-const LOG_LINES: usize = 15;
 
 pub struct Cluster<'a> {
     pub(super) programs: Programs,
-    scratch: &'a Path,
+    pub(super) choice: Choice,
+    pub(super) scratch: &'a Path,
     pub(super) home: PathBuf,
     pub(super) password: String,
 }
@@ -30,12 +33,12 @@ pub(super) struct Task {
 }
 
 impl Task {
-    /// Shows the end of the log, which may name paths and so is not stored.
+    pub fn output(&self) -> String {
+        String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into()
+    }
+
     pub fn failure(&self, what: &str) -> Error {
-        let log = String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned();
-        let lines: Vec<&str> =
-            log.lines().filter(|line| !line.contains("LOG:  connection ")).collect();
-        eprintln!("{}", lines[lines.len().saturating_sub(LOG_LINES)..].join("\n"));
+        program::show_end(self.output().as_bytes());
         Error::Failed(format!("{what}; the end of its log says why"))
     }
 
@@ -57,9 +60,12 @@ impl Task {
 }
 
 impl<'a> Cluster<'a> {
-    pub fn open(programs: Programs, scratch: &'a Path) -> Result<Self> {
+    pub fn open(trial: &'a crate::trial::Trial<'_>) -> Result<Self> {
+        let choice: Choice = trial.choice()?;
+        let programs = Programs::find(choice.programs.as_deref())?;
+        let scratch = trial.scratch()?;
         let mut cluster =
-            Self { programs, scratch, home: scratch.join(HOME), password: String::new() };
+            Self { programs, choice, scratch, home: scratch.join(HOME), password: String::new() };
         if !cluster.home.exists() {
             let mut random = [0; 16];
             File::open("/dev/urandom")
@@ -102,12 +108,8 @@ impl<'a> Cluster<'a> {
         self.programs.command(name, &self.home)
     }
 
-    /// The data directory with the tables at this scale. `fill` makes them, the first time.
-    pub fn template(
-        &self,
-        scale: usize,
-        fill: impl FnOnce(&Path) -> Result<()>,
-    ) -> Result<PathBuf> {
+    /// The data directory with the tables at this scale, and with what the user's setup has added.
+    pub fn template(&self, scale: usize) -> Result<PathBuf> {
         let template = self.home.join(format!("scale-{scale}"));
         let unfinished = self.home.join("unfinished");
         if !template.exists() {
@@ -122,16 +124,31 @@ impl<'a> Cluster<'a> {
                 ROLE,
             ]);
             initdb.arg("--pwfile").arg(self.scratch.join("password")).arg(&unfinished);
-            self.start("initdb", &mut initdb)?.finish("initdb failed")?;
-            fill(&unfinished)?;
+            // This zone needs no file, which a guest would lack.
+            self.start("initdb", initdb.env("TZ", "GMT"))?.finish("initdb failed")?;
+            self.fill(&unfinished, scale)?;
             fs::rename(&unfinished, &template).in_call("rename")?;
         }
         Ok(template)
     }
 
-    /// For a script that writes, so that every trial meets the same tables.
-    pub fn copy_of(&self, template: &Path) -> Result<PathBuf> {
-        let copy = self.home.join("copy");
+    fn fill(&self, data: &Path, scale: usize) -> Result<()> {
+        let server = Server::alone(self, data)?;
+        let mut pgbench = server.client("pgbench");
+        pgbench.args(["--initialize", "--quiet", "--scale", &scale.to_string()]);
+        self.start("pgbench", &mut pgbench)?.finish("pgbench could not make its tables")?;
+        if let Some(setup) = &self.choice.setup {
+            let mut psql = server.client("psql");
+            psql.args(["--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", "--file"])
+                .arg(self.write("setup.sql", setup)?);
+            self.start("psql", &mut psql)?.finish("the SQL of --pg-setup failed")?;
+        }
+        server.stop()
+    }
+
+    /// For a server that writes, so that every trial meets the same tables.
+    pub fn copy_of(&self, template: &Path, name: &str) -> Result<PathBuf> {
+        let copy = self.home.join(name);
         let _ = fs::remove_dir_all(&copy);
         let mut cp = self.programs.as_user(Command::new("cp"), &self.home);
         self.start("cp", cp.arg("-Rp").arg(template).arg(&copy))?

@@ -1,15 +1,18 @@
 //! What does the real workload say?
 //!
-//! One op is a transaction of pgbench, against a fresh server in a private cluster.
+//! One op is a transaction of pgbench, against a server of its own that has run for a while.
 
 mod choice;
 mod client;
 mod cluster;
 mod leftovers;
+mod log;
 mod params;
 mod programs;
+mod record;
 mod script;
 mod server;
+mod session;
 mod trial;
 
 use std::path::Path;
@@ -22,7 +25,7 @@ pub use server::RESERVED_SETTINGS;
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::preparation::Preparation;
-use crate::trial::{Scenario, Subject, Tempo, Trial, Workload};
+use crate::trial::{Lengths, Scenario, Subject, Tempo, Trial, Workload};
 
 pub const SCENARIO: Scenario = Scenario {
     name: "pgbench",
@@ -32,6 +35,10 @@ pub const SCENARIO: Scenario = Scenario {
     subject: Subject::Workload(&Pgbench),
 };
 
+/// A new backend's first transactions fill its caches.
+const SHORTEST: Lengths =
+    Lengths { warm_up: Duration::from_millis(40), timed: Duration::from_millis(100) };
+
 pub struct Pgbench;
 
 impl Workload for Pgbench {
@@ -39,22 +46,20 @@ impl Workload for Pgbench {
         "postgres"
     }
 
+    /// A cost that grows with time, such as that of bloat, is in the usual window about what it is
+    /// over the first ten seconds.
     fn tempo(&self) -> Tempo {
         Tempo {
             start: Duration::from_millis(100),
-            trial_time: Duration::from_millis(100),
+            usual: Lengths { warm_up: Duration::from_millis(1500), timed: Duration::from_secs(2) },
+            shortest: SHORTEST,
             time_per_case: Duration::from_secs(15),
+            timeout: Duration::from_secs(10),
         }
     }
 
     fn prepare(&self, trial: &Trial<'_>) -> Result<Preparation> {
-        let choice: Choice = trial.choice()?;
-        let mut preparation = Preparation::default();
-        preparation
-            .facts
-            .set("postgres", programs::Programs::find(choice.programs.as_deref())?.version()?);
-        preparation.facts.set_list("postgres_settings", choice.settings);
-        Ok(preparation)
+        record::prepare(trial)
     }
 
     fn measure(&self, trial: &Trial<'_>) -> Result<Measurement> {

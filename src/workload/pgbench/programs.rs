@@ -1,5 +1,6 @@
 //! One build's programs, and the user who runs them.
 
+use std::ffi::OsString;
 use std::fs;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -14,6 +15,8 @@ const UNPRIVILEGED: &str = "nobody";
 
 pub struct Programs {
     directory: PathBuf,
+    /// The build's own, unless it is the system's.
+    pub(super) libpq: Option<PathBuf>,
     /// PostgreSQL refuses to run as root.
     pub(super) user: Option<User>,
 }
@@ -29,6 +32,17 @@ fn installed() -> Option<PathBuf> {
     let mut directories = std::env::split_paths(&path)
         .chain(versions.iter().rev().map(|version| version.join("bin")));
     directories.find(|directory| NEEDED.iter().all(|name| directory.join(name).is_file()))
+}
+
+fn own_libpq(programs: &Path) -> Option<PathBuf> {
+    let prefix = glob::Pattern::escape(programs.canonicalize().ok()?.parent()?.to_str()?);
+    let places = ["lib*/libpq.so.5", "lib/*/libpq.so.5", "lib/libpq.5.dylib"];
+    places
+        .iter()
+        .flat_map(|place| glob::glob(&format!("{prefix}/{place}")))
+        .flatten()
+        .flatten()
+        .next()
 }
 
 impl Programs {
@@ -55,7 +69,25 @@ impl Programs {
             ))
         };
         let user = if geteuid().is_root() { Some(nobody().ok_or_else(no_user)?) } else { None };
-        Ok(Self { directory: std::path::absolute(&directory).unwrap_or(directory), user })
+        let directory = std::path::absolute(&directory).unwrap_or(directory);
+        Ok(Self { libpq: chosen.and_then(|_| own_libpq(&directory)), directory, user })
+    }
+
+    pub(super) fn file(&self, name: &str) -> PathBuf {
+        self.directory.join(name)
+    }
+
+    /// A copied tree's programs would still look for their libpq in the first tree.
+    pub(super) fn environment(&self) -> Vec<(&'static str, OsString)> {
+        let Some(own) = self.libpq.as_deref().and_then(Path::parent) else { return Vec::new() };
+        let with_own_first = |name| {
+            let mut path = OsString::from(own);
+            if let Some(rest) = std::env::var_os(name).filter(|rest| !rest.is_empty()) {
+                path.extend([":".into(), rest]);
+            }
+            (name, path)
+        };
+        ["LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"].map(with_own_first).into()
     }
 
     /// Such as "15.18", and with pgbench's if that is another.
@@ -89,7 +121,9 @@ impl Programs {
     }
 
     pub(super) fn command(&self, name: &str, home: &Path) -> Command {
-        self.as_user(Command::new(self.directory.join(name)), home)
+        let mut command = self.as_user(Command::new(self.file(name)), home);
+        command.envs(self.environment());
+        command
     }
 
     /// It knows nothing of the user's own clusters, and is told to quit when we end. It has a

@@ -2,14 +2,16 @@
 
 use platform::Result;
 
-use crate::model::param::Param;
+use crate::model::param::{Ingredient, Param};
 use crate::trial::{Trial, unknown_case};
 
 pub const SCRIPT: Param<String> = Param::choice_or_file(
     "script",
-    "what a transaction does",
-    &["select-only", "simple-update", "tpcb-like", "advisory-lock", "pipelined"],
+    "what a transaction does; several are mixed as in a.sql@9+select-only@1",
+    &["select-only", "simple-update", "tpcb-like", "advisory-lock", "pipelined", "notify"],
 );
+
+const NOTIFY: &str = "NOTIFY waitbench;\n";
 
 /// Backends wake each other through their latches.
 const ADVISORY_LOCK: &str = "BEGIN;\nSELECT pg_advisory_xact_lock(1);\nCOMMIT;\n";
@@ -30,31 +32,54 @@ END;
 \endpipeline
 ";
 
-pub(super) enum Source {
-    /// One of pgbench's own, by its name.
-    BuiltIn(String),
-    Text(String),
-}
+/// Those that a case mixes. One without contents is pgbench's own.
+pub struct Scripts(Vec<Ingredient>);
 
-pub struct Script {
-    pub(super) source: Source,
-    pub reads_tables: bool,
-    pub may_write: bool,
-    pub is_pipelined: bool,
-}
-
-impl Script {
+impl Scripts {
     pub fn of(trial: &Trial<'_>) -> Result<Self> {
         let name = trial.get(SCRIPT)?;
-        let (source, reads_tables, may_write) = match &*name {
-            "select-only" => (Source::BuiltIn(name), true, false),
-            "simple-update" | "tpcb-like" => (Source::BuiltIn(name), true, true),
-            "advisory-lock" => (Source::Text(ADVISORY_LOCK.into()), false, false),
-            "pipelined" => (Source::Text(PIPELINED.into()), true, true),
-            _ => (Source::Text(trial.extras().file.clone().ok_or_else(unknown_case)?), true, true),
-        };
-        let is_pipelined =
-            matches!(&source, Source::Text(text) if text.contains(r"\startpipeline"));
-        Ok(Self { source, reads_tables, may_write, is_pipelined })
+        let contents = trial.extras().file.clone();
+        let mix = contents.as_deref().and_then(|text| serde_json::from_str(text).ok());
+        let mut all: Vec<Ingredient> =
+            mix.unwrap_or_else(|| vec![Ingredient { weight: 1, name, contents }]);
+        for script in &mut all {
+            match &*script.name {
+                "select-only" | "simple-update" | "tpcb-like" => {}
+                "advisory-lock" => script.contents = Some(ADVISORY_LOCK.into()),
+                "pipelined" => script.contents = Some(PIPELINED.into()),
+                "notify" => script.contents = Some(NOTIFY.into()),
+                name if script.contents.is_some() && crate::model::case::is_word(name) => {}
+                _ => return Err(unknown_case()),
+            }
+        }
+        Ok(Self(all))
+    }
+
+    pub fn may_write(&self) -> bool {
+        self.0.iter().any(|script| !matches!(&*script.name, "select-only" | "advisory-lock"))
+    }
+
+    /// `word` is in lower case.
+    pub fn mention(&self, word: &str) -> bool {
+        self.files().any(|(_, text)| text.to_lowercase().contains(word))
+    }
+
+    /// The name and the contents of each that pgbench must be given.
+    pub fn files(&self) -> impl Iterator<Item = (String, &str)> {
+        self.0.iter().filter_map(|script| {
+            Some((format!("{}.sql", script.name), script.contents.as_deref()?))
+        })
+    }
+
+    pub fn arguments(&self) -> Vec<String> {
+        let mut words = Vec::new();
+        for Ingredient { weight, name, contents } in &self.0 {
+            let weight = if self.0.len() > 1 { format!("@{weight}") } else { String::new() };
+            match contents {
+                Some(_) => words.extend(["-f".into(), format!("{name}.sql{weight}")]),
+                None => words.extend(["-b".into(), format!("{name}{weight}")]),
+            }
+        }
+        words
     }
 }

@@ -1,5 +1,6 @@
 //! One server, which lives as long as its value.
 
+use std::collections::HashMap;
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
 use std::process::Command;
@@ -9,34 +10,34 @@ use std::{fs, thread};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use platform::socket::Transport;
-use platform::{Error, NameCall, Result};
+use platform::{Error, NameCall, Result, process};
 
 use super::cluster::{Cluster, ROLE, Task};
+use super::params::Load;
+use super::session::Session;
+use crate::trial::{Member, Role};
 
 pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(2);
+/// On a Unix socket, a port is only a part of the file's name.
+const USUAL_PORT: u16 = 5432;
+const IDLE: &str = "idle";
 
-/// The user may change these. Without durability and background work, the disk is not what is
-/// measured. Shared memory in files goes with the directory.
-const DEFAULT_SETTINGS: [&str; 6] = [
+/// The user may change these. Without durability and background work, the disk is not what is measured.
+pub(super) const DEFAULT_SETTINGS: [&str; 5] = [
     "fsync=off",
     "synchronous_commit=off",
     "full_page_writes=off",
     "autovacuum=off",
     "checkpoint_timeout=1d",
-    "dynamic_shared_memory_type=mmap",
 ];
-
-/// These keep the cluster private, and let us find its backends in its log.
-const OUR_SETTINGS: [&str; 5] = [
-    "log_connections=on",
-    "log_line_prefix=%p ",
-    "log_destination=stderr",
-    "logging_collector=off",
-    "lc_messages=C",
-];
-
-/// The user may not.
-pub const RESERVED_SETTINGS: [&str; 13] = [
+/// And these. Shared memory in files goes with the directory.
+const HOUSEKEEPING: [&str; 3] =
+    ["dynamic_shared_memory_type=mmap", "log_checkpoints=on", "log_autovacuum_min_duration=0"];
+/// These let us follow its log.
+const OUR_SETTINGS: [&str; 3] =
+    ["log_destination=stderr", "logging_collector=off", "lc_messages=C"];
+/// The user may not change those, nor what keeps the cluster private.
+pub const RESERVED_SETTINGS: [&str; 11] = [
     "config_file",
     "data_directory",
     "external_pid_file",
@@ -45,8 +46,6 @@ pub const RESERVED_SETTINGS: [&str; 13] = [
     "listen_addresses",
     "port",
     "unix_socket_directories",
-    "log_connections",
-    "log_line_prefix",
     "log_destination",
     "logging_collector",
     "lc_messages",
@@ -59,96 +58,161 @@ pub struct Server<'a> {
     port: u16,
 }
 
+/// What a primary and its standbys need room for.
+fn capacity(load: &Load) -> Vec<String> {
+    // A client that connects anew may do so before its last backend has gone.
+    let mut settings =
+        vec![format!("max_connections={}", (2 * load.clients + load.idle + 10).max(100))];
+    if load.standbys > 0 {
+        settings.extend([
+            format!("max_wal_senders={}", load.standbys + 10),
+            "wal_keep_size=1GB".into(),
+        ]);
+    }
+    settings
+}
+
 impl<'a> Server<'a> {
-    pub fn start(
+    /// One that is not measured.
+    pub fn alone(cluster: &'a Cluster<'a>, data: &Path) -> Result<Self> {
+        Self::start(cluster, data, Transport::Unix, USUAL_PORT, Vec::new())
+    }
+
+    pub fn primary(cluster: &'a Cluster<'a>, data: &Path, load: &Load) -> Result<Self> {
+        let mut port = USUAL_PORT;
+        if load.transport == Transport::Tcp {
+            let free = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
+                .and_then(|listener| listener.local_addr());
+            port = free
+                .map_err(|error| Error::Unavailable(format!("no loopback TCP: {error}")))?
+                .port();
+        }
+        Self::start(cluster, data, load.transport, port, capacity(load))
+    }
+
+    /// This server's data must be a copy of the same template. Standbys are numbered from 1.
+    pub fn standby(&self, template: &Path, number: u16, load: &Load) -> Result<Self> {
+        let data = self.cluster.copy_of(template, &format!("standby-{number}"))?;
+        fs::File::create_new(data.join("standby.signal")).in_call("open")?;
+        let mut settings = capacity(load);
+        let home = self.cluster.home.display();
+        settings.push(format!("primary_conninfo=host='{home}' port={} user={ROLE}", self.port));
+        Self::start(self.cluster, &data, Transport::Unix, USUAL_PORT + number, settings)
+    }
+
+    fn start(
         cluster: &'a Cluster<'a>,
         data: &Path,
         transport: Transport,
-        clients: usize,
-        settings: &[String],
+        port: u16,
+        own: Vec<String>,
     ) -> Result<Self> {
-        let (address, port) = match transport {
-            Transport::Unix => ("", 5432),
-            Transport::Tcp => {
-                let free = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
-                    .and_then(|listener| listener.local_addr());
-                (
-                    "127.0.0.1",
-                    free.map_err(|error| Error::Unavailable(format!("no loopback TCP: {error}")))?
-                        .port(),
-                )
-            }
-        };
-        let connections = format!("max_connections={}", (clients + 10).max(100));
-        let socket_directory = format!("unix_socket_directories=\"{}\"", cluster.home.display());
-        let place =
-            [format!("listen_addresses={address}"), format!("port={port}"), socket_directory];
+        let mut settings: Vec<String> =
+            DEFAULT_SETTINGS.into_iter().chain(HOUSEKEEPING).map(String::from).collect();
+        settings.extend(own);
+        settings.extend(cluster.choice.settings.iter().cloned());
+        settings.extend(OUR_SETTINGS.map(String::from));
+        settings.push(format!(
+            "listen_addresses={}",
+            if transport == Transport::Tcp { "127.0.0.1" } else { "" }
+        ));
+        settings.push(format!("port={port}"));
+        settings.push(format!("unix_socket_directories=\"{}\"", cluster.home.display()));
         let mut postgres = cluster.command("postgres");
         postgres.arg("-D").arg(data);
-        let changeable = DEFAULT_SETTINGS
-            .into_iter()
-            .chain([&*connections])
-            .chain(settings.iter().map(String::as_str));
-        for setting in changeable.chain(OUR_SETTINGS).chain(place.iter().map(String::as_str)) {
+        for setting in &settings {
             postgres.args(["-c", setting]);
         }
+        let name =
+            format!("postgres-{}", if transport == Transport::Tcp { USUAL_PORT } else { port });
         let mut server =
-            Self { cluster, task: cluster.start("postgres", &mut postgres)?, transport, port };
-        let is_ready = || {
-            fs::read_to_string(data.join("postmaster.pid"))
-                .is_ok_and(|file| file.trim_end().ends_with("ready"))
-        };
-        while !is_ready() {
-            if server.task.has_ended() {
-                return Err(server.task.failure("the server did not start"));
-            }
+            Self { cluster, task: cluster.start(&name, &mut postgres)?, transport, port };
+        while !fs::read_to_string(data.join("postmaster.pid"))
+            .is_ok_and(|file| file.trim_end().ends_with("ready"))
+        {
+            server.check()?;
             thread::sleep(POLL_INTERVAL);
         }
         Ok(server)
     }
 
-    /// A pgbench that knows how to reach this server.
-    pub(super) fn pgbench(&self) -> Command {
-        let mut pgbench = self.cluster.command("pgbench");
+    pub fn check(&mut self) -> Result<()> {
+        if self.task.has_ended() {
+            Err(self.task.failure("the server did not start, or did not stay up"))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// A program that knows how to reach this server.
+    pub(super) fn client(&self, name: &str) -> Command {
+        let mut client = self.cluster.command(name);
         match self.transport {
-            Transport::Unix => pgbench.env("PGHOST", &self.cluster.home),
-            Transport::Tcp => pgbench
+            Transport::Unix => client.env("PGHOST", &self.cluster.home),
+            Transport::Tcp => client
                 .env("PGHOST", "127.0.0.1")
                 .env("PGSSLMODE", "disable")
                 .env("PGGSSENCMODE", "disable"),
         };
-        pgbench
+        client
             .env("PGPORT", self.port.to_string())
             .env("PGUSER", ROLE)
             .env("PGDATABASE", "postgres");
-        pgbench.env("PGPASSWORD", &self.cluster.password);
-        pgbench
+        client.env("PGPASSWORD", &self.cluster.password);
+        client
     }
 
-    pub fn create_tables(&self, scale: usize) -> Result<()> {
-        let arguments = ["--initialize", "--quiet", "--scale", &scale.to_string()];
-        self.cluster
-            .start("pgbench", self.pgbench().args(arguments))?
-            .finish("pgbench could not make its tables")
+    fn connect(&self, application: &str) -> Result<Session> {
+        Session::open(&self.cluster.home.join(format!(".s.PGSQL.{}", self.port)), application)
     }
 
-    /// Reads the accounts and their index into the server's buffers, as far as they fit.
-    pub fn warm_up(&self) -> Result<()> {
-        let scan = "SET enable_seqscan = off;\nSET enable_bitmapscan = off;\nSELECT sum(abalance) FROM pgbench_accounts WHERE aid > 0;\n";
-        let mut pgbench = self.pgbench();
-        pgbench
-            .args(["--no-vacuum", "--transactions=1", "--file"])
-            .arg(self.cluster.write("warm-up.sql", scan)?);
-        self.cluster.start("pgbench", &mut pgbench)?.finish("pgbench could not read its tables")
+    /// For our own questions. Its backend does not count.
+    pub fn monitor(&self) -> Result<Session> {
+        self.connect("monitor")
     }
 
-    /// The processes that have served a connection, the latest last.
-    pub(super) fn backends(&self) -> Result<Vec<Pid>> {
-        let log = fs::read(&self.task.log).in_call("read")?;
-        let backend = |line: &str| {
-            line.split_once(" LOG:  connection authorized")?.0.parse().ok().map(Pid::from_raw)
+    pub fn idle_connections(&self, load: &Load) -> Result<Vec<Session>> {
+        let mut sessions = Vec::new();
+        for number in 0..load.idle {
+            let mut session = self.connect(IDLE)?;
+            if load.listens {
+                session.query(&format!("LISTEN idle_{number}"))?;
+            }
+            sessions.push(session);
+        }
+        Ok(sessions)
+    }
+
+    /// Its processes of the moment. `prefix` comes before the kind of each.
+    pub fn members(&self, monitor: &mut Session, prefix: &str) -> Result<Vec<Member>> {
+        let rows = monitor.query(&format!(
+            "SELECT pid, CASE WHEN pid = pg_backend_pid() THEN NULL WHEN application_name = '{IDLE}' THEN 'idle backend' \
+             ELSE backend_type END FROM pg_stat_activity"
+        ))?;
+        let kinds: HashMap<&str, &str> =
+            rows.iter().filter_map(|row| Some((&**row.first()?, &**row.get(1)?))).collect();
+        let member = |process: Pid, kind: &str| Member {
+            process,
+            role: Role::Follower,
+            kind: format!("{prefix}{kind}"),
+            is_parent: process == self.task.pid(),
         };
-        Ok(String::from_utf8_lossy(&log).lines().filter_map(backend).collect())
+        let mut members = Vec::new();
+        for child in process::children_of(self.task.pid()) {
+            match kinds.get(&*child.to_string()) {
+                Some(&"") => {}
+                Some(kind) => members.push(member(child, kind)),
+                None => members.push(member(child, "other")),
+            }
+        }
+        members.push(member(self.task.pid(), "postmaster"));
+        Ok(members)
+    }
+
+    /// The checkpoints that it has begun so far, and the vacuums that it has made by itself.
+    pub fn chores(&self) -> [usize; 2] {
+        let log = self.task.output();
+        ["LOG:  checkpoint starting", "vacuum of table"].map(|phrase| log.matches(phrase).count())
     }
 
     /// Leaves the data directory fit for another server.

@@ -1,120 +1,263 @@
-//! One trial. Server and client run on through a warm-up,
-//! and the transactions that count are those that end between two readings of their accounts.
+//! One trial. Server and client run on through a warm-up, and the transactions that count are
+//! those between two readings of their accounts.
 
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::Path;
 use std::thread::sleep;
-use std::time::Duration;
+use std::time::{Duration, Instant, SystemTime};
 
+use nix::unistd::Pid;
+use platform::counters::Instrument;
 use platform::cpu::CpuSet;
-use platform::socket::Transport;
 use platform::{Error, Result, affinity};
 
-use super::choice::Choice;
-use super::client::{Client, Load, Protocol, Transaction};
+use super::client::Client;
 use super::cluster::Cluster;
-use super::params::{PROTOCOL, SCALE};
-use super::programs::Programs;
-use super::script::Script;
-use super::server::Server;
-use crate::model::metric::Metric;
+use super::log::{Log, Micros};
+use super::params::{Connect, Load};
+use super::server::{POLL_INTERVAL, Server};
+use super::session::Session;
+use crate::model::details::Breakdown;
+use crate::model::metric::Unit;
 use crate::model::outcome::Measurement;
-use crate::model::param::{CLIENTS, THREADS, TRANSPORT};
-use crate::trial::{Observer, Position, Role, Trial};
+use crate::trial::{Member, Observer, Position, Role, Trial};
 
-/// A new backend's first transactions fill its caches.
-const WARM_UP: Duration = Duration::from_millis(40);
-const WARM_UP_PER_CLIENT: Duration = Duration::from_millis(5);
-/// pgbench logs whole microseconds.
-const LOG_STEP: Duration = Duration::from_micros(1);
+/// Clients that share a CPU must each have had their first transactions.
+const LEAST_WARM_UP_PER_CLIENT: Duration = Duration::from_millis(5);
+const BETWEEN_SAMPLES: Duration = Duration::from_millis(5);
+/// The rate over time has this many rows for the warm-up and for the window.
+const SLICES: [u32; 2] = [3, 4];
+const OF_CLIENTS: &str = "FROM pg_stat_activity WHERE application_name = 'pgbench'";
+
+/// The servers of a trial, each with our connection to it.
+struct Servers<'a> {
+    standbys: Vec<(Server<'a>, Session)>,
+    monitor: Session,
+    _idle: Vec<Session>,
+    primary: Server<'a>,
+}
+
+impl<'a> Servers<'a> {
+    fn start(cluster: &'a Cluster<'a>, template: &Path, data: &Path, load: &Load) -> Result<Self> {
+        let primary = Server::primary(cluster, data, load)?;
+        let mut standbys = Vec::new();
+        for number in 1..=load.standbys as u16 {
+            let standby = primary.standby(template, number, load)?;
+            let monitor = standby.monitor()?;
+            standbys.push((standby, monitor));
+        }
+        let mut servers = Self {
+            standbys,
+            monitor: primary.monitor()?,
+            _idle: primary.idle_connections(load)?,
+            primary,
+        };
+        while !servers.all_stream()? {
+            sleep(POLL_INTERVAL);
+        }
+        // This reads the accounts and their index into the server's buffers, as far as they fit.
+        if !servers.monitor.value("SELECT to_regclass('pgbench_accounts')")?.is_empty() {
+            servers.monitor.query(
+                "SET enable_seqscan = off; SET enable_bitmapscan = off; \
+                 SELECT sum(abalance) FROM pgbench_accounts WHERE aid > 0; RESET enable_seqscan",
+            )?;
+        }
+        Ok(servers)
+    }
+
+    fn all_stream(&mut self) -> Result<bool> {
+        for (standby, _) in &mut self.standbys {
+            standby.check()?;
+        }
+        let streaming = self
+            .monitor
+            .value("SELECT count(*) FROM pg_stat_replication WHERE state = 'streaming'")?;
+        Ok(streaming == self.standbys.len().to_string())
+    }
+
+    /// Those of the clients, the latest last.
+    fn backends(&mut self) -> Result<Vec<Pid>> {
+        let rows = self.monitor.query(&format!(
+            "SELECT pid {OF_CLIENTS} AND backend_type = 'client backend' ORDER BY backend_start"
+        ))?;
+        Ok(rows.iter().flatten().flat_map(|pid| pid.parse()).map(Pid::from_raw).collect())
+    }
+
+    fn members(&mut self, client: &Client) -> Result<Vec<Member>> {
+        let mut members = vec![Member {
+            process: client.pid(),
+            role: Role::Leader,
+            kind: "pgbench".into(),
+            is_parent: false,
+        }];
+        members.extend(self.primary.members(&mut self.monitor, "")?);
+        for (standby, monitor) in &mut self.standbys {
+            members.extend(standby.members(monitor, "standby's ")?);
+        }
+        Ok(members)
+    }
+
+    /// Asks again and again what each backend is doing.
+    fn sample_waits(&mut self, duration: Duration) -> Result<Breakdown> {
+        let query = format!(
+            "SELECT coalesce(wait_event_type || ':' || wait_event, 'running or runnable') {OF_CLIENTS}"
+        );
+        let mut counts = BTreeMap::<String, f64>::new();
+        let began = Instant::now();
+        while began.elapsed() < duration {
+            for event in self.monitor.query(&query)?.into_iter().flatten() {
+                *counts.entry(event).or_default() += 1.0;
+            }
+            sleep(BETWEEN_SAMPLES);
+        }
+        let all: f64 = counts.values().sum();
+        let shares = counts.into_iter().map(|(event, count)| (event, count / all));
+        Ok(Breakdown::new("backends' wait events, as shares", Unit::Fraction, shares).ranked())
+    }
+}
+
+/// Where pgbench's threads and then the backends run.
+struct Seating<'t> {
+    trial: &'t Trial<'t>,
+    positions: Vec<Position>,
+}
+
+impl Seating<'_> {
+    fn cpus(&self, workers: Range<usize>) -> CpuSet {
+        let mut cpus = Vec::new();
+        for index in workers {
+            cpus.extend(self.trial.cpus_of(index, self.positions[index]).iter());
+        }
+        cpus.into_iter().collect()
+    }
+}
 
 pub fn run(trial: &Trial<'_>) -> Result<Measurement> {
-    let load = Load {
-        script: Script::of(trial)?,
-        clients: trial.get(CLIENTS)?,
-        threads: trial.get(THREADS)?,
-        scale: trial.get(SCALE)?,
-        protocol: trial.get(PROTOCOL)?,
-        seed: trial.seed(),
-    };
-    if load.script.is_pipelined && load.protocol == Protocol::Simple {
-        return Err(Error::Unavailable("a pipeline needs protocol=prepared or extended".into()));
-    }
-    platform::limits::need_descriptors(load.clients)?;
-    let choice: Choice = trial.choice()?;
-    let cluster = Cluster::open(Programs::find(choice.programs.as_deref())?, trial.scratch()?)?;
-    let template = cluster.template(load.scale, |data| {
-        let server = Server::start(&cluster, data, Transport::Unix, 1, &choice.settings)?;
-        server.create_tables(load.scale).and_then(|()| server.stop())
-    })?;
-    let data = if load.script.may_write { cluster.copy_of(&template)? } else { template };
+    let load = Load::of(trial)?;
+    platform::limits::need_descriptors(load.clients + load.idle)?;
+    let cluster = Cluster::open(trial)?;
+    let template = cluster.template(load.scale)?;
+    let writes = load.scripts.may_write() || load.standbys > 0;
+    let data = if writes { cluster.copy_of(&template, "copy")? } else { template.clone() };
+    let seating = Seating { trial, positions: Position::crowd(load.threads, load.clients) };
 
-    let positions = Position::crowd(load.threads, load.clients);
-    let cpus_of = |workers: std::ops::Range<usize>| -> CpuSet {
-        workers
-            .flat_map(|index| trial.cpus_of(index, positions[index]).iter().collect::<Vec<_>>())
-            .collect()
-    };
     // A program inherits the CPUs of its parent.
-    confine(&cpus_of(load.threads..positions.len()))?;
-    let server =
-        Server::start(&cluster, &data, trial.get(TRANSPORT)?, load.clients, &choice.settings)?;
-    if load.script.reads_tables {
-        server.warm_up()?;
+    affinity::confine(&seating.cpus(load.threads..seating.positions.len()))?;
+    let mut servers = Servers::start(&cluster, &template, &data, &load)?;
+    affinity::confine(&seating.cpus(0..load.threads))?;
+    let mut client = Client::start(&servers.primary, &load, trial.seed())?;
+    let observed = warm_up(&mut servers, &mut client, &load, &seating)
+        .and_then(|()| observe(&mut servers, &client, &seating));
+    // If a process has gone, pgbench knows best why.
+    client.check()?;
+    let (observer, tables) = observed?;
+    // When its time is up, pgbench drops a transaction that is in a sleep of its own.
+    if load.scripts.mention(r"\sleep") {
+        sleep(trial.duration / 2);
     }
-    confine(&cpus_of(0..load.threads))?;
-    let mut client = Client::start(&server, &load)?;
-    for (index, &backend) in (load.threads..).zip(&client.backends) {
-        let own = trial.cpus_of(index, positions[index]);
+    let log = client.stop()?;
+    if !servers.all_stream()? {
+        return Err(Error::Failed(
+            "a standby has stopped streaming; try: --pg-setting wal_keep_size=16GB".into(),
+        ));
+    }
+    if !writes {
+        servers.primary.stop()?;
+    }
+    let mut measured = evaluate(&log, observer, &load, trial)?;
+    measured.details.breakdowns.extend(tables);
+    Ok(measured)
+}
+
+fn warm_up(
+    servers: &mut Servers<'_>,
+    client: &mut Client,
+    load: &Load,
+    seating: &Seating<'_>,
+) -> Result<()> {
+    let stay = if load.connect == Connect::Once { load.clients } else { 0 };
+    while !client.has_begun() || servers.backends()?.len() < stay {
+        client.check()?;
+        sleep(POLL_INTERVAL);
+    }
+    let cpus = seating.trial.cpus_for(&seating.positions).len();
+    let length = load.warm_up.max(LEAST_WARM_UP_PER_CLIENT * load.clients.div_ceil(cpus) as u32);
+    // By then the backend that only looked at the tables has gone.
+    sleep(length / 4);
+    for (index, backend) in (load.threads..).zip(servers.backends()?.into_iter().rev().take(stay)) {
+        let own = seating.cpus(index..index + 1);
         if own.len() == 1 {
             affinity::pin_process(backend, &own)?;
         }
     }
+    sleep(length - length / 4);
+    Ok(())
+}
 
-    let cpus = trial.cpus_for(&positions);
-    sleep(WARM_UP + WARM_UP_PER_CLIENT * load.clients.div_ceil(cpus.len()) as u32);
-    let backends = client.backends.iter().map(|&backend| (Role::Follower, backend));
-    let processes = backends.chain([(Role::Leader, client.pid())]).collect::<Vec<_>>();
-    let observed = Observer::begin(&processes, trial.instrument, cpus).and_then(|observer| {
-        sleep(trial.duration_for(&positions));
-        observer.end()
-    });
-    // If a process has gone, pgbench knows best why.
-    client.check()?;
-    let mut transactions = client.stop()?;
-    let observed = observed?;
-    if !load.script.may_write {
-        server.stop()?;
+fn observe(
+    servers: &mut Servers<'_>,
+    client: &Client,
+    seating: &Seating<'_>,
+) -> Result<(Observer, Option<Breakdown>)> {
+    let Seating { trial, positions } = seating;
+    let duration = trial.duration_for(positions);
+    let mut observer =
+        Observer::begin(&servers.members(client)?, trial.instrument, trial.cpus_for(positions))?;
+    let mut table = None;
+    if trial.instrument == Some(Instrument::CpuActivity) {
+        table = Some(servers.sample_waits(duration)?);
+    } else {
+        sleep(duration);
     }
+    observer.end(&servers.members(client)?)?;
+    if trial.instrument.is_none() {
+        let rows = ["checkpoints", "vacuums"]
+            .map(String::from)
+            .into_iter()
+            .zip(servers.primary.chores().map(|count| count as f64));
+        table = Some(Breakdown::new("in each trial", Unit::Count, rows));
+    }
+    Ok((observer, table))
+}
 
-    let all = transactions.len();
-    transactions.retain(|transaction| {
-        (observed.wall_span[0]..observed.wall_span[1]).contains(&transaction.ended)
-    });
-    if transactions.len() < load.clients.max(10) {
-        let reason = "too few transactions ended within the trial; try: a longer --trial-time";
-        return Err(Error::Disturbed(reason.into()));
+fn evaluate(log: &Log, observer: Observer, load: &Load, trial: &Trial<'_>) -> Result<Measurement> {
+    let [start, end] = observer
+        .wall_span
+        .map(|time| micros(time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default()));
+    let ops = log.ops_in(&(start..end));
+    if ops == 0.0 {
+        return Err(Error::Disturbed(
+            "no transaction succeeded within the trial; try: a longer --trial-time".into(),
+        ));
     }
-    let totals = observed.totals(transactions.len() as u64, positions.len());
-    let mut measured = totals.concurrent(load.clients);
-    measured.warm_up_ops = (all - transactions.len()) as u64;
-    if let Some(calls) = totals.only(Role::Leader).costs().metrics.get(Metric::SyscallsPerOp) {
-        measured.set(Metric::ClientSyscallsPerOp, calls);
+    let mut measured = observer.measurement(ops, load.clients, load.threads + load.clients);
+    log.describe(&(start..end), load.clients, &mut measured);
+    if trial.instrument.is_none() {
+        measured.details.breakdowns.push(rate_over_time(log, start, load.warm_up, trial.duration));
     }
-    describe_latencies(&mut measured, &transactions, load.clients);
     Ok(measured)
 }
 
-fn confine(cpus: &CpuSet) -> Result<()> {
-    if affinity::allowed()? == *cpus { Ok(()) } else { affinity::pin(cpus) }
+fn micros(time: Duration) -> Micros {
+    time.as_micros() as Micros
 }
 
-fn describe_latencies(measured: &mut Measurement, transactions: &[Transaction], clients: usize) {
-    let mut latencies: Vec<f64> =
-        transactions.iter().map(|transaction| transaction.latency.as_nanos() as f64).collect();
-    latencies.sort_unstable_by(f64::total_cmp);
-    measured.set_distribution(&latencies, LOG_STEP);
-    let mut each = vec![0; clients];
-    for transaction in transactions.iter() {
-        each[transaction.client % clients] += 1;
+/// The window opened at `opening`.
+fn rate_over_time(log: &Log, opening: Micros, warm_up: Duration, window: Duration) -> Breakdown {
+    let origin = opening.saturating_sub(micros(warm_up));
+    let mut rows = Vec::new();
+    let mut from = Duration::ZERO;
+    for ((length, remark), slices) in
+        [(warm_up, " (warm-up)"), (window, "")].into_iter().zip(SLICES)
+    {
+        for _ in (0..slices).filter(|_| !length.is_zero()) {
+            let to = from + length / slices;
+            let ops = log.ops_in(&(origin + micros(from)..origin + micros(to)));
+            let [first, last] = [from, to].map(|time| (time.as_secs_f64() * 1e3).round() / 1e3);
+            rows.push((format!("{first} to {last} s{remark}"), ops / (to - from).as_secs_f64()));
+            from = to;
+        }
     }
-    measured.set_fairness(each.into_iter());
+    Breakdown::new("rate over time", Unit::PerSecond, rows)
 }

@@ -1,0 +1,33 @@
+//! What the user has chosen, besides the case. It is part of the protocol.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Pattern;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Choice {
+    pub commands: Vec<Named>,
+    /// It runs untimed before each run of a command.
+    pub prepare: Option<Named>,
+    pub patterns: Vec<Pattern>,
+    /// The least change that matters, in percent.
+    pub threshold: f64,
+    /// What a guest needs besides the files that the commands name.
+    pub carried: Vec<PathBuf>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Named {
+    pub name: String,
+    /// At least one. `{key}` within one stands for that parameter of the case.
+    pub words: Vec<String>,
+}
+
+impl Choice {
+    pub fn named(&self, name: &str) -> Option<&Named> {
+        self.commands.iter().find(|command| command.name == name)
+    }
+}

@@ -1,0 +1,139 @@
+//! What does hackbench say, or the reporter's own reproducer?
+//!
+//! One op is one run of a command, from its start to its exit.
+
+mod choice;
+mod execution;
+mod pattern;
+
+use std::time::Duration;
+
+pub use choice::{Choice, Named};
+use execution::Execution;
+pub use pattern::Pattern;
+use platform::{Error, Result, affinity};
+
+use super::program;
+use crate::model::metric::Metric;
+use crate::model::outcome::Measurement;
+use crate::model::param::{PLACEMENT, Param, UNPINNED};
+use crate::model::placement::Placement;
+use crate::model::preparation::Preparation;
+use crate::trial::{
+    Descendants, Lengths, Position, Scenario, Subject, Tempo, Trial, Workload, unknown_case,
+};
+
+pub const COMMAND: Param<String> = Param::any("command", "the NAME of a --command", "NAME");
+
+pub const SCENARIO: Scenario = Scenario {
+    name: "command",
+    op: "a run of the command, from its start to its exit",
+    headline: Metric::NsPerOp,
+    params: &[UNPINNED, COMMAND.spec],
+    subject: Subject::Workload(&Program),
+};
+
+pub struct Program;
+
+impl Workload for Program {
+    fn name(&self) -> &'static str {
+        "program"
+    }
+
+    /// A trial repeats a quick command, and runs a slow one once.
+    fn tempo(&self) -> Tempo {
+        let lengths = |milliseconds| Lengths {
+            warm_up: Duration::ZERO,
+            timed: Duration::from_millis(milliseconds),
+        };
+        Tempo {
+            start: Duration::ZERO,
+            usual: lengths(25),
+            shortest: lengths(1),
+            time_per_case: Duration::from_secs(15),
+            timeout: Duration::from_secs(60),
+        }
+    }
+
+    fn takes_any_parameter(&self) -> bool {
+        true
+    }
+
+    /// It starts nothing, because the command may be meant for a guest alone.
+    fn prepare(&self, trial: &Trial<'_>) -> Result<Preparation> {
+        let choice: Choice = trial.choice()?;
+        let own = choice.named(&trial.get(COMMAND)?).ok_or_else(unknown_case)?;
+        let mut preparation =
+            Preparation { files: choice.carried.clone(), ..Preparation::default() };
+        // A mistake in any of them is one in the whole run.
+        for named in choice.commands.iter().chain(&choice.prepare) {
+            preparation.files.extend(Execution::of(named, trial.case())?.files());
+        }
+        let identity = |named| -> Result<_> {
+            let execution = Execution::of(named, trial.case())?;
+            Ok((program::digest(std::slice::from_ref(&execution.program))?, execution))
+        };
+        let (digest, execution) = identity(own)?;
+        let (base_digest, base) = identity(&choice.commands[0])?;
+        if digest == base_digest
+            && execution.program != base.program
+            && execution.words[1..] == base.words[1..]
+        {
+            preparation.alerts.push(format!(
+                "The programs of {} and {} are copies of one file. Check that both were built, unless their libraries differ",
+                choice.commands[0].name, own.name
+            ));
+        }
+        preparation.facts.set_list("program", vec![format!("{} {digest}", own.name)]);
+        preparation.headline = choice.patterns.first().map(|pattern| pattern.name.clone());
+        preparation.metrics = choice.patterns.iter().map(Pattern::declaration).collect();
+        Ok(preparation)
+    }
+
+    fn measure(&self, trial: &Trial<'_>) -> Result<Measurement> {
+        let choice: Choice = trial.choice()?;
+        let own = choice.named(&trial.get(COMMAND)?).ok_or_else(unknown_case)?;
+        let execution = Execution::of(own, trial.case())?;
+        let mut before_each = None;
+        if let Some(prepare) = &choice.prepare {
+            before_each = Some(Execution::of(prepare, trial.case())?);
+        }
+        let mut descendants = Descendants::new(trial.instrument, confine(trial)?);
+        let mut readings = pattern::Readings::new(&choice.patterns)?;
+        let mut has_left_some = false;
+        execution::tidy_up_when_told()?;
+        while !descendants.have_run_for(trial.duration) {
+            if let Some(prepare) = &before_each {
+                prepare.run()?;
+            }
+            descendants.account_for(|| {
+                let ended = execution.run()?;
+                readings.take(&own.name, &ended.output)?;
+                has_left_some |= ended.has_left_some;
+                Ok((ended.process, ended.taken))
+            })?;
+        }
+        let mut measured = descendants.measurement();
+        let mut notes = readings.add_to(&mut measured, choice.threshold);
+        if has_left_some {
+            notes.push(format!(
+                "{} left processes behind, which were ended when it exited",
+                own.name
+            ));
+        }
+        measured.note = (!notes.is_empty()).then(|| notes.join(". "));
+        Ok(measured)
+    }
+}
+
+/// A program inherits the CPUs of its parent. It gets those that a pair of workers would.
+fn confine(trial: &Trial<'_>) -> Result<platform::cpu::CpuSet> {
+    if trial.get(PLACEMENT)? == Placement::Spread {
+        return Err(Error::Unavailable(
+            "the workers of a command cannot be pinned one by one; try: --cpus".into(),
+        ));
+    }
+    let cpus = trial.cpus_for(&Position::pairs(1));
+    affinity::confine(&cpus)?;
+    Ok(cpus)
+}
