@@ -26,6 +26,15 @@ pub enum Instrument {
     CpuActivity,
     /// A profiler outside the trial.
     Profiler,
+    /// The scheduler's tracepoints.
+    Scheduler,
+}
+
+impl Instrument {
+    /// Whether it watches whole CPUs, and so must be told which threads are the workers.
+    pub fn needs_thread_ids(self) -> bool {
+        matches!(self, Self::Profiler | Self::Scheduler)
+    }
 }
 
 /// One thread's system calls by number. Those of any further kinds are left out.

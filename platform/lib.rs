@@ -50,7 +50,11 @@ pub mod limits;
 #[doc(hidden)]
 pub mod machine;
 #[doc(hidden)]
+pub mod marker;
+#[doc(hidden)]
 pub mod plain;
+#[doc(hidden)]
+pub mod policy;
 #[doc(hidden)]
 pub mod process;
 #[doc(hidden)]
@@ -65,6 +69,9 @@ pub mod socket;
 #[cfg(feature = "program")]
 #[doc(hidden)]
 pub mod topology;
+#[cfg(feature = "program")]
+#[doc(hidden)]
+pub mod trace;
 #[doc(hidden)]
 pub mod usage;
 #[doc(hidden)]

@@ -6,20 +6,26 @@
 # For the tests on arm64 it also leaves qemu-arm64, vmlinuz-arm64 and busybox-arm64.
 set -eu
 
-mkdir -p "$1/packages/arm64/lists/partial" "$1/packages/arm64/archives/partial"
+mkdir -p "$1/packages/lists/partial" "$1/packages/archives/partial" "$1/packages/arm64/lists/partial" "$1/packages/arm64/archives/partial"
 cd "$1/packages"
+# With fresh lists of our own, since the machine's may name packages that the mirror has dropped.
+own() {
+    program=$1
+    shift
+    "$program" -o Dir::State::Lists="$PWD/lists" -o Dir::Cache="$PWD" -o APT::Sandbox::User="$(id -un)" "$@"
+}
 arm64() {
     program=$1
     shift
-    "$program" -o APT::Architecture=arm64 -o APT::Architectures::=arm64 -o Dir::State::status=/dev/null \
-        -o Dir::State::Lists="$PWD/lists" -o Dir::Cache="$PWD" -o APT::Sandbox::User="$(id -un)" "$@"
+    own "$program" -o APT::Architecture=arm64 -o APT::Architectures::=arm64 -o Dir::State::status=/dev/null "$@"
 }
 newest() { grep -E -- "-cloud-$1-unsigned\$" | sort -V | tail -1; }
 
-missing=$(apt-get --simulate --no-install-recommends install qemu-system-x86 qemu-system-arm | awk '/^Inst/ { print $2 }')
+own apt-get -qq update
+missing=$(own apt-get --simulate --no-install-recommends install qemu-system-x86 qemu-system-arm | awk '/^Inst/ { print $2 }')
 # shellcheck disable=SC2086
-apt-get -qq download qemu-system-x86 qemu-system-arm qemu-system-common qemu-system-data seabios $missing \
-    "$(apt-cache pkgnames linux-image-6.1. | newest amd64)" "$(apt-cache pkgnames linux-image-6.12. | newest amd64)"
+own apt-get -qq download qemu-system-x86 qemu-system-arm qemu-system-common qemu-system-data seabios $missing \
+    "$(own apt-cache pkgnames linux-image-6.1. | newest amd64)" "$(own apt-cache pkgnames linux-image-6.12. | newest amd64)"
 for package in *.deb; do dpkg-deb -x "$package" ../root; done
 
 cd arm64

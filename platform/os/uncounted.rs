@@ -32,3 +32,17 @@ impl Counters {
         [Err(Uncounted::NotLinux); Event::COUNT]
     }
 }
+
+pub fn name_as_load() {}
+
+pub enum Recording {}
+
+impl Recording {
+    pub fn start(_: &crate::cpu::CpuSet) -> crate::Result<Self> {
+        Err(crate::Error::Unavailable("it needs Linux's tracepoints".into()))
+    }
+
+    pub fn finish(self) -> Vec<crate::trace::Record> {
+        match self {}
+    }
+}

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Figure, Group};
 use crate::model::case::CaseId;
-use crate::model::details::{Amounts, Histogram};
+use crate::model::details::{Amounts, Histogram, Part, PartTimes};
 use crate::model::metric::{Kind, Metric, Unit};
 use crate::record::{CaseDetails, Sample};
 use crate::stats::Sorted;
@@ -62,6 +62,22 @@ impl<'a> Side<'_, 'a> {
         figures
             .chain(idle.map(|(state, time)| (format!("idle in {state}"), Unit::Nanoseconds, time)))
             .collect()
+    }
+
+    /// If its wakeups were traced: the medians of the trials' percentiles, and the mean of their means.
+    pub fn part(self, part: Part) -> Option<PartTimes> {
+        let trials = || {
+            self.details()
+                .flat_map(|details| &details.parts)
+                .filter(move |times| times.part == part)
+        };
+        let means = Sorted::new(trials().map(|times| times.mean_ns))?;
+        Some(PartTimes {
+            part,
+            p50_ns: Sorted::new(trials().map(|times| times.p50_ns))?.median(),
+            p99_ns: Sorted::new(trials().filter_map(|times| times.p99_ns)).map(|all| all.median()),
+            mean_ns: means.iter().sum::<f64>() / means.len() as f64,
+        })
     }
 
     /// Those of all its trials.

@@ -5,11 +5,12 @@ use std::collections::HashSet;
 use itertools::Itertools;
 
 use super::identity::Identity;
-use super::{Group, Sampling, Source, Warning, judge};
+use super::{Group, Sampling, Source, Warning, judge, regime};
 use crate::model::case::CaseId;
 use crate::model::group_by;
 use crate::model::metric::Metric;
 use crate::model::placement::Placement;
+use crate::model::request::TrialKind;
 use crate::record::{Omission, Run, SOLE_VARIANT};
 use crate::stats::{Sorted, shape};
 
@@ -177,7 +178,29 @@ impl<'a> Caveats<'a> {
             groups.iter().flat_map(|group| group.sources.clone()).collect();
         self.inspect_conditions(&sources);
         self.inspect_shapes(&sources);
+        self.inspect_instruments(&sources);
         self.inspect_omissions();
+    }
+
+    fn inspect_instruments(&mut self, sources: &[Source<'a>]) {
+        for kind in TrialKind::ALL.into_iter().filter(|kind| !kind.is_timed()) {
+            let mut found = Vec::new();
+            for &source in sources.iter().filter(|source| !source.trials.details.is_empty()) {
+                found.extend(
+                    source
+                        .cases()
+                        .filter_map(|case| Some((case, regime::disturbance(source, case, kind)?))),
+                );
+            }
+            if let Some((_, [timed, beside])) = found.first() {
+                let cases = found.iter().map(|&(case, _)| case).unique().collect_vec();
+                let sleeps = format!(
+                    "{timed:.2} to {beside:.2}{}",
+                    if cases.len() > 1 { " in the first" } else { "" }
+                );
+                self.warnings.push(Warning::Disturbing { instrument: kind.noun(), cases, sleeps });
+            }
+        }
     }
 
     fn inspect_conditions(&mut self, sources: &[Source<'a>]) {

@@ -11,7 +11,7 @@ use super::{
     Basis, Change, Grid, Group, Importance, Sampling, Shortfall, Source, Verdict, Warning,
 };
 use crate::model::case::CaseId;
-use crate::model::metric::{Kind, Metric};
+use crate::model::metric::{Better, Kind, Metric, Unit};
 use crate::model::placement::Placement;
 use crate::record::Sample;
 use crate::stats::{Estimate, Sorted, sequential, shift};
@@ -118,11 +118,14 @@ impl<'a> Contrast<'a> {
         chosen: &[String],
     ) -> Option<Importance> {
         let is_emulated = self.is_emulated();
+        if !chosen.is_empty() {
+            let means_something =
+                !is_emulated || metric.survives_emulation() || metric.unit() == Unit::Fraction;
+            return (means_something && chosen.iter().any(|name| name == metric.name()))
+                .then_some(Importance::Headline);
+        }
         if metric.better().is_none() || (is_emulated && !metric.survives_emulation()) {
             return None;
-        }
-        if !chosen.is_empty() {
-            return chosen.iter().any(|name| name == metric.name()).then_some(Importance::Headline);
         }
         let stands_in = is_emulated
             && !headline.survives_emulation()
@@ -303,7 +306,7 @@ fn judged<'a>(
         new,
         samples,
         percent: (base >= floor || new < floor).then_some(percent),
-        verdict: judge::verdict(percent, threshold, metric.better()?),
+        verdict: judge::verdict(percent, threshold, metric.better().unwrap_or(Better::Lower)),
         is_doubted: false,
         shortfall: None,
     })

@@ -30,7 +30,7 @@ impl Dissent<'_> {
     /// Whether it is only a doubt, and the new side comes off worse in it.
     pub fn hints_at_a_loss(&self) -> bool {
         let has_risen = self.other.percent.is_some_and(|percent| percent.value > 0.0);
-        !self.decides && has_risen == (self.other.metric.better() == Some(Better::Lower))
+        !self.decides && has_risen == (self.other.metric.better() != Some(Better::Higher))
     }
 }
 

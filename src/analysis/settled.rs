@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
+
 use super::contrast::Question;
 use super::second_look::SecondLook;
 use super::{Basis, Criteria, Importance, Source, Verdict, axis, by_axis, figure, judge};
@@ -75,4 +77,22 @@ pub fn suspicion(run: &Run, case: &CaseId) -> f64 {
         }
     }
     greatest
+}
+
+/// The cases that have changed, each with its base. The greatest change of every scenario comes
+/// before any scenario's second. In a run without sides, it is all of them.
+pub fn worth_explaining(run: &Run) -> Vec<Vec<CaseId>> {
+    let Ok(comparison) = by_axis(run.header.axis(), [run], Criteria::of([run])) else {
+        return Source::at(run, 0).cases().map(|case| vec![case.clone()]).collect();
+    };
+    let changed = comparison.headlines().filter(|change| change.has_changed());
+    let changed =
+        changed.sorted_by(|a, b| b.size().total_cmp(&a.size())).unique_by(|change| change.case);
+    let ranked = group_by(changed, |change| change.case.scenario())
+        .into_iter()
+        .flat_map(|own| own.into_iter().enumerate());
+    ranked
+        .sorted_by_key(|&(rank, _)| rank)
+        .map(|(_, change)| change.cases().map(Clone::clone).into())
+        .collect()
 }

@@ -27,6 +27,12 @@ pub enum Warning<'a> {
     RarelySlept(Cases<'a>),
     Saturated(Cases<'a>),
     LateSender(Cases<'a>),
+    /// With the sleeps per op of the first case, without the instrument and with it.
+    Disturbing {
+        instrument: &'static str,
+        cases: Cases<'a>,
+        sleeps: String,
+    },
     WatchedTooBriefly(Cases<'a>),
     UnknownHeadline(&'a str),
     TimeoutsFired(Cases<'a>),
@@ -169,6 +175,10 @@ impl<'a> Warning<'a> {
             ),
             Self::LateSender(cases) => format!(
                 "The sender was late in {}, so a request's time is largely the sender's and not the workers'. Read p50 and p99, which are the wakeup's, or give the sender a CPU with --set placement=spread.",
+                name(cases)
+            ),
+            Self::Disturbing { instrument, cases, sleeps } => format!(
+                "Taking the {instrument} changed what the workers did in {}: sleeps per op went from {sleeps}. So it explains other ops than the timed ones. --set policy=batch may hold them still.",
                 name(cases)
             ),
             Self::WatchedTooBriefly(cases) => format!(

@@ -30,7 +30,7 @@ pub struct Arguments {
     /// The least change that matters, in percent [default: that of the run, or 1]
     #[arg(long, value_name = "PCT", value_parser = threshold, allow_negative_numbers = true)]
     threshold: Option<f64>,
-    /// Judge only these metrics
+    /// Judge only these metrics. Where neither direction is better, a rise counts as worse
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     metric: Vec<String>,
     /// Exit with 1 if something is worse, and with 125 if the data could not have shown it
@@ -51,8 +51,7 @@ pub fn threshold(text: &str) -> Result<f64, &'static str> {
 fn check_metrics(names: &[String], runs: &[&Run]) -> Result<()> {
     let declared =
         runs.iter().flat_map(|run| &run.experiments).flat_map(Experiment::declared_metrics);
-    let mut known = declared.chain(Metric::BUILT_IN.iter().copied()).collect_vec();
-    known.retain(|metric| metric.better().is_some());
+    let known = declared.chain(Metric::BUILT_IN.iter().copied()).collect_vec();
     for name in names {
         ensure!(
             known.iter().any(|metric| metric.name() == name),

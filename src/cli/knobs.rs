@@ -7,13 +7,10 @@ use itertools::Itertools;
 
 use crate::launch::Target;
 use crate::model::outcome::{Measurement, Outcome};
-use crate::model::request::{Extras, Knob, Request, TrialKind};
-use crate::plan::length;
+use crate::model::request::{Extras, Knob, Request};
 use crate::record::{SOLE_VARIANT, Scrubber};
 
 const MOST_COMBINATIONS: usize = 64;
-/// Every release can run it on every system.
-const PROBE: &str = "uncontended/poll/workers=threads/placement=unpinned/channel=pipe";
 
 /// One knob, with each of its values.
 #[derive(Clone)]
@@ -102,17 +99,7 @@ impl Combination {
         self.rename(target);
         target.extras.knobs.clone_from(&self.knobs);
         let extras = Extras { knobs: self.knobs.clone(), wants_machine: true, ..Extras::default() };
-        let case = PROBE.parse().expect("it is a case id");
-        let duration = length::SHORTEST;
-        let probe = Request {
-            case,
-            cpus: None,
-            duration,
-            timeout,
-            kind: TrialKind::Timing,
-            seed: 0,
-            extras,
-        };
+        let probe = Request::probe(timeout, extras);
         let Measurement { knobs: values, machine, .. } = match target.launcher.launch(&probe)? {
             Outcome::Measured(measured) => *measured,
             Outcome::Skipped(reason)

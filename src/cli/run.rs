@@ -15,8 +15,8 @@ use super::output;
 use super::selection::Choice;
 use super::variants::Variants;
 use crate::analysis::{self, Criteria, Summary, explain_skips};
-use crate::launch::{self, Failure, Target, signals};
-use crate::plan::{Budget, Plan, UsableCpus, Wishes};
+use crate::launch::{self, Failure, Functions, Guest, Target, signals};
+use crate::plan::{Budget, Plan, UsableCpus, Venue, Wishes};
 use crate::record::{self, Header, Privacy, Run, SOLE_VARIANT, Scrubber, Writer};
 use crate::report::{self, Format, Subject};
 use crate::scenario;
@@ -27,7 +27,7 @@ Examples:
   waitbench run
   waitbench run clients -c 1-64:x2 -j 4 --set transport=unix,tcp --time 2m
   waitbench run pingpong --variant old=./old/waitbench --variant new=waitbench
-  waitbench run --kernel old=vmlinuz-6.1 --kernel new=bzImage
+  waitbench run --kernel old=vmlinuz-6.1 --kernel new=bzImage --accel icount --explain
   waitbench run latch --primitive epoll,poll --set pairs=1 --profile --counters
   waitbench run pingpong --knob /sys/kernel/debug/sched/features=TTWU_QUEUE,NO_TTWU_QUEUE
   waitbench run pgbench --postgres base=old/bin --postgres patched=new/bin -c 1-64:x2 -j 4
@@ -74,9 +74,15 @@ pub struct Arguments {
     /// Also count system calls, cycles, instructions and cache misses, in trials of their own
     #[arg(long)]
     counters: bool,
-    /// Also sample each case with perf, in six trials of its own. That takes about 4s per case and variant
+    /// Also sample each case with perf, in six trials of its own. That takes about 4s per case and variant. Under --accel icount, count each kernel function's instructions
     #[arg(long)]
     profile: bool,
+    /// Also split the wakeups of pingpong, wakeup and dispatch into their parts, in six trials of their own
+    #[arg(long)]
+    trace: bool,
+    /// Settle the verdicts in half of the time, and spend the rest on every instrument for the cases that changed
+    #[arg(long)]
+    explain: bool,
 
     /// Record the command with all its paths, users and hosts, and not only what is fit to post
     #[arg(long)]
@@ -126,11 +132,21 @@ impl Arguments {
             trial_time: self.trial_time,
             warm_up: self.warm_up,
             timeout: self.timeout,
-            until_settled: self.until_settled,
+            until_settled: self.until_settled || self.explain,
+            explain: self.explain,
+            trace: self.trace,
             counters: self.counters,
             profile: self.profile,
             venue: self.variants.venue(),
             seed: self.seed.unwrap_or_else(|| fastrand::u64(..1_000_000)),
+        }
+    }
+
+    fn functions(&self) -> Functions {
+        match (self.profile, self.explain) {
+            (true, _) => Functions::Required,
+            (false, true) => Functions::IfPossible,
+            (false, false) => Functions::Unwanted,
         }
     }
 
@@ -155,9 +171,14 @@ impl Arguments {
             self.variants.public_words(&scrubber),
         ]
         .concat();
-        words.extend(self.until_settled.then(|| "--until-settled".into()));
-        words.extend(self.counters.then(|| "--counters".into()));
-        words.extend(self.profile.then(|| "--profile".into()));
+        let switches = [
+            ("--until-settled", self.until_settled),
+            ("--counters", self.counters),
+            ("--profile", self.profile),
+            ("--trace", self.trace),
+            ("--explain", self.explain),
+        ];
+        words.extend(switches.into_iter().filter(|&(_, is_on)| is_on).map(|(flag, _)| flag.into()));
         words.extend(
             flags.into_iter().filter_map(|(flag, value)| Some([flag.into(), value?])).flatten(),
         );
@@ -181,10 +202,14 @@ pub fn main(arguments: &Arguments) -> Result<()> {
         selection.scenarios = EMULATED_SCENARIOS.into_iter().filter_map(scenario::named).collect();
         selection.settings = EMULATED_SETTINGS.into_iter().flat_map(str::parse).collect();
     }
+    if arguments.profile && matches!(arguments.variants.venue(), Venue::Guest | Venue::Emulator) {
+        output::tell(&format!("warning: there will be no profile, since {}", Guest::NO_PERF));
+    }
     signals::watch()?;
     let mut targets = arguments.variants.start(
         arguments.cpus.as_ref(),
         arguments.timeout.unwrap_or(Plan::TIMEOUT),
+        arguments.functions(),
         &selection,
     )?;
     arguments

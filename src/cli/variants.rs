@@ -10,7 +10,7 @@ use platform::machine::Machine;
 
 use super::knobs::{Combination, Dial};
 use super::postgres;
-use crate::launch::{Accel, Agent, Guest, Hardware, Local, Target};
+use crate::launch::{Accel, Agent, Functions, Guest, Hardware, Local, Target};
 use crate::plan::{Selection, UsableCpus, Venue};
 use crate::record::{SOLE_VARIANT, Scrubber};
 use crate::workload::pgbench;
@@ -159,6 +159,7 @@ impl Variants {
         &self,
         cpus: Option<&CpuSet>,
         timeout: Duration,
+        functions: Functions,
         selection: &Selection,
     ) -> Result<Vec<Target>> {
         let has_pgbench = selection.names(&pgbench::SCENARIO);
@@ -169,7 +170,7 @@ impl Variants {
         let mut targets = Vec::new();
         for (name, route) in self.routes() {
             for (settings, knobs) in settings.iter().cartesian_product(&combinations) {
-                let mut target = self.open(name, route, cpus, timeout)?;
+                let mut target = self.open(name, route, cpus, timeout, functions)?;
                 if has_pgbench {
                     postgres::equip(&mut target, choice.clone(), route.postgres(), settings)?;
                 }
@@ -187,6 +188,7 @@ impl Variants {
         route: Route<'_>,
         cpus: Option<&CpuSet>,
         timeout: Duration,
+        functions: Functions,
     ) -> Result<Target> {
         Ok(match route {
             Route::Here(_) => Target::new(name, Local::new()?, cpus),
@@ -196,13 +198,18 @@ impl Variants {
                 Target { is_remote: true, ..Target::new(name, agent, cpus) }
             }
             Route::Kernel(image) => {
-                let guest = Guest::start(image, self.hardware(name, cpus)?, timeout);
+                let guest = Guest::start(image, self.hardware(name, cpus, functions)?, timeout);
                 Target::new(name, guest.with_context(|| format!("kernel {name}"))?, None)
             }
         })
     }
 
-    fn hardware(&self, kernel: &str, chosen: Option<&CpuSet>) -> Result<Hardware> {
+    fn hardware(
+        &self,
+        kernel: &str,
+        chosen: Option<&CpuSet>,
+        functions: Functions,
+    ) -> Result<Hardware> {
         let host = crate::launch::this_host()?;
         let usable = UsableCpus::new(&host, chosen).map_err(Error::msg)?;
         let allowed_cpus = match chosen {
@@ -220,6 +227,7 @@ impl Variants {
                 .collect(),
             host: Machine { allowed_cpus, ..host.machine },
             luggage_bytes: 0,
+            functions: if self.counts_instructions() { functions } else { Functions::Unwanted },
         })
     }
 

@@ -22,7 +22,7 @@ use super::signals::{self, Interrupted};
 use super::{Launcher, Local};
 use crate::model::host::Host;
 use crate::model::outcome::Outcome;
-use crate::model::request::Request;
+use crate::model::request::{Request, TrialKind};
 
 pub const PROTOCOL: u32 = 1;
 /// For the network, and for the other end to meet its own deadline first.
@@ -37,7 +37,10 @@ struct Hello {
 /// Serves as a guest's only program.
 pub fn serve_as_guest() -> Result<()> {
     platform::process::become_init()?;
-    serve_in(Some(Surroundings::of_host()?))
+    let surroundings = Surroundings::of_host()?;
+    // A directory under one of our mounts is hidden, and nothing of it was carried.
+    let _ = std::env::set_current_dir(&surroundings.directory);
+    serve_in(Some(surroundings))
 }
 
 pub fn serve(protocol: u32) -> Result<()> {
@@ -177,7 +180,9 @@ impl Launcher for Agent {
 
     fn launch(&mut self, request: &Request) -> Result<Outcome, Interrupted> {
         self.link.say(&serde_json::to_string(request).expect("a request is plain data"));
-        let answer = self.receive(crate::scenario::patience(request) + GRACE)?;
+        // perf may have to be tried, to record, and to report.
+        let steps = if request.kind == TrialKind::Profiling { 4 } else { 1 };
+        let answer = self.receive(steps * crate::scenario::patience(request) + GRACE)?;
         Ok(answer.unwrap_or_else(|Trouble { reason, output }| Outcome::Failed { reason, output }))
     }
 }

@@ -18,11 +18,14 @@ use platform::process;
 
 use super::agent::Trouble;
 use super::luggage::{self, Luggage};
+use super::plugin::{Functions, Plugin};
 use super::signals::Interrupted;
+use super::symbols::Symbols;
 use super::{Accel, Agent, Hardware, Launcher, Local, icount, initramfs};
 use crate::model::host::Host;
+use crate::model::metric::Metric;
 use crate::model::outcome::Outcome;
-use crate::model::request::Request;
+use crate::model::request::{Extras, Request, TrialKind};
 
 const BOOT_TIME: Duration = Duration::from_secs(60);
 
@@ -34,6 +37,10 @@ pub struct Guest {
     initramfs: Option<File>,
     /// It prepares the workloads, which an emulated CPU would take minutes over.
     porter: Option<Local>,
+    /// Under `icount`: the plugin, or why there is none.
+    plugin: Option<Result<Plugin, String>>,
+    /// Why its functions are not counted, although that was wanted.
+    no_functions: Option<String>,
     timeout: Duration,
     /// As of the first boot.
     host: Host,
@@ -41,6 +48,8 @@ pub struct Guest {
 }
 
 impl Guest {
+    pub const NO_PERF: &str =
+        "a guest has no perf; try: --accel icount, which counts each function's instructions";
     pub fn check_image(image: &Path) -> Result<()> {
         let mut start = Vec::new();
         let read = File::open(image).and_then(|file| file.take(0x206).read_to_end(&mut start));
@@ -64,20 +73,79 @@ impl Guest {
             )
         })?;
         let luggage = Luggage::new()?;
+        let plugin = (hardware.accel == Accel::Icount).then(|| Plugin::build(&qemu()));
+        if let Some(Err(reason)) = &plugin {
+            ensure!(hardware.functions != Functions::Required, "--profile: {reason}");
+        }
         let mut guest = Self {
             image: image.to_owned(),
             hardware,
             initramfs: Some(initramfs::build(&luggage)?),
             luggage,
             porter: None,
+            plugin,
+            no_functions: None,
             timeout,
             host: Host::default(),
             running: None,
         };
-        let agent = guest.boot()??;
+        let mut agent = guest.boot()??;
         guest.host = agent.host.clone();
-        guest.running = Some(agent);
+        if guest.hardware.functions == Functions::Unwanted {
+            guest.running = Some(agent);
+        } else if let Err(reason) = guest.learn_symbols(&mut agent)? {
+            ensure!(guest.hardware.functions != Functions::Required, "--profile: {reason}");
+            guest.no_functions = Some(reason);
+        }
         Ok(guest)
+    }
+
+    fn learn_symbols(&mut self, agent: &mut Agent) -> Result<Result<(), String>, Interrupted> {
+        let plugin = match &mut self.plugin {
+            Some(Ok(plugin)) => plugin,
+            Some(Err(reason)) => return Ok(Err(reason.clone())),
+            None => return Ok(Ok(())),
+        };
+        let extras = Extras { wants_symbols: true, ..Extras::default() };
+        Ok(match agent.launch(&Request::probe(5 * BOOT_TIME, extras))? {
+            Outcome::Measured(measured) if measured.symbols.is_empty() => {
+                Err("the guest's waitbench is too old; try: make static".into())
+            }
+            Outcome::Measured(measured) => {
+                plugin.symbols = Some(Symbols::new(measured.symbols));
+                Ok(())
+            }
+            Outcome::Skipped(reason)
+            | Outcome::Spoiled(reason)
+            | Outcome::Failed { reason, .. } => Err(reason),
+        })
+    }
+
+    /// Adds what the plugin has counted during a trial.
+    fn count(&mut self, mut outcome: Outcome, kind: TrialKind) -> Outcome {
+        match (&mut self.plugin, &mut outcome) {
+            (Some(Ok(plugin)), outcome) => match (plugin.take_counts(), outcome) {
+                (Ok(counts), Outcome::Measured(measured)) if kind == TrialKind::Timing => {
+                    plugin.complete(&counts, measured)
+                }
+                // The plugin's count is the undisturbed one.
+                (Ok(_), Outcome::Measured(measured)) => {
+                    measured.metrics.retain(|metric| metric != Metric::SyscallsPerOp)
+                }
+                (Ok(_), _) => {}
+                (Err(error), _) => {
+                    return Outcome::failed(format!("cannot read what QEMU has counted: {error}"));
+                }
+            },
+            (Some(Err(reason)), Outcome::Measured(measured)) if kind == TrialKind::Timing => {
+                measured.set_absent(Metric::SyscallsPerOp, reason)
+            }
+            _ => {}
+        }
+        if let (Some(reason), Outcome::Measured(measured)) = (&self.no_functions, &mut outcome) {
+            measured.absent.insert(TrialKind::Profiling.noun().into(), reason.clone());
+        }
+        outcome
     }
 
     /// Has the host prepare a case, and packs what that needs.
@@ -115,6 +183,9 @@ impl Guest {
                 Err(error) => return Ok(Err(trouble(format!("{error:#}")))),
             };
         let initramfs = process::lend(&mut command, archive.as_fd());
+        if let Some(Ok(plugin)) = &self.plugin {
+            plugin.attach(&mut command);
+        }
         let mut agent =
             match Agent::spawn(command.args(self.hardware.arguments(&self.image, &initramfs))) {
                 Ok(agent) => agent,
@@ -168,11 +239,20 @@ impl Launcher for Guest {
                 Err(error) => Ok(Outcome::failed(format!("{error:#}"))),
             });
         }
+        match request.kind {
+            TrialKind::Profiling => return Ok(Outcome::Skipped(Self::NO_PERF.into())),
+            TrialKind::Tracing if self.host.machine.emulated => {
+                return Ok(Outcome::Skipped(
+                    "an emulator's times say nothing; try: --accel kvm".into(),
+                ));
+            }
+            _ => {}
+        }
         let agent = match self.running.take().map_or_else(|| self.boot(), |agent| Ok(Ok(agent)))? {
             Ok(agent) => self.running.insert(agent),
             Err(Trouble { reason, output }) => return Ok(Outcome::Failed { reason, output }),
         };
-        Ok(match agent.launch(request)? {
+        let outcome = match agent.launch(request)? {
             Outcome::Failed { reason, output } => {
                 Outcome::Failed { reason: format!("in the guest: {reason}"), output }
             }
@@ -180,7 +260,8 @@ impl Launcher for Guest {
                 icount::in_instructions(measured, request.kind)
             }
             outcome => outcome,
-        })
+        };
+        Ok(self.count(outcome, request.kind))
     }
 
     fn rest(&mut self) -> Option<String> {

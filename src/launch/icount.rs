@@ -10,7 +10,10 @@ const LEAST_BUSY_SHARE: f64 = 0.95;
 
 /// Leaves nothing that could be taken for a time.
 pub fn in_instructions(mut measured: Box<Measurement>, kind: TrialKind) -> Outcome {
-    let per_op = measured.elapsed_ns as f64 / measured.ops as f64;
+    // The rate is exact where ops straddle the ends of the timed part.
+    measured.exact_ops =
+        measured.metrics.get(Metric::OpsPerS).map(|rate| rate * measured.elapsed_ns as f64 / 1e9);
+    let per_op = measured.elapsed_ns as f64 / measured.op_count();
     if kind == TrialKind::Timing {
         if measured
             .metrics
@@ -26,7 +29,11 @@ pub fn in_instructions(mut measured: Box<Measurement>, kind: TrialKind) -> Outco
     let is_timeless = |metric: Metric| matches!(metric.unit(), Unit::Count | Unit::Fraction);
     measured.metrics.retain(is_timeless);
     measured.absent.retain(|name, _| Metric::built_in(name).is_some_and(is_timeless));
-    measured.details = Details { calls: measured.details.calls, ..Details::default() };
+    measured.details = Details {
+        calls: measured.details.calls,
+        sleeps_per_op: measured.details.sleeps_per_op,
+        ..Details::default()
+    };
     Outcome::Measured(measured)
 }
 

@@ -27,6 +27,8 @@ pub struct Link {
     stdout: Option<ChildStdout>,
     stderr: Option<ChildStderr>,
     pending: Vec<u8>,
+    /// So much of it is known to hold no line's end.
+    searched: usize,
     tail: Vec<u8>,
     /// Whether any news on our own standard input means that our caller has gone.
     pub ends_with_stdin: bool,
@@ -42,6 +44,7 @@ impl Link {
             stdout,
             stderr,
             pending: Vec::new(),
+            searched: 0,
             tail: Vec::new(),
             ends_with_stdin: false,
         })
@@ -61,7 +64,10 @@ impl Link {
     pub fn listen(&mut self, mut patience: Duration) -> Result<Heard, Interrupted> {
         loop {
             let overlong = (self.pending.len() > LONGEST_LINE).then_some(LONGEST_LINE);
-            if let Some(end) = self.pending.iter().position(|&byte| byte == b'\n').or(overlong) {
+            let found = self.pending[self.searched..].iter().position(|&byte| byte == b'\n');
+            let end = found.map(|offset| self.searched + offset).or(overlong);
+            self.searched = if end.is_some() { 0 } else { self.pending.len() };
+            if let Some(end) = end {
                 let line: Vec<u8> = self.pending.drain(..=end).collect();
                 return Ok(Heard::Text(String::from_utf8_lossy(&line).trim().into()));
             }

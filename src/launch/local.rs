@@ -174,20 +174,43 @@ impl Local {
     }
 
     fn perform(&mut self, orders: &Orders) -> Result<Outcome, Interrupted> {
-        if orders.request.kind != TrialKind::Profiling {
-            return self.supervise(orders, None);
-        }
-        self.profiler.get_or_insert_with(Profiler::new);
-        let profiler = match self.profiler.as_ref().expect("it was just made") {
-            Ok(profiler) => profiler,
-            Err(reason) => return Ok(Outcome::Skipped(reason.clone())),
+        let outcome = match orders.request.kind {
+            TrialKind::Timing | TrialKind::Long => return self.supervise(orders, None),
+            TrialKind::Counting | TrialKind::Tracing => self.supervise(orders, None)?,
+            TrialKind::Profiling => self.profile(orders)?,
         };
-        Ok(match self.supervise(orders, Some(profiler))? {
-            Outcome::Measured(mut measured) => profiler
-                .complete(&mut measured)
-                .map_or_else(Outcome::Skipped, |()| Outcome::Measured(measured)),
-            other => other,
+        // No instrument costs the run. If the fault is the case's, its next timed trial shows that.
+        Ok(match outcome {
+            Outcome::Failed { reason, .. } => Outcome::Skipped(reason),
+            outcome => outcome,
         })
+    }
+
+    fn profile(&mut self, orders: &Orders) -> Result<Outcome, Interrupted> {
+        let patience = scenario::patience(&orders.request);
+        let profiler =
+            match self.profiler.take().unwrap_or_else(|| Profiler::new(orders.request.timeout)) {
+                Ok(profiler) => profiler,
+                Err(reason) => {
+                    self.profiler = Some(Err(reason.clone()));
+                    return Ok(Outcome::Skipped(reason));
+                }
+            };
+        let began = Instant::now();
+        let outcome = match self.supervise(orders, Some(&profiler))? {
+            Outcome::Measured(mut measured) => match profiler.complete(&mut measured, patience) {
+                Ok(()) => Outcome::Measured(measured),
+                Err(reason) => Outcome::Skipped(reason),
+            },
+            Outcome::Failed { reason, .. } => Outcome::Skipped(format!("under perf, {reason}")),
+            other => other,
+        };
+        // One that has hung would do so in every case.
+        self.profiler = Some(match &outcome {
+            Outcome::Skipped(reason) if began.elapsed() >= patience => Err(reason.clone()),
+            _ => Ok(profiler),
+        });
+        Ok(outcome)
     }
 
     fn trial_command(&self, orders: &Orders) -> std::io::Result<Command> {
@@ -208,8 +231,8 @@ impl Local {
             }
             None => command.arg("trial").arg(text),
         };
-        if let Some(Surroundings { directory, variables }) = &self.surroundings {
-            command.current_dir(directory).envs(variables);
+        if let Some(surroundings) = &self.surroundings {
+            command.envs(&surroundings.variables);
         }
         Ok(command)
     }
@@ -288,6 +311,9 @@ impl Launcher for Local {
             return Ok(Outcome::failed(
                 "the program was replaced during the run; try: running a copy of it",
             ));
+        }
+        if request.extras.wants_symbols {
+            return Ok(super::symbols::of_this_kernel());
         }
         let orders = match (self.orders(request), self.scratch(request)) {
             (Ok(orders), Ok(scratch)) => Orders { scratch, ..orders },

@@ -33,6 +33,7 @@ pub fn header(plan: &Plan, targets: &[Target]) -> Header {
         until_settled: plan.until_settled,
         least_watch: (plan.until_settled && is_timed).then_some(least_watch),
         variants: targets.iter().map(variant).collect(),
+        explains: plan.explains,
         alerts: super::prepare::alerts(targets),
         ..Header::default()
     }

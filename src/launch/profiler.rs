@@ -5,15 +5,17 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
-use std::io::{BufRead, BufReader};
 use std::os::fd::AsFd;
+use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
 use itertools::Itertools;
-use nix::sys::signal::Signal;
+use nix::sys::signal::{Signal, killpg};
 use platform::counters::{Counters, Event, Instrument, Uncounted};
 use platform::process;
 
+use super::link::{Heard, Link};
 use crate::model::details::{Amounts, IN_KERNEL};
 use crate::model::outcome::{Measurement, TimedPart};
 
@@ -37,9 +39,34 @@ fn perf() -> Command {
     perf
 }
 
+/// Hands perf's output to `read`, and gives what that has made of it if perf has succeeded.
+fn run<T>(
+    mut perf: Command,
+    timeout: Duration,
+    read: impl FnOnce(&mut dyn Iterator<Item = String>) -> T,
+) -> Result<Option<T>, String> {
+    let mut link = Link::start(perf.process_group(0))
+        .map_err(|_| "it needs perf; try: installing linux-perf or linux-tools")?;
+    let deadline = Instant::now() + timeout;
+    let left = || deadline.saturating_duration_since(Instant::now());
+    let mut lines = std::iter::from_fn(|| match link.listen(left()) {
+        Ok(Heard::Text(line)) => Some(line),
+        _ => None,
+    });
+    let made = read(&mut lines);
+    let has_ended = link.has_ended_within(left().min(Duration::from_secs(1)));
+    if !has_ended {
+        let _ = killpg(link.pid(), Signal::SIGKILL);
+    }
+    match link.child.wait() {
+        Ok(status) if has_ended => Ok(status.success().then_some(made)),
+        _ => Err(format!("perf did not end in {timeout:?}; if it is only slow, try: --timeout")),
+    }
+}
+
 impl Profiler {
     /// Fails with what is missing, and how to get it.
-    pub fn new() -> Result<Self, String> {
+    pub fn new(timeout: Duration) -> Result<Self, String> {
         let counts = Counters::open(Instrument::Hardware, None).stop(0);
         let has_cycles = match counts[Event::CyclesKernel as usize] {
             Err(Uncounted::NotLinux) => return Err("profiles need Linux's perf".into()),
@@ -48,19 +75,14 @@ impl Profiler {
         let data = tempfile::tempfile()
             .map_err(|error| format!("perf needs a file under TMPDIR: {error}"))?;
         let profiler = Self { has_cycles, data };
-        let Ok(version) = perf().arg("--version").output() else {
-            return Err("it needs perf; try: installing linux-perf or linux-tools".into());
-        };
+        let mut version = perf();
+        version.arg("--version");
         // Ubuntu's is a script that looks for the one which was built with the running kernel.
-        if !version.status.success() {
+        if run(version, timeout, |lines| lines.count())?.is_none() {
             return Err("perf is installed, but not for the running kernel; try: installing linux-tools-$(uname -r), \
                         or any real perf first in PATH".into());
         }
-        if !profiler
-            .wrap(&Command::new("true"))
-            .output()
-            .is_ok_and(|output| output.status.success())
-        {
+        if run(profiler.wrap(&Command::new("true")), timeout, |lines| lines.count())?.is_none() {
             return Err("perf could not sample all CPUs; try: root, or the sysctl kernel.perf_event_paranoid=0".into());
         }
         Ok(profiler)
@@ -87,7 +109,7 @@ impl Profiler {
     }
 
     /// Adds the stacks of the last trial that was wrapped.
-    pub fn complete(&self, measured: &mut Measurement) -> Result<(), String> {
+    pub fn complete(&self, measured: &mut Measurement, timeout: Duration) -> Result<(), String> {
         let TimedPart { span_ns, threads } =
             measured.timed_part.take().ok_or("the workers' ids cannot be read from /proc")?;
         let span =
@@ -104,19 +126,11 @@ impl Profiler {
             "--input",
             &data,
         ]);
-        let mut script = perf
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()
-            .map_err(|error| format!("cannot start perf: {error}"))?;
-        let lines = BufReader::new(script.stdout.take().expect("it is piped"))
-            .split(b'\n')
-            .map_while(Result::ok);
-        let stacks = fold(
-            lines.map(|line| String::from_utf8_lossy(&line).into_owned()),
-            &threads.into_iter().collect(),
-        );
-        if !script.wait().is_ok_and(|status| status.success()) || stacks.is_empty() {
+        let stacks = run(perf, timeout, |lines| fold(lines, &threads.into_iter().collect()))?;
+        let stacks = stacks.ok_or(
+            "perf could not read its own samples; try: more room under TMPDIR, or a newer perf",
+        )?;
+        if stacks.is_empty() {
             return Err(
                 "perf gave no sample of the workers; try: a longer --trial-time, or a newer perf"
                     .into(),

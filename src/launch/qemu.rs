@@ -12,6 +12,7 @@ use platform::cpu::{CpuId, CpuSet};
 use platform::machine::Machine;
 use platform::topology::Cpu;
 
+use super::Functions;
 use crate::model::group_by;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, strum::Display)]
@@ -34,6 +35,7 @@ pub struct Hardware {
     pub options: Vec<String>,
     /// The size of the files that the guest is given.
     pub luggage_bytes: u64,
+    pub functions: Functions,
 }
 
 /// Host CPUs by last-level cache, and then by core. QEMU gives each socket one such cache.
@@ -126,7 +128,8 @@ impl Hardware {
         );
         // A panic is a reboot, which ends QEMU. The crypto self-tests are a third of a boot.
         let options = format!(
-            "console=ttyS0 quiet panic=-1 oops=panic cryptomgr.notests {} -- guest",
+            "console=ttyS0 quiet panic=-1 oops=panic cryptomgr.notests {}{} -- guest",
+            if self.functions == Functions::Unwanted { "" } else { "nokaslr " },
             self.options.join(" ")
         );
         let words = words.split(' ').map(OsString::from);
@@ -161,6 +164,7 @@ mod tests {
         let machine = crate::plan::synthetic_host(2, 2, 4, 2).machine;
         Hardware {
             luggage_bytes: 0,
+            functions: Functions::Unwanted,
             accel,
             options: Vec::new(),
             host: Machine { allowed_cpus: cpus.parse().unwrap(), ..machine },

@@ -10,6 +10,7 @@ use super::{Target, agent, preamble, signals};
 use crate::analysis;
 use crate::model::Standing;
 use crate::model::case::CaseId;
+use crate::model::details::Details;
 use crate::model::outcome::{Measurement, Outcome};
 use crate::model::request::TrialKind;
 use crate::plan::{Agenda, Findings, Plan, PlannedTrial, Step};
@@ -30,6 +31,10 @@ pub struct Failure {
 impl Findings for Run {
     fn standings(&self) -> HashMap<CaseId, Standing> {
         analysis::standings(self)
+    }
+
+    fn worth_explaining(&self) -> Vec<Vec<CaseId>> {
+        analysis::worth_explaining(self)
     }
 
     fn suspicion(&self, case: &CaseId) -> f64 {
@@ -142,9 +147,14 @@ impl Runner<'_> {
         if was_suspended {
             return Ok(Outcome::Spoiled("the run was suspended during the trial".into()));
         }
-        if trial.kind == TrialKind::Profiling && measured.details.stacks.is_empty() {
+        let is_ignored = match trial.kind {
+            TrialKind::Profiling => measured.details.stacks.is_empty(),
+            TrialKind::Tracing => measured.details.parts.is_empty(),
+            _ => false,
+        };
+        if is_ignored {
             return Ok(Outcome::Skipped(
-                "that release cannot profile; try: a newer waitbench there".into(),
+                "that release cannot make one; try: a newer waitbench there".into(),
             ));
         }
         Ok(outcome)
@@ -157,7 +167,9 @@ impl Runner<'_> {
         for (metric, reason) in measured.absent {
             self.say_once(Line::Absent(self.omission(trial, Some(metric), reason)))?;
         }
-        if measured.metrics.is_empty() && measured.details.stacks.is_empty() {
+        let Details { stacks, parts, calls, .. } = &measured.details;
+        if measured.metrics.is_empty() && stacks.is_empty() && parts.is_empty() && calls.is_empty()
+        {
             self.agenda.give_up(trial);
             return Ok(());
         }
@@ -182,19 +194,14 @@ impl Runner<'_> {
     /// Without its timing a case is skipped. Any other kind of trial is only absent.
     fn skip(&mut self, trial: PlannedTrial, reason: String) -> Result<()> {
         self.agenda.give_up(trial);
-        let what = match trial.kind {
-            TrialKind::Timing => {
-                return self.say_once(Line::Skipped(self.omission(trial, None, reason)));
-            }
-            TrialKind::Long => "long trials",
-            TrialKind::Counting => "counters",
-            TrialKind::Profiling => "profile",
-        };
-        self.say_once(Line::Absent(self.omission(trial, Some(what.into()), reason)))
+        if trial.kind == TrialKind::Timing {
+            return self.say_once(Line::Skipped(self.omission(trial, None, reason)));
+        }
+        self.say_once(Line::Absent(self.omission(trial, Some(trial.kind.noun().into()), reason)))
     }
 
     fn spoil(&mut self, trial: PlannedTrial, reason: String) -> Result<()> {
-        self.spoiled_in_a_row += 1;
+        self.spoiled_in_a_row += usize::from(trial.kind.is_timed());
         if self.spoiled_in_a_row < MOST_SPOILED {
             return self.writer.append(Line::Spoiled(self.omission(trial, None, reason)));
         }

@@ -3,7 +3,7 @@
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::net::UnixStream;
+
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, OnceLock};
@@ -17,7 +17,7 @@ use signal_hook::{flag, low_level};
 pub struct Interrupted;
 
 struct Watch {
-    wake_fd: UnixStream,
+    wake_fd: io::PipeReader,
     ending: Arc<AtomicUsize>,
     resumed: Arc<AtomicBool>,
 }
@@ -25,7 +25,7 @@ struct Watch {
 static WATCH: OnceLock<Watch> = OnceLock::new();
 
 pub fn watch() -> io::Result<()> {
-    let (wake_fd, ringer) = UnixStream::pair()?;
+    let (wake_fd, ringer) = io::pipe()?;
     let watch = Watch { wake_fd, ending: Arc::default(), resumed: Arc::default() };
     let ignores_hangup = process::is_ignored(Signal::SIGHUP);
     for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP] {

@@ -6,11 +6,12 @@ use platform::counters::{self, Counters, Event, Instrument};
 use platform::{Error, Result, affinity, process};
 use strum::VariantArray;
 
+use crate::model::details::Details;
 use crate::model::metric::Metric;
 use crate::model::outcome::{Measurement, Outcome};
 use crate::model::request::TrialKind;
 use crate::scenario;
-use crate::trial::{Orders, Scenario, Trial, reply};
+use crate::trial::{Orders, Scenario, Trial, reply, trace};
 
 /// `orders` are JSON, or the path of a file of that.
 pub fn main(orders: &str) -> anyhow::Result<()> {
@@ -51,17 +52,27 @@ fn perform(orders: &Orders) -> Result<Measurement> {
             trial.instrument = Some(Instrument::Profiler);
             scenario.run(&trial).map(bare)
         }
+        TrialKind::Tracing if !scenario::TRACEABLE.contains(&scenario.name) => {
+            Err(Error::Unavailable(format!(
+                "wakeups are traced in {} alone",
+                scenario::TRACEABLE.join(", ")
+            )))
+        }
+        TrialKind::Tracing => {
+            trial.instrument = Some(Instrument::Scheduler);
+            trace(&orders.cpus, || scenario.run(&trial).map(bare))
+        }
     }
 }
 
 /// An instrument slows the op, so nothing that was measured beside it is kept.
 fn bare(pass: Measurement) -> Measurement {
-    Measurement {
-        metrics: Default::default(),
-        absent: Default::default(),
-        details: Default::default(),
-        ..pass
-    }
+    let details = Details { sleeps_per_op: sleeps(&pass), ..Details::default() };
+    Measurement { metrics: Default::default(), absent: Default::default(), details, ..pass }
+}
+
+fn sleeps(pass: &Measurement) -> Option<f32> {
+    pass.metrics.get(Metric::VoluntarySwitchesPerOp).map(|sleeps| sleeps as f32)
 }
 
 /// Runs the case once for each instrument.
@@ -93,6 +104,7 @@ fn count(scenario: &Scenario, mut trial: Trial<'_>) -> Result<Measurement> {
             continue;
         }
         let mut pass = pass(instrument)?;
+        counted.details.sleeps_per_op = sleeps(&pass);
         for &event in events() {
             counted.adopt(event.into(), &pass);
         }

@@ -28,6 +28,43 @@ pub struct Details {
     pub stacks: Amounts,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub breakdowns: Vec<Breakdown>,
+    /// The instructions and the calls per op of each kernel function, counted exactly.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub functions: BTreeMap<String, [f32; 2]>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<PartTimes>,
+    /// Beside an instrument. It shows whether that has changed what the workers do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sleeps_per_op: Option<f32>,
+}
+
+/// A part of a wakeup, in the order of time.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::VariantArray,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Part {
+    /// Until the waker has found the waiter in the kernel.
+    Call,
+    /// Until the waiter is on a run queue.
+    Enqueue,
+    /// Until it has the CPU.
+    Runnable,
+    /// Until its wait has returned.
+    Return,
+    /// All four.
+    Whole,
+}
+
+/// Of the wakeups in one trial.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct PartTimes {
+    pub part: Part,
+    pub p50_ns: f64,
+    /// It needs a hundred wakeups.
+    pub p99_ns: Option<f64>,
+    pub mean_ns: f64,
 }
 
 /// A small table, such as the CPU time by kind of process. A row that it lacks is zero.

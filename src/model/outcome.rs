@@ -145,6 +145,9 @@ pub struct Measurement {
     /// The answer to a request for that. A release without workloads makes a trial instead.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub preparation: Option<Preparation>,
+    /// The answer to a request for them: the lower half of each function's address, and its name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub symbols: Vec<(u32, String)>,
     /// What a reader of the run should know, if anything.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,

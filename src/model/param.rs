@@ -3,6 +3,7 @@
 use std::str::FromStr;
 use std::time::Duration;
 
+use platform::policy::Policy;
 use platform::socket::Transport;
 use platform::workers::Workers;
 use platform::{Channel, Scope, Sets, Stride, Trigger};
@@ -344,6 +345,8 @@ pub const WORK: Param<Duration> = Param::time(
     10_000_000,
 )
 .allowing(Duration::from_micros(20));
+pub const POLICY: Param<Policy> =
+    Param::choice("policy", "the scheduling policy of the measured workers").added("other");
 pub const WAITERS: Param<usize> = Param::workers("waiters", "workers that wait");
 pub const STRIDE: Param<Stride> = Param::choice("stride", "bytes from one semaphore to the next")
     .only(Primitive::lives_in_user_memory);

@@ -17,10 +17,23 @@ pub enum TrialKind {
     Long,
     Counting,
     Profiling,
+    Tracing,
 }
 
 impl TrialKind {
-    pub const ALL: [Self; 4] = [Self::Timing, Self::Long, Self::Counting, Self::Profiling];
+    pub const ALL: [Self; 5] =
+        [Self::Timing, Self::Long, Self::Counting, Self::Profiling, Self::Tracing];
+
+    /// What a report calls that which trials of this kind bring.
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Timing => "timings",
+            Self::Long => "long trials",
+            Self::Counting => "counters",
+            Self::Profiling => "profile",
+            Self::Tracing => "trace",
+        }
+    }
 
     pub fn is_timed(self) -> bool {
         matches!(self, Self::Timing | Self::Long)
@@ -36,12 +49,15 @@ struct KindFields {
     profiling: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     long: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    tracing: bool,
 }
 
 impl From<KindFields> for TrialKind {
     fn from(fields: KindFields) -> Self {
         match fields {
             KindFields { profiling: true, .. } => Self::Profiling,
+            KindFields { tracing: true, .. } => Self::Tracing,
             KindFields { counting: true, .. } => Self::Counting,
             KindFields { long: true, .. } => Self::Long,
             KindFields { .. } => Self::Timing,
@@ -55,6 +71,7 @@ impl From<TrialKind> for KindFields {
             counting: !kind.is_timed(),
             profiling: kind == TrialKind::Profiling,
             long: kind == TrialKind::Long,
+            tracing: kind == TrialKind::Tracing,
         }
     }
 }
@@ -95,6 +112,9 @@ pub struct Extras {
     /// Asks for the machine's record as it is under those knobs.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub wants_machine: bool,
+    /// Asks a guest for its kernel's functions, in place of a trial.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub wants_symbols: bool,
 }
 
 /// A setting of the machine, and the value that it has during the trial.
@@ -103,6 +123,24 @@ pub struct Knob {
     /// A file, a pattern of files, or a sysctl.
     pub path: String,
     pub value: String,
+}
+
+impl Request {
+    /// A throwaway trial, for the sake of its extras. Every release can run it on every system.
+    pub fn probe(timeout: Duration, extras: Extras) -> Self {
+        let case = "uncontended/poll/workers=threads/placement=unpinned/channel=pipe"
+            .parse()
+            .expect("it is a case id");
+        Self {
+            case,
+            cpus: None,
+            duration: Duration::from_millis(1),
+            timeout,
+            kind: TrialKind::Timing,
+            seed: 0,
+            extras,
+        }
+    }
 }
 
 impl Extras {

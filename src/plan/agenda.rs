@@ -1,13 +1,16 @@
 //! Decides which trial comes next, and when the run is over.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::time::Duration;
+
+use itertools::Itertools;
 
 use super::rounds::Shares;
 use super::{Budget, Plan, PlannedTrial};
 use crate::model::case::CaseId;
 use crate::model::request::TrialKind;
 use crate::model::{Standing, group_by};
+use crate::scenario;
 
 /// Looking whether cases are settled takes time, so it is done ever more rarely.
 const FIRST_LOOK: u32 = 6;
@@ -22,11 +25,20 @@ const FOLLOW_UP: f64 = 1.5;
 /// A suspicion that lasts through this many follow-ups falls on the other cases of its primitive too.
 const LASTING: u32 = 5;
 
+/// So many rounds of each instrument explain a case. A verdict on its counts needs the most.
+const EXPLANATION: [(TrialKind, usize); 3] =
+    [(TrialKind::Profiling, 4), (TrialKind::Counting, 7), (TrialKind::Tracing, 3)];
+/// The share of the budget that is kept for writing the review.
+const FOR_THE_REVIEW: f64 = 0.02;
+
 /// What the trials so far say.
 pub trait Findings {
     fn standings(&self) -> HashMap<CaseId, Standing>;
     /// How much the long trials of a case need following up, or zero.
     fn suspicion(&self, case: &CaseId) -> f64;
+
+    /// The most telling first. Cases that are compared with each other come together.
+    fn worth_explaining(&self) -> Vec<Vec<CaseId>>;
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -66,6 +78,11 @@ pub struct Agenda<'a> {
     looks: Vec<LongLooks>,
     last_looked_at: Option<usize>,
     spent_on_long: Duration,
+    spent_on_instruments: Duration,
+    /// What is left to explain, once the rounds are over.
+    explanations: Option<VecDeque<Batch>>,
+    /// Whether each trial with an instrument that was planned has ever been made.
+    was_made: BTreeMap<PlannedTrial, bool>,
 }
 
 impl<'a> Agenda<'a> {
@@ -84,10 +101,60 @@ impl<'a> Agenda<'a> {
             looks: vec![LongLooks::default(); plan.cases.len()],
             last_looked_at: None,
             spent_on_long: Duration::ZERO,
+            spent_on_instruments: Duration::ZERO,
+            explanations: None,
+            was_made: BTreeMap::new(),
         }
     }
 
     pub fn next(&mut self, spent: Duration, findings: &impl Findings) -> Option<Batch> {
+        if self.explanations.is_none() {
+            let batch = self.next_of_the_rounds(spent, findings);
+            if batch.is_some() || !self.plan.explains_afterwards {
+                return batch;
+            }
+            self.explanations = Some(self.plan_explanations(findings));
+        }
+        let batch = self.explanations.as_mut()?.pop_front()?;
+        let end = spent + self.pace.get(&batch[0].trial.kind).copied().unwrap_or_default();
+        let is_too_late = matches!(self.plan.budget, Budget::Time(time) if end > time.mul_f64(1.0 - FOR_THE_REVIEW));
+        (!is_too_late).then_some(batch)
+    }
+
+    /// One case after another, so that those which the time suffices for are explained in full.
+    fn plan_explanations(&mut self, findings: &impl Findings) -> VecDeque<Batch> {
+        let plan = self.plan;
+        let mut dice = fastrand::Rng::with_seed(plan.schedule.seed);
+        let mut batches = VecDeque::new();
+        for cases in findings.worth_explaining() {
+            let mut steps = Vec::new();
+            for (kind, rounds) in EXPLANATION {
+                if kind == TrialKind::Tracing && !scenario::TRACEABLE.contains(&cases[0].scenario())
+                {
+                    continue;
+                }
+                let places = plan.cases.iter().positions(|case| cases.contains(case));
+                let trials = places
+                    .cartesian_product(0..plan.schedule.variants)
+                    .map(|(case, variant)| PlannedTrial { case, variant, kind });
+                let mut trials = trials.collect_vec();
+                for _ in 0..rounds {
+                    dice.shuffle(&mut trials);
+                    steps.push(self.numbered(trials.clone()));
+                }
+            }
+            if plan.schedule.variants_take_turns {
+                steps = vec![group_by(steps.concat(), |step| step.trial.variant).concat()];
+            }
+            batches.extend(steps);
+        }
+        batches
+    }
+
+    fn next_of_the_rounds(&mut self, spent: Duration, findings: &impl Findings) -> Option<Batch> {
+        while self.spent_on_instruments >= self.plan.for_instruments
+            && self.queue.pop_front_if(|batch| !batch[0].trial.kind.is_timed()).is_some()
+        {}
         if self.queue.is_empty() {
             if matches!(self.plan.budget, Budget::Rounds(rounds) if self.rounds == rounds) {
                 return None;
@@ -110,6 +177,12 @@ impl<'a> Agenda<'a> {
         if kind != TrialKind::Long {
             self.shares.charge(case, taken);
         }
+        if !kind.is_timed() {
+            self.spent_on_instruments += taken;
+        }
+        for step in batch.iter().filter(|step| !step.trial.kind.is_timed()) {
+            self.was_made.insert(step.trial, true);
+        }
     }
 
     /// Without its timing, a case gets no trial of any other kind either.
@@ -124,10 +197,13 @@ impl<'a> Agenda<'a> {
         self.dropped.contains(&trial)
     }
 
-    /// Those that even the first round had no time for.
+    /// Those that there was no time for even once.
     pub fn never_tried(&self) -> Vec<PlannedTrial> {
         let rest = self.queue.iter().flatten().map(|step| step.trial);
-        rest.filter(|&trial| self.rounds == 1 && !self.is_given_up(trial)).collect()
+        let timed = rest.filter(|trial| self.rounds == 1 && trial.kind.is_timed());
+        let instruments =
+            self.was_made.iter().filter(|(_, was_made)| !**was_made).map(|(&trial, _)| trial);
+        timed.chain(instruments).filter(|&trial| !self.is_given_up(trial)).collect()
     }
 
     /// The present round, and the share of the run that is done.
@@ -142,7 +218,7 @@ impl<'a> Agenda<'a> {
     }
 
     fn has_time_for(&self, in_all: Duration) -> bool {
-        !matches!(self.plan.budget, Budget::Time(time) if in_all > time)
+        !matches!(self.plan.for_rounds, Budget::Time(time) if in_all > time)
     }
 
     fn begin_round(&mut self, spent: Duration, findings: &impl Findings) {
@@ -193,6 +269,9 @@ impl<'a> Agenda<'a> {
     }
 
     fn numbered(&mut self, trials: Vec<PlannedTrial>) -> Vec<Step> {
+        for &trial in trials.iter().filter(|trial| !trial.kind.is_timed()) {
+            self.was_made.entry(trial).or_default();
+        }
         let round = self.next_number;
         self.next_number += u32::from(!trials.is_empty());
         trials.into_iter().map(|trial| Step { trial, round }).collect()
@@ -290,6 +369,10 @@ mod tests {
             HashMap::new()
         }
 
+        fn worth_explaining(&self) -> Vec<Vec<CaseId>> {
+            [3, 1].map(|number| vec![format!("other/poll/pairs={number}").parse().unwrap()]).into()
+        }
+
         fn suspicion(&self, case: &CaseId) -> f64 {
             f64::from(self.0.is_some_and(|number| case.number("pairs") == Some(number as u32)))
         }
@@ -375,5 +458,55 @@ mod tests {
             }
             assert!(partners.values().all(|variants| variants == &[0, 1] || variants == &[1, 0]));
         }
+    }
+
+    #[test]
+    fn only_what_has_changed_is_explained_in_that_order_and_within_the_budget() {
+        for (seconds, explained) in [(60, &[3, 1][..]), (4, &[3])] {
+            let (steps, spent) =
+                rehearse(&plan(20, Wishes { explain: true, ..within(seconds) }), None);
+            let first = steps.iter().position(|step| !step.trial.kind.is_timed()).unwrap();
+            assert!(steps[first..].iter().all(|step| !step.trial.kind.is_timed()));
+            assert_eq!(
+                steps[first..].iter().map(|step| step.trial.case).dedup().collect_vec(),
+                explained
+            );
+            assert!(spent <= Duration::from_secs(seconds));
+        }
+    }
+
+    #[test]
+    fn slow_instruments_leave_a_third_of_the_time_and_what_they_missed_is_named() {
+        let plan = plan(100, Wishes { counters: true, ..within(30) });
+        let mut agenda = Agenda::new(&plan, 0);
+        let [mut timing, mut counting] = [Duration::ZERO; 2];
+        while let Some(batch) = agenda.next(timing + counting, &Suspect(None)) {
+            let is_timed = batch[0].trial.kind.is_timed();
+            let taken = Duration::from_millis(if is_timed { 10 } else { 1000 });
+            *if is_timed { &mut timing } else { &mut counting } += taken;
+            agenda.has_done(&batch, taken);
+        }
+        assert_eq!([timing, counting], [10, 20].map(Duration::from_secs));
+        assert_eq!(agenda.never_tried().len(), 2 * 80);
+    }
+
+    #[test]
+    fn servers_run_for_seconds_unless_the_budget_has_no_room_and_the_usual_budget_follows_them() {
+        let host = synthetic_host(1, 1, 2, 1);
+        let machines = [(); 2].map(|()| UsableCpus::new(&host, None).unwrap());
+        let plan = |wishes: Wishes| {
+            let cases = [1, 8]
+                .map(|clients| format!("pgbench/postgres/clients={clients}").parse().unwrap());
+            let plan = Plan::new(cases.into(), &machines, &wishes).unwrap();
+            let Budget::Time(time) = plan.budget else { panic!() };
+            (plan.warm_up.unwrap().as_millis(), plan.trial_time.as_millis(), time.as_secs())
+        };
+        assert_eq!(plan(Wishes::default()), (1500, 2000, 172));
+        assert_eq!(
+            plan(Wishes { warm_up: Some(Duration::from_secs(10)), ..Wishes::default() }),
+            (10_000, 2000, 580)
+        );
+        assert_eq!(plan(within(60)), (600, 800, 60));
+        assert_eq!(plan(within(2)), (40, 100, 2));
     }
 }

@@ -15,6 +15,9 @@ use crate::trial::Lengths;
 const TIME_PER_CASE: Duration = Duration::from_millis(400);
 const TIME_PER_VARIANT: [Duration; 2] = [Duration::from_secs(5), Duration::from_secs(50)];
 
+const LEAST_TIME_TO_EXPLAIN: Duration = Duration::from_secs(60);
+/// Of a budget that the user has chosen.
+const SHARE_OF_INSTRUMENTS: f64 = 2.0 / 3.0;
 const TIME_FOR_KERNELS: Duration = Duration::from_secs(165);
 const TIME_TO_COUNT_INSTRUCTIONS: Duration = Duration::from_secs(270);
 /// A run that stops early says `same` only once each side has had this much.
@@ -57,6 +60,8 @@ pub struct Wishes {
     pub until_settled: bool,
     pub counters: bool,
     pub profile: bool,
+    pub trace: bool,
+    pub explain: bool,
     pub venue: Venue,
     pub seed: u64,
 }
@@ -68,6 +73,14 @@ pub struct Plan {
     /// It makes this many, whatever the budget.
     pub least_rounds: u32,
     pub until_settled: bool,
+    /// Whether the cases that have changed get every instrument.
+    pub explains: bool,
+    /// Whether that needs trials after the rounds.
+    pub explains_afterwards: bool,
+    /// The part of the budget within which the rounds must end.
+    pub for_rounds: Budget,
+    /// The most that instruments may take of that, so that enough is left for timing.
+    pub for_instruments: Duration,
     pub trial_time: Duration,
     /// If the run has workloads.
     pub warm_up: Option<Duration>,
@@ -83,8 +96,26 @@ impl Wishes {
         self.counters || self.venue == Venue::Emulator
     }
 
+    /// Where instructions are counted, the timed trials bring their own profile.
+    fn samples(&self) -> bool {
+        self.profile && self.venue != Venue::InstructionCounter
+    }
+
+    /// With the traces.
     fn time_to_profile(&self, round: &Round<'_>) -> Duration {
-        if self.profile { round.time_to_profile() } else { Duration::ZERO }
+        round.time_to_profile() * self.samples().into() + round.time_to_trace() * self.trace.into()
+    }
+
+    /// Under emulation, the rounds bring all that there is.
+    fn explains_afterwards(&self) -> bool {
+        self.explain && !self.venue.is_emulated()
+    }
+
+    fn for_rounds(&self, budget: Budget) -> Budget {
+        match budget {
+            Budget::Time(time) if self.explains_afterwards() => Budget::Time(time / 2),
+            whole => whole,
+        }
     }
 
     fn usual_time(&self, round: &Round<'_>) -> Duration {
@@ -105,7 +136,8 @@ impl Wishes {
             rounds = length::ROUNDS_OF_A_WORKLOAD;
             trial_time = lengths.timed;
         }
-        usual.max(rounds * round.time(trial_time)) + self.time_to_profile(round)
+        let time = usual.max(rounds * round.time(trial_time)) + self.time_to_profile(round);
+        if self.explains_afterwards() { LEAST_TIME_TO_EXPLAIN.max(2 * time) } else { time }
     }
 
     fn lengths_of_workloads(&self, round: &Round<'_>, budget: Option<Budget>) -> Option<Lengths> {
@@ -195,11 +227,17 @@ impl Plan {
             counts: wishes.counts(),
             is_judged: machines.len() > 1 || wishes.until_settled,
         };
-        let lengths = wishes.lengths_of_workloads(&round, wishes.budget);
+        let lengths = wishes
+            .lengths_of_workloads(&round, wishes.budget.map(|budget| wishes.for_rounds(budget)));
         round.warm_up = lengths.unwrap_or_default().warm_up;
         let budget = wishes.budget.unwrap_or_else(|| Budget::Time(wishes.usual_time(&round)));
+        let for_rounds = wishes.for_rounds(budget);
+        let for_instruments = match (wishes.budget, for_rounds) {
+            (Some(_), Budget::Time(time)) => time.mul_f64(SHARE_OF_INSTRUMENTS),
+            _ => Duration::MAX,
+        };
         let trial_time =
-            lengths.map_or_else(|| wishes.trial_time(&round, budget), |lengths| lengths.timed);
+            lengths.map_or_else(|| wishes.trial_time(&round, for_rounds), |lengths| lengths.timed);
         let is_open_ended =
             lengths.is_some() && wishes.budget.is_none() && wishes.venue == Venue::Machine;
         let usual_timeout =
@@ -212,16 +250,21 @@ impl Plan {
                 cases: cases.len(),
                 variants: machines.len(),
                 counters: wishes.counts(),
-                profile: wishes.profile,
+                profile: wishes.samples(),
+                trace: wishes.trace,
                 variants_take_turns: wishes.venue != Venue::Machine,
                 seed: wishes.seed,
             },
             budget,
+            explains: wishes.explain,
+            explains_afterwards: wishes.explains_afterwards(),
+            for_rounds,
+            for_instruments,
             least_rounds: if is_open_ended { length::LEAST_ROUNDS_OF_A_WORKLOAD } else { 0 },
             until_settled: wishes.until_settled,
             trial_time,
             warm_up: lengths.map(|lengths| lengths.warm_up),
-            long_trial_time: wishes.long_trial_time(&round, budget),
+            long_trial_time: wishes.long_trial_time(&round, for_rounds),
             timeout: wishes.timeout.unwrap_or(usual_timeout),
             files: BTreeMap::new(),
             cases,
@@ -246,7 +289,9 @@ impl Plan {
             TrialKind::Timing => self.trial_time,
             TrialKind::Counting => self.trial_time.min(most),
             TrialKind::Long => self.long_trial_time.unwrap_or(self.trial_time),
-            TrialKind::Profiling => self.trial_time.clamp(length::PROFILED_TRIAL, most),
+            TrialKind::Profiling | TrialKind::Tracing => {
+                self.trial_time.clamp(length::PROFILED_TRIAL, most)
+            }
         }
     }
 

@@ -92,6 +92,17 @@ impl Round<'_> {
         PROFILED_ROUNDS * Self { counts: false, ..*self }.time(PROFILED_TRIAL + START_OF_A_PROFILER)
     }
 
+    /// What all the traces take. Closing the tracepoints takes about as long as starting perf.
+    pub fn time_to_trace(&self) -> Duration {
+        let cases: Vec<&CaseId> = self
+            .cases
+            .iter()
+            .copied()
+            .filter(|case| scenario::TRACEABLE.contains(&case.scenario()))
+            .collect();
+        Round { cases: &cases, ..*self }.time_to_profile()
+    }
+
     /// One for each case of a workload.
     pub fn tempos(&self) -> impl Iterator<Item = Tempo> {
         self.cases.iter().filter_map(|case| Some(scenario::workload_of(case)?.tempo()))

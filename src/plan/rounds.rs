@@ -20,6 +20,8 @@ pub struct Schedule {
     pub counters: bool,
     /// Whether the first rounds also profile each case.
     pub profile: bool,
+    /// The same for traces.
+    pub trace: bool,
     /// Only one variant can be up at a time, as with kernels.
     pub variants_take_turns: bool,
     pub seed: u64,
@@ -43,6 +45,7 @@ impl Schedule {
             Some(TrialKind::Timing),
             self.counters.then_some(TrialKind::Counting),
             (self.profile && round < length::PROFILED_ROUNDS).then_some(TrialKind::Profiling),
+            (self.trace && round < length::PROFILED_ROUNDS).then_some(TrialKind::Tracing),
         ];
         for kind in kinds.into_iter().flatten() {
             for case in shuffled(self.cases) {
@@ -101,6 +104,7 @@ mod tests {
     #[test]
     fn neither_variant_is_favoured_nor_predictable() {
         let schedule = Schedule {
+            trace: false,
             cases: 1,
             variants: 2,
             counters: false,
@@ -116,6 +120,7 @@ mod tests {
     #[test]
     fn a_slow_case_sits_out_rounds_once_it_has_enough_for_a_verdict() {
         let schedule = Schedule {
+            trace: false,
             cases: 3,
             variants: 1,
             counters: false,
@@ -142,7 +147,7 @@ mod tests {
         fn a_round_holds_every_trial_once(
             cases in 1..20_usize, variants in 1..4_usize, counters: bool, turns: bool, seed: u64, round: u32,
         ) {
-            let schedule = Schedule { cases, variants, counters, profile: false, variants_take_turns: turns, seed };
+            let schedule = Schedule { trace: false, cases, variants, counters, profile: false, variants_take_turns: turns, seed };
             let mut steps = schedule.round(round);
             prop_assert_eq!(&steps, &schedule.round(round));
             if turns {

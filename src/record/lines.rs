@@ -58,6 +58,9 @@ pub struct Header {
     /// The parameter whose values are the sides, in a run that has no others.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sides: Option<String>,
+    /// Whether its instruments were used on the cases that had changed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub explains: bool,
     /// What puts all the figures in doubt.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub alerts: Vec<String>,

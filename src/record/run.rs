@@ -1,6 +1,6 @@
 //! One run in memory, built up line by line.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use indexmap::IndexSet;
@@ -9,7 +9,7 @@ use platform::cpu::CpuSet;
 use super::limits::MOST_SCENARIO_LINES;
 use super::{Experiment, Header, Line, Omission, TrialLine, first_release};
 use crate::model::case::CaseId;
-use crate::model::details::{Amounts, Breakdown, Details, Histogram};
+use crate::model::details::{Amounts, Breakdown, Details, Histogram, PartTimes};
 use crate::model::metric::Metric;
 use crate::model::outcome::{Load, Pauses};
 use crate::model::request::TrialKind;
@@ -23,10 +23,21 @@ pub struct CaseDetails {
     pub idle: Vec<Amounts>,
     pub stacks: Vec<Amounts>,
     pub breakdowns: Vec<Breakdown>,
+    pub functions: Vec<BTreeMap<String, [f32; 2]>>,
+    pub parts: Vec<PartTimes>,
+    /// Per op, in each trial with an instrument.
+    pub sleeps: Vec<(TrialKind, f32)>,
 }
 
 impl CaseDetails {
-    fn add(&mut self, Details { histogram, calls, idle, stacks, breakdowns }: Details) {
+    fn add(&mut self, kind: TrialKind, details: Details) {
+        let Details { histogram, calls, idle, stacks, breakdowns, functions, parts, sleeps_per_op } =
+            details;
+        if !functions.is_empty() {
+            self.functions.push(functions);
+        }
+        self.parts.extend(parts);
+        self.sleeps.extend(sleeps_per_op.map(|sleeps| (kind, sleeps)));
         self.breakdowns.extend(breakdowns);
         if let Some(buckets) = histogram {
             self.latencies.get_or_insert_default().add(&buckets);
@@ -177,6 +188,7 @@ impl Run {
             .into_iter()
             .flat_map(Amounts::values)
             .chain(rows)
+            .chain(details.functions.values().flatten())
             .any(|amount| !(0.0..1e18).contains(amount))
         {
             return Err("an amount is negative or too large".into());
@@ -205,8 +217,12 @@ impl Run {
             pauses: trial.pauses.map(Box::new),
             metrics,
         });
-        if !kind.is_timed() || details.histogram.is_some() || !details.breakdowns.is_empty() {
-            trials.details.entry(case.clone()).or_default().add(details);
+        if !kind.is_timed()
+            || details.histogram.is_some()
+            || !details.breakdowns.is_empty()
+            || !details.functions.is_empty()
+        {
+            trials.details.entry(case.clone()).or_default().add(kind, details);
         }
         if samples.len() == 1 {
             trials.seating.insert(case, (trial.cpus, trial.workers));

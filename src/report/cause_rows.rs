@@ -8,8 +8,10 @@ use super::Subject;
 use super::rows::tidy;
 use crate::analysis::breakdown::{self, Means};
 use crate::analysis::causes::Side;
+use crate::analysis::instructions::{self, Counted};
 use crate::analysis::profile::{Difference, Grouping, Profile};
 use crate::model::case::CaseId;
+use crate::model::details::Part;
 
 #[derive(Serialize)]
 #[serde(untagged)]
@@ -25,6 +27,23 @@ pub enum ProfileRow<'a> {
         symbol: &'a str,
         base: f64,
         new: f64,
+        within_noise: bool,
+        new_name: &'a str,
+    },
+    CountedReport {
+        case: &'a CaseId,
+        symbol: &'a str,
+        instructions_per_op: f64,
+        calls_per_op: f64,
+        source: &'a str,
+    },
+    CountedComparison {
+        case: &'a CaseId,
+        symbol: &'a str,
+        base: f64,
+        new: f64,
+        base_calls: f64,
+        new_calls: f64,
         within_noise: bool,
         new_name: &'a str,
     },
@@ -53,6 +72,16 @@ pub fn of<'s>(subject: Subject<'s, '_>) -> (Vec<ProfileRow<'s>>, Vec<CallRow<'s>
                     ns_per_op: tidy(ns),
                     source,
                 }));
+                for (symbol, function) in Counted::of(side).iter().flat_map(Counted::ranked) {
+                    let instructions_per_op = tidy(function.instructions);
+                    profile.push(ProfileRow::CountedReport {
+                        case,
+                        symbol,
+                        instructions_per_op,
+                        calls_per_op: tidy(function.calls),
+                        source,
+                    });
+                }
                 let named = side.calls().into_iter().flatten();
                 calls.extend(named.map(|(name, per_op)| CallRow::Report {
                     case,
@@ -81,6 +110,18 @@ pub fn of<'s>(subject: Subject<'s, '_>) -> (Vec<ProfileRow<'s>>, Vec<CallRow<'s>
                         new_name,
                     }
                 }));
+                for row in instructions::difference(sides).into_iter().flatten() {
+                    profile.push(ProfileRow::CountedComparison {
+                        case,
+                        symbol: row.name,
+                        base: tidy(row.base.instructions),
+                        new: tidy(row.new.instructions),
+                        base_calls: tidy(row.base.calls),
+                        new_calls: tidy(row.new.calls),
+                        within_noise: row.is_noise,
+                        new_name,
+                    });
+                }
                 let [Some(base), Some(new)] = sides.map(|side| side.calls()) else { continue };
                 for name in base.keys().chain(new.keys()).copied().collect::<BTreeSet<_>>() {
                     let [base, new] =
@@ -140,4 +181,41 @@ pub fn breakdowns<'s>(subject: Subject<'s, '_>) -> Vec<BreakdownRow<'s>> {
         }
     }
     all
+}
+
+/// A comparison has one for each side.
+#[derive(Serialize)]
+pub struct PartRow<'a> {
+    case: &'a CaseId,
+    part: Part,
+    p50_ns: f64,
+    p99_ns: Option<f64>,
+    mean_ns: f64,
+    /// Of the whole wakeup. Only the means add up exactly.
+    whole_p50_ns: f64,
+    whole_mean_ns: f64,
+    source: &'a str,
+}
+
+pub fn parts<'s>(subject: Subject<'s, '_>) -> Vec<PartRow<'s>> {
+    let mut rows = Vec::new();
+    for side in all_sides(subject).concat() {
+        let Some(whole) = side.part(Part::Whole) else { continue };
+        for times in [Part::Call, Part::Enqueue, Part::Runnable, Part::Return]
+            .into_iter()
+            .filter_map(|part| side.part(part))
+        {
+            rows.push(PartRow {
+                case: side.case,
+                part: times.part,
+                p50_ns: times.p50_ns,
+                p99_ns: times.p99_ns,
+                mean_ns: tidy(times.mean_ns),
+                whole_p50_ns: whole.p50_ns,
+                whole_mean_ns: tidy(whole.mean_ns),
+                source: &side.group.name,
+            });
+        }
+    }
+    rows
 }

@@ -34,6 +34,9 @@ pub fn render(subject: Subject<'_, '_>) -> Result<String> {
             }
         }
     }
-    ensure!(!text.is_empty(), "these results hold no profile\n  try: waitbench run --profile");
+    ensure!(
+        !text.is_empty(),
+        "these results hold no sampled profile\n  try: waitbench run --profile"
+    );
     Ok(text)
 }

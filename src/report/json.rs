@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use super::cause_rows::{self, BreakdownRow, CallRow, ProfileRow};
+use super::cause_rows::{self, BreakdownRow, CallRow, PartRow, ProfileRow};
 use super::{Subject, printable, rows};
 use crate::model::case::CaseId;
 
@@ -16,6 +16,8 @@ struct Output<'a, Row> {
     calls: Vec<CallRow<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     breakdowns: Vec<BreakdownRow<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    parts: Vec<PartRow<'a>>,
     /// Only a comparison has them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     watched: Vec<rows::WatchRow<'a>>,
@@ -46,6 +48,7 @@ pub fn render(subject: Subject<'_, '_>) -> Result<String> {
                 profile,
                 calls,
                 breakdowns: cause_rows::breakdowns(subject),
+                parts: cause_rows::parts(subject),
                 watched: Vec::new(),
             })
         }
@@ -56,6 +59,7 @@ pub fn render(subject: Subject<'_, '_>) -> Result<String> {
             profile,
             calls,
             breakdowns: cause_rows::breakdowns(subject),
+            parts: cause_rows::parts(subject),
             watched: rows::of_watches(comparison),
         }),
     }?;

@@ -15,7 +15,7 @@ use super::parts::wait_set::with_wait_set;
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{
-    BUCKETS, CHANNEL, LOAD, Param, SCOPE, SETS, TIMEOUT, UNPINNED, WAITERS, WORKERS,
+    BUCKETS, CHANNEL, LOAD, POLICY, Param, SCOPE, SETS, TIMEOUT, UNPINNED, WAITERS, WORKERS,
 };
 use crate::model::primitive::Primitive;
 use crate::trial::{Position, Role, Scenario, Subject, Trial, Work};
@@ -44,6 +44,7 @@ pub const SCENARIO: Scenario = Scenario {
         TIMEOUT.spec,
         BUCKETS.spec,
         LOAD.spec,
+        POLICY.spec,
     ],
     subject: Subject::Primitives {
         takes: |_| true,

@@ -10,7 +10,7 @@ use super::parts::alarm::Alarm;
 use super::parts::round_trip::{self, Finish};
 use super::uncontended;
 use crate::model::metric::Metric;
-use crate::model::param::{APART, PATH, Path, SCOPE, STRIDE, WORKERS};
+use crate::model::param::{APART, PATH, POLICY, Path, SCOPE, STRIDE, WORKERS};
 
 use crate::model::outcome::Measurement;
 use crate::model::primitive::{Primitive, dispatch};
@@ -26,6 +26,7 @@ pub const SCENARIO: Scenario = Scenario {
         SCOPE.spec,
         PATH.spec.preset("uncontended,blocking"),
         STRIDE.spec.preset("128,64,packed"),
+        POLICY.spec,
     ],
     subject: Subject::Primitives {
         takes: Primitive::lives_in_user_memory,

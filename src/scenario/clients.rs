@@ -21,7 +21,7 @@ use super::parts::wire;
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{
-    CLIENTS, LOAD, Param, STATEMENTS, THREADS, TRANSPORT, UNPINNED, WORKERS,
+    CLIENTS, LOAD, POLICY, Param, STATEMENTS, THREADS, TRANSPORT, UNPINNED, WORKERS,
 };
 use crate::model::primitive::{Primitive, dispatch};
 use crate::trial::{
@@ -55,6 +55,7 @@ pub const SCENARIO: Scenario = Scenario {
         WATCH.spec,
         ADDED_WORK.spec,
         LOAD.spec,
+        POLICY.spec,
     ],
     subject: Subject::Primitives {
         takes: Primitive::watches_descriptors,

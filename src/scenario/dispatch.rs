@@ -20,7 +20,8 @@ use super::parts::wait_set::with_wait_set;
 use crate::model::metric::Metric;
 use crate::model::outcome::{Measurement, percentile};
 use crate::model::param::{
-    BUCKETS, CHANNEL, LOAD, Param, SCOPE, SETS, TIMEOUT, TRIGGER, UNPINNED, WAITERS, WORK, WORKERS,
+    BUCKETS, CHANNEL, LOAD, POLICY, Param, SCOPE, SETS, TIMEOUT, TRIGGER, UNPINNED, WAITERS, WORK,
+    WORKERS,
 };
 use crate::model::primitive::Primitive;
 use crate::trial::{Latencies, Pace, Phase, Position, Role, Scenario, Subject, Trial, Work};
@@ -46,11 +47,12 @@ pub const SCENARIO: Scenario = Scenario {
         TRIGGER.spec,
         BUCKETS.spec,
         LOAD.spec,
+        POLICY.spec,
     ],
     subject: Subject::Primitives {
         takes: |_| true,
         usual: Primitive::COMMON,
-        run: |trial| with_wait_set!(run, trial),
+        run: |trial| with_wait_set!(traceable run, trial),
     },
 };
 

@@ -15,7 +15,7 @@ use platform::{Multiplexer, Result, Slot, Trigger, WaitSet, limits};
 use super::parts::round_trip::Finish;
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
-use crate::model::param::{BUCKETS, CHANNEL, Param, SCOPE, TRIGGER, UNPINNED, WORKERS};
+use crate::model::param::{BUCKETS, CHANNEL, POLICY, Param, SCOPE, TRIGGER, UNPINNED, WORKERS};
 use crate::model::primitive::{Primitive, dispatch};
 use crate::trial::{Position, Role, Scenario, Subject, Trial, Work, Worker};
 
@@ -33,6 +33,7 @@ pub const SCENARIO: Scenario = Scenario {
         WAKERS.spec.fitted(|fit| fit.per_cpu(2).to_string()),
         TRIGGER.spec,
         BUCKETS.spec,
+        POLICY.spec,
     ],
     subject: Subject::Primitives {
         takes: |_| true,

@@ -19,7 +19,7 @@ use strum::{EnumString, VariantNames};
 use super::parts::round_trip::{self, Finish};
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
-use crate::model::param::{CHANNEL, LOAD, Param, SCOPE, UNPINNED, WAITERS, WORKERS};
+use crate::model::param::{CHANNEL, LOAD, POLICY, Param, SCOPE, UNPINNED, WAITERS, WORKERS};
 use crate::model::primitive::{Primitive, dispatch};
 use crate::trial::{Position, Role, Scenario, Subject, Totals, Trial, Work};
 
@@ -45,6 +45,7 @@ pub const SCENARIO: Scenario = Scenario {
         EXCLUSIVE.spec.preset("off,on"),
         WAITERS.spec.fitted(|fit| format!("2,{}", fit.per_cpu(4))),
         LOAD.spec,
+        POLICY.spec,
     ],
     subject: Subject::Primitives {
         takes: |_| true,

@@ -14,7 +14,7 @@ use super::parts::alarm::Alarm;
 use super::parts::round_trip::{self, Finish};
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
-use crate::model::param::{CHANNEL, IDLE, NEAR, PATH, Param, Path, TIMEOUT, WORKERS};
+use crate::model::param::{CHANNEL, IDLE, NEAR, PATH, POLICY, Param, Path, TIMEOUT, WORKERS};
 use crate::model::primitive::{Primitive, dispatch};
 use crate::trial::{Position, Role, Scenario, Subject, Trial, unknown_case};
 
@@ -42,6 +42,7 @@ pub const SCENARIO: Scenario = Scenario {
         READY.spec,
         IDLE.spec.preset("0,10,100,900"),
         TIMEOUT.spec,
+        POLICY.spec,
     ],
     subject: Subject::Primitives {
         takes: Primitive::watches_descriptors,

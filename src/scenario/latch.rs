@@ -19,7 +19,7 @@ use super::parts::latch::Latch;
 use super::parts::round_trip::{self, Finish};
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
-use crate::model::param::{LOAD, PAIRS, Param, TIMEOUT, UNPINNED};
+use crate::model::param::{LOAD, PAIRS, POLICY, Param, TIMEOUT, UNPINNED};
 use crate::model::primitive::{Primitive, dispatch};
 use crate::trial::{Position, Scenario, Subject, Trial, Worker, unknown_case};
 
@@ -62,6 +62,7 @@ pub const SCENARIO: Scenario = Scenario {
         SIGNAL.spec,
         TIMEOUT.spec,
         LOAD.spec,
+        POLICY.spec,
     ],
     subject: Subject::Primitives {
         takes: |primitive| {

@@ -15,7 +15,8 @@ use super::parts::wait_set::with_wait_set;
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{
-    BUCKETS, CHANNEL, CLIENTS, LOAD, PLACEMENT, Param, ParamUnit, SCOPE, SETS, STRIDE, WORKERS,
+    BUCKETS, CHANNEL, CLIENTS, LOAD, PLACEMENT, POLICY, Param, ParamUnit, SCOPE, SETS, STRIDE,
+    WORKERS,
 };
 use crate::model::primitive::Primitive;
 use crate::trial::{Pace, Position, Scenario, Subject, Trial, Work, Worker};
@@ -62,6 +63,7 @@ pub const SCENARIO: Scenario = Scenario {
             .fitted(|fit| if fit.is_untouched { fit.sweep_to_cpus(2) } else { fit.sweep(2) }),
         BUCKETS.spec,
         LOAD.spec,
+        POLICY.spec,
     ],
     subject: Subject::Primitives {
         takes: |_| true,

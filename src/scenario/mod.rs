@@ -65,6 +65,10 @@ pub fn workload_of(case: &CaseId) -> Option<&'static dyn Workload> {
     named(case.scenario())?.workload()
 }
 
+/// Those that take their wait set as `traceable`.
+pub const TRACEABLE: [&str; 3] =
+    [pingpong::SCENARIO.name, wakeup::SCENARIO.name, dispatch::SCENARIO.name];
+
 pub fn workloads() -> impl Iterator<Item = &'static dyn Workload> {
     ALL.iter().filter_map(|scenario| scenario.workload())
 }

@@ -13,7 +13,7 @@ use super::parts::descriptors::{Descriptors, Ready};
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{
-    BUCKETS, CHANNEL, CLIENTS, IDLE, PLACEMENT, Param, SCOPE, SETS, STRIDE, WORKERS,
+    BUCKETS, CHANNEL, CLIENTS, IDLE, PLACEMENT, POLICY, Param, SCOPE, SETS, STRIDE, WORKERS,
 };
 use crate::model::primitive::{Primitive, dispatch};
 use crate::trial::{Position, Scenario, Subject, Trial, Worker, unknown_case};
@@ -44,6 +44,7 @@ pub const SCENARIO: Scenario = Scenario {
         IDLE.spec,
         CLIENTS.spec,
         BUCKETS.spec,
+        POLICY.spec,
     ],
     subject: Subject::Primitives {
         // The others find that out in user space.

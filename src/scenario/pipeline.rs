@@ -13,7 +13,7 @@ use super::parts::effort::Effort;
 use super::parts::wire;
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
-use crate::model::param::{Param, STATEMENTS, TRANSPORT, UNPINNED, WORKERS};
+use crate::model::param::{POLICY, Param, STATEMENTS, TRANSPORT, UNPINNED, WORKERS};
 use crate::model::primitive::{Primitive, dispatch};
 use crate::trial::{Position, Role, Scenario, Subject, Trial, Work, unknown_case};
 
@@ -37,6 +37,7 @@ pub const SCENARIO: Scenario = Scenario {
         TRANSPORT.spec,
         STATEMENTS.spec.preset("7"),
         READ.spec.preset("eager,buffered"),
+        POLICY.spec,
     ],
     subject: Subject::Primitives {
         takes: Primitive::watches_descriptors,

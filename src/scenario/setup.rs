@@ -12,7 +12,7 @@ use platform::{Multiplexer, Result, Semaphores};
 use super::parts::descriptors::{Descriptors, Ready};
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
-use crate::model::param::{CHANNEL, IDLE, NEAR, WORKERS};
+use crate::model::param::{CHANNEL, IDLE, NEAR, POLICY, WORKERS};
 use crate::model::primitive::{Primitive, dispatch};
 use crate::trial::{Position, Scenario, Subject, Trial};
 
@@ -20,7 +20,7 @@ pub const SCENARIO: Scenario = Scenario {
     name: "setup",
     op: "create, register, destroy",
     headline: Metric::NsPerOp,
-    params: &[WORKERS.spec, NEAR, CHANNEL.spec, IDLE.spec.preset("0,100")],
+    params: &[WORKERS.spec, NEAR, CHANNEL.spec, IDLE.spec.preset("0,100"), POLICY.spec],
     subject: Subject::Primitives {
         takes: |_| true,
         usual: Primitive::WAIT_SETS,

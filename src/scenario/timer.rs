@@ -10,7 +10,7 @@ use super::parts::alarm::Alarm;
 use super::parts::wait_set::with_wait_set;
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
-use crate::model::param::{CHANNEL, LOAD, NEAR, SCOPE, Spec, TIMEOUT, WORKERS};
+use crate::model::param::{CHANNEL, LOAD, NEAR, POLICY, SCOPE, Spec, TIMEOUT, WORKERS};
 use crate::model::primitive::Primitive;
 use crate::trial::{Latencies, Phase, Position, Scenario, Subject, Trial, Work};
 
@@ -29,6 +29,7 @@ pub const SCENARIO: Scenario = Scenario {
             ..TIMEOUT.spec.preset("100us").allowing(Duration::from_micros(12))
         },
         LOAD.spec,
+        POLICY.spec,
     ],
     subject: Subject::Primitives {
         takes: |primitive| primitive != Primitive::Read,

@@ -7,7 +7,7 @@ use platform::{Result, Slot, WaitSet};
 use super::parts::wait_set::with_wait_set;
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
-use crate::model::param::{CHANNEL, NEAR, SCOPE, WORKERS};
+use crate::model::param::{CHANNEL, NEAR, POLICY, SCOPE, WORKERS};
 use crate::model::primitive::Primitive;
 use crate::trial::{Position, Scenario, Subject, Trial, Worker};
 
@@ -15,7 +15,7 @@ pub const SCENARIO: Scenario = Scenario {
     name: "uncontended",
     op: "wake, then wait, in one thread",
     headline: Metric::NsPerOp,
-    params: &[WORKERS.spec, NEAR, CHANNEL.spec, SCOPE.spec],
+    params: &[WORKERS.spec, NEAR, CHANNEL.spec, SCOPE.spec, POLICY.spec],
     subject: Subject::Primitives {
         takes: |_| true,
         usual: Primitive::WAIT_SETS,

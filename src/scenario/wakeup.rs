@@ -22,7 +22,8 @@ use super::parts::wait_set::with_wait_set;
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{
-    BUCKETS, CHANNEL, LOAD, NEAR_AND_APART, Param, ParamUnit, SCOPE, TIMEOUT, TRIGGER, WORKERS,
+    BUCKETS, CHANNEL, LOAD, NEAR_AND_APART, POLICY, Param, ParamUnit, SCOPE, TIMEOUT, TRIGGER,
+    WORKERS,
 };
 use crate::model::primitive::Primitive;
 use crate::trial::{
@@ -52,11 +53,12 @@ pub const SCENARIO: Scenario = Scenario {
         TRIGGER.spec,
         BUCKETS.spec,
         LOAD.spec,
+        POLICY.spec,
     ],
     subject: Subject::Primitives {
         takes: |_| true,
         usual: Primitive::WAIT_SETS,
-        run: |trial| with_wait_set!(run, trial),
+        run: |trial| with_wait_set!(traceable run, trial),
     },
 };
 

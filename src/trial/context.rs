@@ -16,7 +16,7 @@ use super::worker::Crew;
 use super::{Position, Totals, Worker};
 use crate::model::outcome::{LEAST_CLOCK_STEPS, Outcome, coarse_clock};
 use crate::model::param::{
-    BUCKETS, CHANNEL, LOAD, PLACEMENT, Param, SCOPE, SETS, STRIDE, TRIGGER, WORKERS,
+    BUCKETS, CHANNEL, LOAD, PLACEMENT, POLICY, Param, SCOPE, SETS, STRIDE, TRIGGER, WORKERS,
 };
 use crate::model::placement::{Pinning, Placement};
 use crate::model::primitive::Primitive;
@@ -238,8 +238,13 @@ impl<'a> Trial<'a> {
         let kind = self.workers()?;
         let count = positions.len();
         let cpus = self.cpus_for(&positions);
-        let crew =
-            Crew::new(&positions, cpus.clone(), self.duration_for(&positions), self.instrument)?;
+        let crew = Crew::new(
+            &positions,
+            cpus.clone(),
+            self.duration_for(&positions),
+            self.instrument,
+            self.get(POLICY)?,
+        )?;
         let load =
             Load::new(self.get(LOAD)?, &cpus, self.orders.pinning != Pinning::Unpinned, count)?;
         if load.workers() > 0 && kind == Workers::Threads && !usage::switches_are_per_thread() {

@@ -29,6 +29,7 @@ impl Load {
 
     pub fn keep_busy(&self, index: usize) -> Result<()> {
         affinity::confine(&self.seats[index])?;
+        platform::trace::name_as_load();
         // Without a pause instruction, which a hypervisor would take for a lock and act on.
         while std::hint::black_box(self.remaining[0].load(Relaxed)) > 0 {}
         Ok(())

@@ -10,6 +10,7 @@ use nix::unistd::Pid;
 use platform::clock::{self, Timestamp};
 use platform::counters::{Counters, Instrument};
 use platform::cpu::CpuSet;
+use platform::marker::{BEGIN, END, mark};
 use platform::scheduling::Queueing;
 use platform::usage::{self, Switches, Usage};
 use platform::{Error, Result, limits, process};
@@ -139,6 +140,11 @@ impl Observer {
                 self.reaped[edge] +=
                     usage::reaped_cpu_time(member.process).ok_or_else(unreadable)?;
             }
+        }
+        if edge == 0 {
+            mark::<BEGIN>()
+        } else {
+            mark::<END>()
         }
         let half = (clock::now() - began) / 2;
         self.span[edge] = began + half;

@@ -14,6 +14,8 @@ use std::time::Duration;
 use platform::clock::{self, Timestamp};
 use platform::counters::{Counters, Instrument};
 use platform::cpu::CpuSet;
+use platform::marker::{BEGIN, END, mark};
+use platform::policy::Policy;
 use platform::scheduling::{Queueing, this_thread};
 use platform::shared::Shared;
 use platform::usage::{self, Usage};
@@ -50,6 +52,7 @@ pub(super) struct Crew {
     cpus: CpuSet,
     duration: Duration,
     instrument: Option<Instrument>,
+    policy: Policy,
     /// One before each phase, and one after the last.
     barriers: Vec<Barrier>,
     starts: Shared<Start>,
@@ -65,6 +68,7 @@ impl Crew {
         cpus: CpuSet,
         duration: Duration,
         instrument: Option<Instrument>,
+        policy: Policy,
     ) -> Result<Self> {
         let resumed = Arc::default();
         let size = positions.len();
@@ -75,7 +79,17 @@ impl Crew {
         let start_barriers =
             barriers(if leaders > cpus.len() { PHASES.len() } else { 0 }, leaders)?;
         let barriers = barriers(PHASES.len() + 1, size)?;
-        Ok(Self { size, cpus, duration, instrument, barriers, starts, start_barriers, resumed })
+        Ok(Self {
+            size,
+            cpus,
+            duration,
+            instrument,
+            policy,
+            barriers,
+            starts,
+            start_barriers,
+            resumed,
+        })
     }
 
     pub(super) fn work(
@@ -86,12 +100,14 @@ impl Crew {
         work: impl Fn(&mut Worker<'_>) -> Result<()>,
     ) -> Result<Account> {
         affinity::confine(cpus)?;
+        self.policy.adopt()?;
         let counters = self.instrument.map(|instrument| Counters::open(instrument, None));
         let mut worker = Worker { index, position, crew: self, counters, account: None };
         work(&mut worker)?;
         affinity::verify(cpus)?;
         self.check_unbroken()?;
-        let thread = (self.instrument == Some(Instrument::Profiler)).then(this_thread).flatten();
+        let thread =
+            self.instrument.is_some_and(Instrument::needs_thread_ids).then(this_thread).flatten();
         let account =
             worker.account.ok_or_else(|| Error::Failed("a worker measured nothing".into()))?;
         Ok(Account { thread, ..account })
@@ -202,7 +218,16 @@ impl Worker<'_> {
         }
         yield_until(|| start.time.load(SeqCst) != 0);
         let deadline = Timestamp(start.time.load(SeqCst)) + crew.length(phase);
-        let mut account = self.account_for(Pace::new(phase, deadline), || (), work)?;
+        let mut marked_work = |pace: &mut Pace| {
+            if phase != Phase::Timed {
+                return work(pace);
+            }
+            mark::<BEGIN>();
+            let done = work(pace);
+            mark::<END>();
+            done
+        };
+        let mut account = self.account_for(Pace::new(phase, deadline), || (), &mut marked_work)?;
         account.machine[0] = machine_before;
         Ok(account)
     }
@@ -229,6 +254,11 @@ impl Worker<'_> {
             window.look()?;
             let is_first = crew.starts[edge].ready.fetch_add(1, SeqCst) == 0;
             if is_first {
+                if phase == Phase::WarmUp {
+                    mark::<BEGIN>()
+                } else {
+                    mark::<END>()
+                }
                 timed.machine[edge] = crew.machine_account(Phase::Timed);
             }
         }

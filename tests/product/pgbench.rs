@@ -58,7 +58,7 @@ fn two_builds_are_compared_and_a_statement_is_two_switches() {
 fn every_script_runs_over_both_transports_with_several_clients() {
     let sandbox = Sandbox::new();
     let report = sandbox.measure(&format!("pgbench -c 3 -j 2 --set script=select-only,simple-update,advisory-lock --set transport=unix,tcp --rounds 1 {BRIEFLY}"));
-    assert_eq!(report.medians("", "latency_p50_ns").len(), 6);
+    assert_eq!(report.medians("", "ops_per_s").len(), 6);
     sandbox.assert_nothing_is_left();
 }
 

@@ -5,29 +5,23 @@ use std::sync::OnceLock;
 use std::{fs, io};
 
 use nix::errno::Errno;
-use nix::mount::{MsFlags, mount};
-use nix::sched::{CloneFlags, unshare};
+
 use nix::unistd::Pid;
 use perf_event::events::Hardware;
 use perf_event::{Builder, Counter};
 use strum::{EnumCount, VariantArray};
 
-use super::call_log::CallLog;
+use super::ring_buffer::{RingBuffer, bytes_at};
+use super::tracefs::{PERF_SAMPLE_RAW, PERF_TYPE_TRACEPOINT, Tracepoint};
 use crate::clock;
 use crate::counters::{Calls, Counts, Event, Instrument, Share, Uncounted, estimate};
 
 const PERF_TYPE_HARDWARE: u32 = 0;
-const PERF_TYPE_TRACEPOINT: u32 = 2;
-const PERF_SAMPLE_RAW: u64 = 1 << 10;
-const TRACEFS: &str = "/sys/kernel/tracing";
+/// It holds the first 1,600 or so calls.
+const LOG_BYTES: usize = 128 << 10;
 
-struct Tracepoint {
-    id: u64,
-    /// Where its data has the call's number.
-    offset: usize,
-}
-
-static SYSCALL_TRACEPOINT: OnceLock<Tracepoint> = OnceLock::new();
+/// With the place of the call's number.
+static SYSCALL_TRACEPOINT: OnceLock<Tracepoint<1>> = OnceLock::new();
 static CORE_PMUS: OnceLock<Vec<u64>> = OnceLock::new();
 
 /// Where each type of core has a PMU of its own, a plain hardware event counts on one
@@ -40,29 +34,16 @@ fn core_pmus(devices: &Path) -> Vec<u64> {
     if types.len() > 1 { types.iter().map(|number| number << 32).collect() } else { vec![0] }
 }
 
-fn read_tracepoint(tracefs: &str) -> Option<Tracepoint> {
-    let format =
-        fs::read_to_string(format!("{tracefs}/events/raw_syscalls/sys_enter/format")).ok()?;
-    let offset = format.split_once("long id;\toffset:")?.1.split(';').next()?.parse().ok()?;
-    Some(Tracepoint { id: super::text::field(&format, "ID")?.parse().ok()?, offset })
-}
-
-/// Mounts tracefs where only this process sees it.
-fn mount_privately() -> nix::Result<()> {
-    const NONE: Option<&str> = None;
-    unshare(CloneFlags::CLONE_NEWNS)?;
-    mount(NONE, "/", NONE, MsFlags::MS_REC | MsFlags::MS_PRIVATE, NONE)?;
-    mount(Some("tracefs"), TRACEFS, Some("tracefs"), MsFlags::empty(), NONE)
+pub fn call_name(number: u32) -> String {
+    syscalls::Sysno::new(number as usize)
+        .map_or_else(|| number.to_string(), |call| call.name().into())
 }
 
 /// Finds the PMUs and the tracepoint. Call it while the process has one thread.
 pub fn prepare_counters() {
     CORE_PMUS.get_or_init(|| core_pmus("/sys/bus/event_source/devices".as_ref()));
-    let id = read_tracepoint(TRACEFS)
-        .or_else(|| read_tracepoint("/sys/kernel/debug/tracing"))
-        .or_else(|| mount_privately().ok().and_then(|()| read_tracepoint(TRACEFS)));
-    if let Some(id) = id {
-        SYSCALL_TRACEPOINT.get_or_init(|| id);
+    if let Some(tracepoint) = Tracepoint::find("raw_syscalls/sys_enter", ["id"]) {
+        SYSCALL_TRACEPOINT.get_or_init(|| tracepoint);
     }
 }
 
@@ -155,7 +136,7 @@ fn read(counter: &mut Counter) -> io::Result<Share> {
 pub struct Counters {
     events: [Result<Counting, Uncounted>; Event::COUNT],
     overhead: Overhead,
-    log: Option<CallLog>,
+    log: Option<RingBuffer>,
     calls: Option<Calls>,
 }
 
@@ -187,9 +168,8 @@ impl Counters {
             }
             Ok(Counting(counters.into_iter().map(|counter| (counter, Share::default())).collect()))
         });
-        let syscalls = events[Event::Syscalls as usize].as_ref().ok().zip(SYSCALL_TRACEPOINT.get());
-        let log = syscalls
-            .and_then(|(counting, tracepoint)| CallLog::of(&counting.0[0].0, tracepoint.offset));
+        let syscalls = events[Event::Syscalls as usize].as_ref().ok();
+        let log = syscalls.and_then(|counting| RingBuffer::of(&counting.0[0].0, LOG_BYTES));
         Self { events, overhead, log, calls: None }
     }
 
@@ -199,7 +179,12 @@ impl Counters {
     }
 
     fn share_out(&mut self, total: f64) -> Option<Calls> {
-        let mut numbers = self.log.as_mut()?.drain();
+        // A sample is the length of the tracepoint's data, and then that.
+        let offset = size_of::<u32>() + SYSCALL_TRACEPOINT.get()?.offsets[0];
+        let mut numbers = Vec::new();
+        self.log
+            .as_mut()?
+            .drain(|sample| numbers.push(usize::from_ne_bytes(bytes_at(sample, offset)) as u32));
         if self.overhead.stopping > 0 {
             numbers.retain(|&number| {
                 ![libc::SYS_ioctl, libc::SYS_clock_gettime].contains(&number.into())

@@ -1,8 +1,6 @@
 //! Linux.
 
 #[cfg(feature = "program")]
-mod call_log;
-#[cfg(feature = "program")]
 mod counters;
 mod futex;
 #[cfg(feature = "program")]
@@ -11,10 +9,16 @@ mod init;
 #[cfg(feature = "program")]
 mod machine;
 #[cfg(feature = "program")]
+mod recording;
+#[cfg(feature = "program")]
+mod ring_buffer;
+#[cfg(feature = "program")]
 mod settings;
 mod stat;
 mod task;
 mod text;
+#[cfg(feature = "program")]
+mod tracefs;
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
@@ -23,9 +27,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 
 #[cfg(feature = "program")]
-pub use call_log::call_name;
-#[cfg(feature = "program")]
-pub use counters::{Counters, prepare_counters};
+pub use counters::{Counters, call_name, prepare_counters};
 pub use futex::Futex;
 pub use init::become_init;
 pub use libc::{GETPID, SEM_UNDO};
@@ -38,6 +40,8 @@ use nix::sys::resource::UsageWho;
 use nix::sys::signal::Signal;
 use nix::time::ClockId;
 use nix::unistd::Pid;
+#[cfg(feature = "program")]
+pub use recording::{Recording, name_as_load};
 pub use stat::{cpu_times, system_switches};
 pub use task::{children_of, process_usage, reaped_cpu_time, threads_of};
 

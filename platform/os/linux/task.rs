@@ -32,7 +32,7 @@ pub fn process_usage(process: Pid) -> Option<Usage> {
 }
 
 /// A number in `/proc/PID/stat`, as proc(5) counts its fields. The second is a name, which may hold anything.
-fn stat_field(process: Pid, number: usize) -> Option<u64> {
+pub(super) fn stat_field(process: Pid, number: usize) -> Option<u64> {
     let stat = fs::read(format!("/proc/{process}/stat")).ok()?;
     String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').nth(number - 3)?.parse().ok()
 }

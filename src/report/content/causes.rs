@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
+use strum::VariantArray;
 
 use super::labels::Detail;
 use super::number::{self, ABSENT};
@@ -10,21 +11,22 @@ use crate::analysis::Contrast;
 use crate::analysis::breakdown::{self, Means};
 use crate::analysis::causes::Side;
 use crate::analysis::profile::{Difference, DifferenceRow, Grouping, Profile};
+use crate::model::details::{Part, PartTimes};
 use crate::model::metric::Unit;
 use crate::report::document::{Block, Flame, Table};
 
 const GROUPINGS: [(Grouping, &str); 2] =
     [(Grouping::Function, "function"), (Grouping::KernelEntry, "kernel entry, with callees")];
 
-fn most_rows(detail: Detail) -> usize {
+pub fn most_rows(detail: Detail) -> usize {
     if detail == Detail::Full { 30 } else { 10 }
 }
 
-fn nanoseconds(value: f64) -> String {
+pub fn nanoseconds(value: f64) -> String {
     format!("{value:.*}", usize::from(value.abs() < 1000.0))
 }
 
-fn signed(value: f64) -> String {
+pub fn signed(value: f64) -> String {
     format!("{}{}", if value < 0.0 { "" } else { "+" }, nanoseconds(value))
 }
 
@@ -59,6 +61,33 @@ pub fn counts(sides: &[Side<'_, '_>], titles: &[&str]) -> Option<Block> {
     };
     let rows = names.map(call).chain(events).map(row).collect_vec();
     (!rows.is_empty()).then(|| Block::Table(Table::plain([&["per op"], titles].concat(), rows)))
+}
+
+/// The parts of the traced wakeups. `names` come before the titles of each side's columns.
+pub fn parts(sides: &[Side<'_, '_>], names: &[&str]) -> Option<Block> {
+    let mut rows = Vec::new();
+    for &part in Part::VARIANTS {
+        let times: Vec<PartTimes> =
+            sides.iter().map(|side| side.part(part)).collect::<Option<_>>()?;
+        let figures = [
+            times.iter().map(|one| Some(one.p50_ns)).collect_vec(),
+            times.iter().map(|one| one.p99_ns).collect(),
+            times.iter().map(|one| Some(one.mean_ns)).collect(),
+        ];
+        let cells = figures.concat().into_iter().map(|time| {
+            time.map_or(ABSENT.into(), |time| number::value(Unit::Nanoseconds, time, 3))
+        });
+        rows.push([part.to_string()].into_iter().chain(cells).collect());
+    }
+    let titles = ["p50", "p99", "mean"]
+        .iter()
+        .cartesian_product(names)
+        .map(|(figure, name)| format!("{name}{figure}"))
+        .collect_vec();
+    Some(Block::Table(Table::plain(
+        ["a wakeup"].into_iter().chain(titles.iter().map(String::as_str)),
+        rows,
+    )))
 }
 
 /// The small tables of one case, with a column for each side.

@@ -9,7 +9,7 @@ use super::labels::{Detail, machine_block, machine_line, place, title};
 use super::number::{self, ABSENT, count, percent};
 use super::result::{self, count_verdicts};
 use super::table::{self, Item};
-use super::{charts, dissent, method, warnings};
+use super::{charts, dissent, method, review, warnings};
 use crate::analysis::properties::Records;
 use crate::analysis::sweep::{self, Turn};
 use crate::analysis::{Change, Comparison, Contrast, Criteria, Grid, Importance, Verdict};
@@ -28,6 +28,8 @@ pub(super) fn document(comparison: &Comparison<'_>, detail: Detail) -> Document 
             blocks.push(Block::List(whole));
         }
     }
+    blocks.extend(review::regimes(comparison, detail));
+    blocks.extend(review::causes(comparison, detail));
     blocks.extend(dissents(comparison, detail));
     blocks.extend(method::limits_of_same(comparison).map(Block::Paragraph));
     blocks.push(Block::Contents);

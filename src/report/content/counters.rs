@@ -30,7 +30,14 @@ pub fn blocks(summary: &Summary<'_>, entries: &[&Entry<'_>], grid: &Grid<'_>) ->
     }
     let table = table::tabulate(&["event"], vec!["per op".into(), "interval".into()], items);
     vec![
-        Block::Paragraph("Performance counter stats, from trials of their own:".into()),
+        Block::Paragraph(format!(
+            "Performance counter stats, {}:",
+            if summary.groups[0].first().machine().counts_instructions {
+                "from QEMU"
+            } else {
+                "from trials of their own"
+            }
+        )),
         Block::Table(table),
     ]
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use itertools::Itertools;
 
 use super::labels::{Detail, place, title};
-use super::{causes, distribution};
+use super::{causes, distribution, instructions};
 use crate::analysis::causes::Side;
 use crate::analysis::{Contrast, Entry, Importance, Summary};
 use crate::model::metric::Metric;
@@ -27,6 +27,8 @@ pub fn of_entries(summary: &Summary<'_>, entries: &[&Entry<'_>], detail: Detail)
     let one = |entry: &&Entry<'_>| {
         let side = [Side { group: &summary.groups[entry.group], case: entry.case }];
         let mut blocks = causes::profile(side[0], detail);
+        blocks.extend(instructions::of_side(side[0], detail));
+        blocks.extend(causes::parts(&side, &[""]));
         if is_small
             || !blocks.is_empty()
             || entry
@@ -75,6 +77,11 @@ pub fn of_contrast(contrast: &Contrast<'_>, is_alone: bool, detail: Detail) -> V
         let sides = contrast.sides(cases);
         let mut blocks = causes::profile_difference(contrast, sides, detail);
         let is_notable = notable.contains(cases[1]);
+        // Under `--explain` every case has been counted, since that costs nothing.
+        if is_notable || detail == Detail::Full || !contrast.new.first().run.header.explains {
+            blocks.extend(instructions::difference(sides, detail));
+        }
+        blocks.extend(causes::parts(&sides, &["base ", "new "]));
         if is_notable
             || !blocks.is_empty()
             || (!contrast.is_emulated() && sides[1].calls().is_some())

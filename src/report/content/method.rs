@@ -45,6 +45,14 @@ pub fn paragraph(comparison: &Comparison<'_>) -> String {
     if !has(Sampling::Rounds) {
         sentences.push("Confidence: 95% for all rows at once.".into());
     }
+    for metric in comparison
+        .changes()
+        .map(|change| change.metric)
+        .filter(|metric| metric.better().is_none())
+        .unique()
+    {
+        sentences.push(format!("{metric} has no better direction, so a rise is called worse."));
+    }
     sentences.push(format!("Threshold: {}%.", comparison.criteria.threshold));
     if !says_same(comparison) {
         sentences.extend(what_was_watched(comparison));

@@ -7,5 +7,6 @@ pub mod effort;
 pub mod latch;
 pub mod lwlock;
 pub mod round_trip;
+pub mod traced;
 pub mod wait_set;
 pub mod wire;

@@ -12,9 +12,9 @@ use std::time::Duration;
 
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
+use platform::marker::{BEGIN, END, mark};
 use platform::{Error, NameCall, Result, clock, process};
 use signal_hook::consts::SIGTERM;
-use signal_hook::iterator::Signals;
 
 use super::Named;
 use crate::model::case::CaseId;
@@ -40,9 +40,10 @@ fn end_all(group: &mut Option<Pid>) -> bool {
 /// From now on, SIGTERM ends all descendants before it ends this process.
 pub fn tidy_up_when_told() -> Result<()> {
     process::adopt_orphans();
-    let mut signals = Signals::new([SIGTERM]).in_call("sigaction")?;
+    let (mut bell, ringer) = io::pipe().in_call("pipe")?;
+    signal_hook::low_level::pipe::register(SIGTERM, ringer).in_call("sigaction")?;
     thread::spawn(move || {
-        signals.forever().next();
+        let _ = bell.read_exact(&mut [0]);
         let mut group = running();
         end_all(&mut group);
         process::exit_now(1)
@@ -105,6 +106,7 @@ impl<'a> Execution<'a> {
         let listener = thread::spawn(|| listen(reader));
 
         let mut group = running();
+        mark::<BEGIN>();
         let began = clock::now();
         let mut child = command
             .spawn()
@@ -114,6 +116,7 @@ impl<'a> Execution<'a> {
         drop(group);
         let status = child.wait();
         let taken = clock::now() - began;
+        mark::<END>();
 
         let has_left_some = end_all(&mut running());
         // Our ends of the pipe go only now, so that the listener does not wake while the clock runs.

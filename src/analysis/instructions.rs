@@ -1,0 +1,89 @@
+//! Instructions and calls per op by kernel function, as QEMU has counted them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+use statrs::distribution::{ContinuousCDF, StudentsT};
+
+use super::causes::Side;
+
+const RISK: f64 = 0.01;
+/// Less than this per op is the share of a timer tick.
+pub const LEAST: f64 = 0.5;
+
+/// The means over the trials of one side.
+#[derive(Clone, Copy, Default)]
+pub struct Function {
+    pub instructions: f64,
+    pub calls: f64,
+    /// That of the first mean.
+    variance: f64,
+}
+
+pub struct Counted<'a> {
+    pub functions: BTreeMap<&'a str, Function>,
+    trials: f64,
+}
+
+impl<'a> Counted<'a> {
+    pub fn of(side: Side<'_, 'a>) -> Option<Self> {
+        let all = side.details().flat_map(|details| &details.functions).collect_vec();
+        let trials = all.len() as f64;
+        let mut functions = BTreeMap::<&str, Function>::new();
+        for (name, counts) in all.into_iter().flatten() {
+            let [instructions, calls] = counts.map(f64::from);
+            let function = functions.entry(name).or_default();
+            function.instructions += instructions / trials;
+            function.calls += calls / trials;
+            function.variance += instructions * instructions / trials;
+        }
+        for function in functions.values_mut() {
+            function.variance = (function.variance - function.instructions.powi(2)).max(0.0)
+                / (trials - 1.0).max(1.0);
+        }
+        (trials > 0.0).then_some(Self { functions, trials })
+    }
+
+    /// The most instructions first.
+    pub fn ranked(&self) -> Vec<(&'a str, Function)> {
+        let all = self.functions.iter().map(|(&name, &function)| (name, function));
+        all.sorted_by(|a, b| b.1.instructions.total_cmp(&a.1.instructions)).collect()
+    }
+}
+
+pub struct Row<'a> {
+    pub name: &'a str,
+    pub base: Function,
+    pub new: Function,
+    pub is_noise: bool,
+}
+
+impl Row<'_> {
+    pub fn change(&self) -> f64 {
+        self.new.instructions - self.base.instructions
+    }
+}
+
+/// The largest difference first.
+pub fn difference<'a>(sides: [Side<'_, 'a>; 2]) -> Option<Vec<Row<'a>>> {
+    let both = [Counted::of(sides[0])?, Counted::of(sides[1])?];
+    let spread = StudentsT::new(0.0, 1.0, both[0].trials.min(both[1].trials) - 1.0).ok();
+    let deviations = spread.map(|spread| spread.inverse_cdf(1.0 - RISK / 2.0));
+    let mut rows = Vec::new();
+    for name in both.iter().flat_map(|side| side.functions.keys().copied()).collect::<BTreeSet<_>>()
+    {
+        let [base, new] =
+            both.each_ref().map(|side| side.functions.get(name).copied().unwrap_or_default());
+        let noise = deviations
+            .map(|deviations| LEAST.max(deviations * (base.variance + new.variance).sqrt()));
+        rows.push(Row {
+            name,
+            base,
+            new,
+            is_noise: noise
+                .is_none_or(|noise| (new.instructions - base.instructions).abs() <= noise),
+        });
+    }
+    rows.sort_by(|a, b| b.change().abs().total_cmp(&a.change().abs()));
+    Some(rows)
+}
