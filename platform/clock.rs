@@ -53,7 +53,7 @@ pub fn sharpen_timers() -> Result<()> {
 pub struct Quality {
     /// The time that one reading takes.
     pub cost: Duration,
-    /// The step that the system declares, or the one that is seen if that is coarser.
+    /// The step that the system declares, unless another is seen.
     pub resolution: Duration,
 }
 
@@ -66,7 +66,12 @@ pub fn quality() -> Result<Quality> {
     // The fastest burst is the one that nothing interrupted.
     let cost = (0..5).map(burst).min().unwrap_or_default() / READINGS;
     let declared: Duration = clock_getres(os::CLOCK).in_call("clock_getres")?.into();
-    Ok(Quality { cost, resolution: declared.max(seen_step()) })
+    // A kernel without high-resolution timers declares its tick, however fine its clock is.
+    let resolution = match seen_step() {
+        Duration::ZERO => declared.min(cost),
+        seen => declared.max(seen),
+    };
+    Ok(Quality { cost, resolution })
 }
 
 /// Zero if the clock moves between any two readings.

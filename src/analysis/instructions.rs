@@ -6,17 +6,21 @@ use itertools::Itertools;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use super::causes::Side;
+use crate::stats::Sorted;
 
 const RISK: f64 = 0.01;
 /// Less than this per op is the share of a timer tick.
 pub const LEAST: f64 = 0.5;
 
-/// The means over the trials of one side.
+/// Turns the median deviation of normal values into the standard error of their median, times the root of their number.
+const ERROR_PER_DEVIATION: f64 = 1.86;
+
+/// The medians over the trials of one side. A mean would follow the few in which, say, two futexes share a bucket.
 #[derive(Clone, Copy, Default)]
 pub struct Function {
     pub instructions: f64,
     pub calls: f64,
-    /// That of the first mean.
+    /// That of the first median.
     variance: f64,
 }
 
@@ -29,17 +33,25 @@ impl<'a> Counted<'a> {
     pub fn of(side: Side<'_, 'a>) -> Option<Self> {
         let all = side.details().flat_map(|details| &details.functions).collect_vec();
         let trials = all.len() as f64;
-        let mut functions = BTreeMap::<&str, Function>::new();
-        for (name, counts) in all.into_iter().flatten() {
-            let [instructions, calls] = counts.map(f64::from);
-            let function = functions.entry(name).or_default();
-            function.instructions += instructions / trials;
-            function.calls += calls / trials;
-            function.variance += instructions * instructions / trials;
-        }
-        for function in functions.values_mut() {
-            function.variance = (function.variance - function.instructions.powi(2)).max(0.0)
-                / (trials - 1.0).max(1.0);
+        let mut functions = BTreeMap::new();
+        for name in all.iter().copied().flat_map(BTreeMap::keys).unique() {
+            let counts = |which: usize| {
+                Sorted::new(
+                    all.iter()
+                        .map(|trial| trial.get(name).map_or(0.0, |counts| counts[which].into())),
+                )
+            };
+            let each = counts(0)?;
+            let instructions = each.median();
+            let deviation =
+                Sorted::new(each.iter().map(|one| (one - instructions).abs()))?.median();
+            let variance = (ERROR_PER_DEVIATION * deviation).powi(2) / trials;
+            if instructions > 0.0 {
+                functions.insert(
+                    name.as_str(),
+                    Function { instructions, calls: counts(1)?.median(), variance },
+                );
+            }
         }
         (trials > 0.0).then_some(Self { functions, trials })
     }

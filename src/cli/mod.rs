@@ -61,7 +61,6 @@ enum Internal {
         #[arg(long)]
         protocol: u32,
     },
-    Guest,
     Bench(Box<bench::Arguments>),
 }
 
@@ -93,13 +92,20 @@ fn dispatch() -> Result<Exit> {
             .and_then(|word| word.into_string().ok())
             .unwrap_or_default()
     };
+    // A kernel puts the boot options that it does not know before its init's own arguments.
+    if std::process::id() == 1
+        && word(0) == "/init"
+        && word(std::env::args_os().len() - 1) == "guest"
+    {
+        return launch::serve_as_guest().map(|()| Exit::Success);
+    }
     match &*word(1) {
         // A run starts thousands of these, so they do without the parser.
         "trial" => launch::trial_process::main(&word(2))?,
         "janitor" => launch::janitor::main()?,
-        "agent" | "guest" | "bench" => match Internal::parse() {
+        "agent" | "bench" => match Internal::parse() {
             Internal::Agent { protocol } => launch::serve(protocol)?,
-            Internal::Guest => launch::serve_as_guest()?,
+
             Internal::Bench(arguments) => bench::serve(&arguments)?,
         },
         _ => match parse() {

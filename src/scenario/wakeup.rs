@@ -207,6 +207,11 @@ fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
         ));
     }
     totals.add_times(&mut measured);
+    // They explain the latencies, and so must be of the same wakeups.
+    let waiters = totals.only(Role::Follower).costs();
+    for metric in [Metric::MigrationsPerOp, Metric::RunnableNsPerOp] {
+        measured.adopt(metric, &waiters);
+    }
     if latencies.count == 0 {
         let reason = "the woken waiter did not preempt its waker, and a yield is no part of a \
                       wakeup; try: another placement, or pingpong";

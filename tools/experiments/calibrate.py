@@ -4,6 +4,7 @@ usage: [OTHER=path/to/another/waitbench] calibrate.py [PART]...
 """
 
 import json
+import math
 import multiprocessing
 import os
 import random
@@ -18,13 +19,14 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
-from common import WAITBENCH, Json, Run, compile_c, has_verdict, headline, output, print_table, share
+from common import WAITBENCH, Json, Run, compile_c, has_verdict, headline, need, output, print_table, share
 
 CASE = "pingpong/posix-sem/workers=threads/placement=same-cpu/pairs=1"
 SELECTION = ["pingpong", "--primitive=posix-sem", "--set=workers=threads", "--set=placement=same-cpu"]
 REPORTS = 60
 TRIES = 20
 RUN_SECONDS = 3
+COMMAND_SECONDS = 10
 
 Rows = Iterable[tuple[str, str]]
 
@@ -166,11 +168,38 @@ def pgbench(lab: Lab) -> Rows:
     lab.scratch.chmod(0o755)
     slowed = Lab(lab.scratch, compile_c("slow_send.c", lab.scratch / "slow_send.so", "-shared", "-fPIC", "-ldl"))
     selection = ["pgbench", "-c1", "--set=placement=same-cpu"]
-    runs = [slowed.variants(5, "--until-settled", "--time=60s", selection=selection) for _ in range(TRIES // 2)]
-    yield "`pgbench`, 5% slower: found in 60 s", share(headline(verdicts(run), "ops_per_s")["verdict"] == "worse" for run in runs)
+    runs = [slowed.variants(5, "--until-settled", "--time=120s", selection=selection) for _ in range(TRIES // 2)]
+    yield "`pgbench`, 5% slower: found in 120 s", share(headline(verdicts(run), "ops_per_s")["verdict"] == "worse" for run in runs)
     yield "... in a median of", f"{statistics.median(run.lines('end')[0]['wall_ns'] / 1e9 for run in runs):.0f} s"
     false = (has_verdict(verdicts(slowed.variants(0, "--time=10s", selection=selection))) for _ in range(TRIES))
     yield "... no change, for 10 s: false reports", share(false)
+
+
+def command(lab: Lab) -> Rows:
+    """hyperfine's answer is its own summary, which is taken to claim a change if its range leaves out 1."""
+    program = compile_c("round_trips.c", lab.scratch / "round_trips")
+    base, slower = (f"'{program}' {trips}" for trips in (10_000, 10_500))
+
+    def ours(new: str, seconds: int) -> list[Json]:
+        run = Run.make("command", f"--command=base={base}", f"--command=new={new}", f"--time={seconds}s")
+        return run.rows("compare", "--by=command")
+
+    def hyperfine(new: str, runs: int) -> int:
+        """1 if the new side is slower, -1 if it is faster, and 0 if that is left open."""
+        export = lab.scratch / "hyperfine.json"
+        output(need("hyperfine", "hyperfine"), "-N", f"--runs={runs}", f"--export-json={export}", base, new)
+        old, young = json.loads(export.read_text())["results"]
+        ratio = young["mean"] / old["mean"]
+        spread = ratio * math.hypot(*(side["stddev"] / side["mean"] for side in (old, young)))
+        return int(ratio - spread > 1) - int(ratio + spread < 1)
+
+    rows = [headline(ours(slower, COMMAND_SECONDS)) for _ in range(TRIES // 2)]
+    runs = round(COMMAND_SECONDS * 1e9 / 2 / rows[0]["base"])
+    size = statistics.median(row["change_pct"] for row in rows)
+    yield f"A command, 5% slower: found in {COMMAND_SECONDS} s", share(row["verdict"] == "worse" for row in rows) + f", as {size:+.1f}%"
+    yield "... by hyperfine, in as many runs", share(hyperfine(slower, runs) > 0 for _ in range(TRIES // 2))
+    yield "... no change, for 2 s: false reports", share(has_verdict(ours(base, 2)) for _ in range(2 * TRIES))
+    yield "... by hyperfine", share(hyperfine(base, 2 * runs // COMMAND_SECONDS) != 0 for _ in range(2 * TRIES))
 
 
 def profile(lab: Lab) -> Rows:
@@ -193,7 +222,7 @@ def profile(lab: Lab) -> Rows:
 
 
 PARTS: dict[str, Callable[[Lab], Rows]] = {
-    part.__name__: part for part in (suite, faults, disturbed, until_settled, one_run, bench, pgbench, profile)
+    part.__name__: part for part in (suite, faults, disturbed, until_settled, one_run, bench, pgbench, command, profile)
 }
 
 
