@@ -21,6 +21,28 @@ pub struct Layout {
     pub scope: Scope,
     /// For multiplexers.
     pub trigger: Trigger,
+    #[doc(hidden)]
+    pub sharing: Sharing,
+    #[doc(hidden)]
+    pub drain: Drain,
+}
+
+/// Whose an instance of epoll or kqueue is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, EnumString, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Sharing {
+    #[default]
+    Own,
+    Shared,
+}
+
+/// Whether a waiter reads the descriptor that woke it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, EnumString, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Drain {
+    #[default]
+    Yes,
+    No,
 }
 
 /// The distance from one semaphore to the next.
@@ -97,11 +119,18 @@ pub enum Trigger {
     Level,
     /// When something arrives. A waiter must then read until nothing is left before it sleeps.
     Edge,
+    /// Once, until it is armed again.
+    #[doc(hidden)]
+    Oneshot,
 }
 
 impl Trigger {
     #[doc(hidden)]
     pub fn watch<M: Multiplexer>(self, descriptors: Vec<BorrowedFd<'_>>) -> Result<M::Set<'_>> {
-        if self == Self::Edge { M::watch_edges(descriptors) } else { M::watch(descriptors) }
+        match self {
+            Self::Level => M::watch(descriptors),
+            Self::Edge => M::watch_edges(descriptors),
+            Self::Oneshot => Err(crate::Error::lacks("one-shot trigger")),
+        }
     }
 }

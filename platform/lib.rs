@@ -52,6 +52,8 @@ pub mod machine;
 #[doc(hidden)]
 pub mod marker;
 #[doc(hidden)]
+pub mod mutex;
+#[doc(hidden)]
 pub mod plain;
 #[doc(hidden)]
 pub mod policy;
@@ -85,6 +87,8 @@ pub use error::{Error, Result};
 #[doc(hidden)]
 pub use error::{NameCall, retry_eintr};
 pub use layout::{Channel, Layout, Scope, Sets, Stride, Trigger};
+#[doc(hidden)]
+pub use layout::{Drain, Sharing};
 
 /// A place where one worker sleeps. Slots are numbered from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -139,6 +143,12 @@ pub trait WaitSet: Sized + Sync {
     /// Makes `count` wakes of one slot in one call, or is [`Error::Unavailable`].
     fn wake_many(&self, _slot: Slot, _count: u16) -> Result<()> {
         Err(Error::lacks("call that wakes several sleepers"))
+    }
+
+    /// Whose wake the last wait took, if the set lets a waiter take those of other slots.
+    #[doc(hidden)]
+    fn last_taken(&self, _waiter: &Self::Waiter<'_>) -> Option<Slot> {
+        None
     }
 
     /// Wakes each of the slots, with as few calls as the primitive allows.

@@ -8,7 +8,7 @@ use nix::errno::Errno;
 use nix::sys::epoll::{self, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
 
 use super::timeout;
-use crate::{Error, Multiplexer, NameCall, Result, retry_eintr};
+use crate::{Error, Multiplexer, NameCall, Result, Trigger, retry_eintr};
 
 /// epoll(7), level-triggered.
 pub type Epoll = EpollWith<false>;
@@ -22,6 +22,11 @@ pub struct Set<'fd> {
     descriptors: Vec<BorrowedFd<'fd>>,
     flags: EpollFlags,
     instance: epoll::Epoll,
+    events: Events,
+}
+
+/// Room for what one wait reports.
+pub struct Events {
     events: Vec<EpollEvent>,
     ready: Vec<usize>,
 }
@@ -51,22 +56,43 @@ impl<'fd> Set<'fd> {
         flags.set(EpollFlags::EPOLLEXCLUSIVE, exclusive);
         Ok(Self {
             instance: register(&descriptors, flags)?,
-            events: vec![EpollEvent::empty(); descriptors.len()],
-            ready: Vec::with_capacity(descriptors.len()),
+            events: Events::with_room(descriptors.len()),
             flags,
             descriptors,
         })
     }
+}
+
+impl Events {
+    pub fn with_room(count: usize) -> Self {
+        Self { events: vec![EpollEvent::empty(); count], ready: Vec::with_capacity(count) }
+    }
 
     #[inline(always)]
-    fn sleep(&mut self, timeout: EpollTimeout) -> Result<usize> {
-        retry_eintr(|| self.instance.wait(&mut self.events, timeout)).in_call("epoll_wait")
+    fn wait(&mut self, instance: &epoll::Epoll, timeout: Option<Duration>) -> Result<&[usize]> {
+        let count = match timeout {
+            None => self.sleep(instance, EpollTimeout::NONE),
+            Some(timeout) => match timeout::in_whole_milliseconds(timeout) {
+                Some(timeout) => self.sleep(instance, timeout),
+                None => self.sleep_precisely(instance, &timeout::relative(timeout)),
+            },
+        }?;
+        Ok(self.positions(count))
+    }
+
+    #[inline(always)]
+    fn sleep(&mut self, instance: &epoll::Epoll, timeout: EpollTimeout) -> Result<usize> {
+        retry_eintr(|| instance.wait(&mut self.events, timeout)).in_call("epoll_wait")
     }
 
     /// The call came with Linux 5.11, and its wrapper only with glibc 2.35.
     #[inline(always)]
-    fn sleep_precisely(&mut self, timeout: &libc::timespec) -> Result<usize> {
-        let fd = self.instance.0.as_raw_fd();
+    fn sleep_precisely(
+        &mut self,
+        instance: &epoll::Epoll,
+        timeout: &libc::timespec,
+    ) -> Result<usize> {
+        let fd = instance.0.as_raw_fd();
         let events = self.events.as_mut_ptr();
         let room = self.events.len();
         let call = || {
@@ -115,16 +141,42 @@ impl<const EXCLUSIVE: bool> Multiplexer for EpollWith<EXCLUSIVE> {
 
     #[inline(always)]
     fn wait<'a>(set: &'a mut Set<'_>) -> Result<&'a [usize]> {
-        let count = set.sleep(EpollTimeout::NONE)?;
-        Ok(set.positions(count))
+        set.events.wait(&set.instance, None)
     }
 
     #[inline(always)]
     fn wait_for<'a>(set: &'a mut Set<'_>, timeout: Duration) -> Result<&'a [usize]> {
-        let count = match timeout::in_whole_milliseconds(timeout) {
-            Some(timeout) => set.sleep(timeout),
-            None => set.sleep_precisely(&timeout::relative(timeout)),
-        }?;
-        Ok(set.positions(count))
+        set.events.wait(&set.instance, Some(timeout))
+    }
+}
+
+/// An instance that several workers may wait on, and whose descriptors can be armed again.
+pub struct Instance(epoll::Epoll, EpollFlags);
+
+impl Instance {
+    pub fn watch(descriptors: &[BorrowedFd<'_>], trigger: Trigger) -> Result<Self> {
+        let flags = match trigger {
+            Trigger::Level => EpollFlags::EPOLLIN,
+            Trigger::Edge => EpollFlags::EPOLLIN | EpollFlags::EPOLLET,
+            Trigger::Oneshot => EpollFlags::EPOLLIN | EpollFlags::EPOLLONESHOT,
+        };
+        Ok(Self(register(descriptors, flags)?, flags))
+    }
+
+    /// A descriptor that is readable is then reported anew.
+    #[inline(always)]
+    pub fn arm(&self, descriptor: BorrowedFd<'_>, position: usize) -> Result<()> {
+        self.0
+            .modify(descriptor, &mut EpollEvent::new(self.1, position as u64))
+            .in_call("epoll_ctl")
+    }
+
+    #[inline(always)]
+    pub fn wait<'a>(
+        &self,
+        events: &'a mut Events,
+        timeout: Option<Duration>,
+    ) -> Result<&'a [usize]> {
+        events.wait(&self.0, timeout)
     }
 }

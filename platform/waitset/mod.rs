@@ -22,9 +22,11 @@ mod kqueue;
 mod kqueue_user;
 mod piped;
 mod poll;
+mod pooled;
 mod posix_named_sem;
 #[cfg(not(target_os = "macos"))]
 mod posix_sem;
+mod requeue;
 #[cfg(target_os = "linux")]
 mod ring;
 mod select;
@@ -49,6 +51,15 @@ pub use {
 };
 #[cfg(not(target_os = "linux"))]
 pub use {kqueue::Kqueue, kqueue_user::KqueueUser};
+
+#[cfg(target_os = "linux")]
+#[doc(hidden)]
+pub use epoll::{Events, Instance};
+#[cfg(not(target_os = "linux"))]
+#[doc(hidden)]
+pub use kqueue::{Events, Instance};
+#[doc(hidden)]
+pub use {pooled::Pooled, requeue::Requeue};
 
 pub use blocking_read::BlockingRead;
 pub use condvar::PthreadCondvar;

@@ -36,6 +36,11 @@ impl<'a> Group<'a> {
         self.sources[0]
     }
 
+    /// When its latest run began.
+    pub fn started(&self) -> &'a str {
+        self.sources.iter().map(|source| &*source.run.header.started).max().unwrap_or_default()
+    }
+
     pub fn cases(&self) -> Vec<&'a CaseId> {
         self.sources.iter().flat_map(|source| source.cases()).unique().collect_vec()
     }

@@ -7,6 +7,7 @@ mod caveats;
 mod change;
 mod comparison;
 mod contrast;
+pub mod cpu_map;
 mod figure;
 mod grid;
 mod group;

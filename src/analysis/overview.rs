@@ -4,19 +4,36 @@ use itertools::Itertools;
 
 use super::{Entry, Summary};
 use crate::model::case::CaseId;
-use crate::model::group_by;
 use crate::model::metric::Metric;
-use crate::model::param::{PLACEMENT, WORKERS};
+use crate::model::param::{PATH, PLACEMENT, STRIDE, WORKERS};
+use crate::model::placement::Placement;
+use crate::model::{cpu_map, group_by};
 use crate::stats::Estimate;
 
-/// A title, a scenario, and the metric unless it is the scenario's headline.
-const QUESTIONS: [(&str, &str, Option<Metric>); 5] = [
-    ("setup", "setup", None),
-    ("uncontended", "uncontended", None),
-    ("round trip", "pingpong", None),
-    ("wakeup", "wakeup", None),
-    ("switches per trip", "pingpong", Some(Metric::SwitchesPerOp)),
+#[derive(Clone, Copy)]
+struct Question<'a> {
+    title: &'a str,
+    scenario: &'a str,
+    /// Unless it is the scenario's headline.
+    metric: Option<Metric>,
+    /// Whether it is only about partners on different CPUs. Their placement is then its title.
+    is_apart: bool,
+}
+
+const fn ask<'a>(title: &'a str, scenario: &'a str) -> Question<'a> {
+    Question { title, scenario, metric: None, is_apart: false }
+}
+
+const QUESTIONS: [Question<'_>; 6] = [
+    ask("setup", "setup"),
+    ask("uncontended", "uncontended"),
+    ask("round trip", "pingpong"),
+    ask("wakeup", "wakeup"),
+    Question { is_apart: true, ..ask("", "wakeup") },
+    Question { metric: Some(Metric::SwitchesPerOp), ..ask("trip's switches", "pingpong") },
 ];
+/// Other scenarios fill the table up to this many columns.
+const MOST_FILLED: usize = 5;
 /// More would not fit a screen.
 const MOST_ROWS: usize = 24;
 
@@ -41,15 +58,25 @@ impl<'a> Overview<'a> {
         let scenarios =
             summary.entries.iter().map(|entry| entry.case.scenario()).unique().collect_vec();
         scenarios.get(1)?;
-        let others = scenarios
-            .iter()
-            .filter(|name| QUESTIONS.iter().all(|(_, own, _)| own != *name))
-            .map(|&name| (name, name, None));
-        let chosen = QUESTIONS.into_iter().chain(others).filter_map(|(title, scenario, metric)| {
-            let (metric, entries) = choose(summary, scenario, metric)?;
+        let answer = |question: Question<'a>| {
+            let (metric, entries) = choose(summary, question)?;
+            let title = if question.is_apart {
+                entries[0].case.get(PLACEMENT.spec.key)?
+            } else {
+                question.title
+            };
             Some((title, metric, entries))
+        };
+        let mut chosen = QUESTIONS
+            .into_iter()
+            .filter_map(answer)
+            .unique_by(|(_, metric, entries)| (*metric, entries[0].case))
+            .collect_vec();
+        let others = scenarios.iter().filter(|&&name| {
+            name != cpu_map::NAME && QUESTIONS.iter().all(|own| own.scenario != name)
         });
-        let chosen = chosen.take(QUESTIONS.len()).collect_vec();
+        let room = MOST_FILLED.saturating_sub(chosen.len());
+        chosen.extend(others.filter_map(|&name| answer(ask(name, name))).take(room));
         let place = |entry: &&Entry<'a>| (entry.case.primitive(), entry.group);
         let mut rows =
             chosen.iter().flat_map(|(.., entries)| entries).map(place).unique().collect_vec();
@@ -76,15 +103,18 @@ impl<'a> Overview<'a> {
 /// The entries that are like the first, among the workers and placement that the most primitives have a figure for.
 fn choose<'s, 'a>(
     summary: &'s Summary<'a>,
-    scenario: &str,
-    metric: Option<Metric>,
+    Question { scenario, metric, is_apart, .. }: Question<'_>,
 ) -> Option<(Metric, Vec<&'s Entry<'a>>)> {
+    let suits = |entry: &&Entry<'a>| {
+        !is_apart
+            || !matches!(Placement::of(entry.case), Some(Placement::SameCpu | Placement::Unpinned))
+    };
     let mut entries =
         summary.entries.iter().filter(|entry| entry.case.scenario() == scenario).peekable();
     let experiment =
         entries.peek().map(|first| summary.groups[first.group].experiment(first.case))?;
     let metric = metric.unwrap_or(experiment.headline());
-    let measured = entries.filter(|entry| entry.figure(metric).is_some());
+    let measured = entries.filter(suits).filter(|entry| entry.figure(metric).is_some());
     let conditions = group_by(measured, |entry| {
         [WORKERS.spec.key, PLACEMENT.spec.key].map(|key| entry.case.get(key))
     });
@@ -102,4 +132,27 @@ fn choose<'s, 'a>(
         })
     });
     Some((metric, best))
+}
+
+/// For each primitive on one path of `cacheline`: the time of neighbours in one line, over that of padded ones.
+pub fn cost_of_sharing<'a>(summary: &Summary<'a>, path: &str) -> Vec<(&'a str, f64)> {
+    let own = summary.entries.iter().filter(|entry| {
+        entry.case.scenario() == "cacheline" && entry.case.get(PATH.spec.key) == Some(path)
+    });
+    let alike = group_by(own, |entry| {
+        (entry.group, entry.case.axes().filter(|&(key, _)| key != STRIDE.spec.key).collect_vec())
+    });
+    let ratio = |entries: &Vec<&Entry<'a>>| {
+        let time = |stride| {
+            entries
+                .iter()
+                .find(|entry| entry.case.get(STRIDE.spec.key) == Some(stride))?
+                .figure(Metric::NsPerOp)
+        };
+        Some((
+            entries[0].case.primitive(),
+            time("packed")?.median.value / time("128")?.median.value,
+        ))
+    };
+    alike.iter().filter_map(ratio).collect()
 }

@@ -35,6 +35,25 @@ impl<'a> Summary<'a> {
     pub fn of(runs: impl IntoIterator<Item = &'a Run>) -> Self {
         let mut caveats = Caveats::default();
         let groups = Group::alike(&caveats.admit(runs));
+        Self::of_groups(groups, caveats)
+    }
+
+    /// Without pooling, and in the order of time.
+    pub fn of_each(runs: impl IntoIterator<Item = &'a Run>) -> Self {
+        let mut caveats = Caveats::default();
+        let mut groups = Vec::new();
+        for Group { name, sources } in Group::alike(&caveats.admit(runs)) {
+            groups.extend(
+                sources
+                    .into_iter()
+                    .map(|source| Group { name: name.clone(), sources: vec![source] }),
+            );
+        }
+        groups.sort_by_key(|group| &group.first().run.header.started);
+        Self::of_groups(groups, caveats)
+    }
+
+    fn of_groups(groups: Vec<Group<'a>>, mut caveats: Caveats<'a>) -> Self {
         let mut entries = Vec::new();
         for case in groups.iter().flat_map(Group::cases).unique() {
             let has_it = |group: &Group<'_>| {

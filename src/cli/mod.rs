@@ -8,6 +8,7 @@ mod exit;
 mod knobs;
 mod list;
 mod manual;
+mod map;
 mod output;
 mod postgres;
 mod report;
@@ -36,6 +37,9 @@ enum Command {
     /// Measure in interleaved rounds, and write a result file
     #[command(after_help = run::EXAMPLES)]
     Run(Box<run::Arguments>),
+    /// Measure a round trip between each pair of CPUs, and draw the map
+    #[command(after_help = map::EXAMPLES)]
+    Map(map::Arguments),
     /// Show the medians of result files, as a table or a plot
     #[command(
         after_help = "Examples:\n  waitbench report run.jsonl\n  waitbench report run.jsonl -o run.png"
@@ -112,6 +116,7 @@ fn dispatch() -> Result<Exit> {
             Command::List(arguments) => list::main(arguments)?,
             Command::Doctor => doctor::main()?,
             Command::Run(arguments) => run::main(&arguments)?,
+            Command::Map(arguments) => map::main(arguments)?,
             Command::Report(arguments) => report::main(&arguments)?,
             Command::Compare(arguments) => return compare::main(arguments),
             Command::Completions { shell } => manual::completions(shell, Command::command())?,

@@ -24,11 +24,17 @@ pub struct Destination {
 }
 
 impl Destination {
+    /// Refuses a name that gives no format, before anything is measured.
+    pub fn new(format: Option<Format>, output: Option<PathBuf>) -> Result<Self> {
+        let destination = Self { format, output, plot: Vec::new() };
+        destination.format()?;
+        Ok(destination)
+    }
     fn file(&self) -> Option<&PathBuf> {
         self.output.as_ref().filter(|path| path.as_os_str() != "-")
     }
 
-    fn format(&self) -> Result<Format> {
+    pub fn format(&self) -> Result<Format> {
         let Some(path) = self.file().filter(|_| self.format.is_none()) else {
             return Ok(self.format.unwrap_or(Format::Text));
         };

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::output::Destination;
 use crate::analysis::Summary;
 
-use crate::report::Subject;
+use crate::report::{Format, Subject};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -20,7 +20,9 @@ pub struct Arguments {
 
 pub fn main(arguments: &Arguments) -> Result<()> {
     let loaded = super::output::load(&arguments.files)?;
-    arguments
-        .destination
-        .deliver(Subject::Summary(&Summary::of(loaded.iter().flat_map(|loaded| &loaded.runs))))
+    let runs = loaded.iter().flat_map(|loaded| &loaded.runs);
+    let is_history = arguments.destination.format()? == Format::Csv
+        && loaded.iter().any(|loaded| loaded.is_directory);
+    let summary = if is_history { Summary::of_each(runs) } else { Summary::of(runs) };
+    arguments.destination.deliver(Subject::Summary(&summary))
 }

@@ -98,7 +98,11 @@ pub struct Arguments {
     pub(super) commands: Commands,
 }
 
-fn time<const MOST_SECONDS: u64>(text: &str) -> Result<Duration, String> {
+pub fn spell_time(time: Duration) -> String {
+    format_duration(time).to_string().replace(' ', "")
+}
+
+pub fn time<const MOST_SECONDS: u64>(text: &str) -> Result<Duration, String> {
     let range = Duration::from_millis(1)..=Duration::from_secs(MOST_SECONDS);
     let time = humantime::parse_duration(text).ok().filter(|time| range.contains(time));
     time.ok_or_else(|| {
@@ -132,7 +136,9 @@ impl Arguments {
             trial_time: self.trial_time,
             warm_up: self.warm_up,
             timeout: self.timeout,
-            until_settled: self.until_settled || self.explain,
+            // Under emulation the boots take the time, and dropping a case would save none.
+            until_settled: self.until_settled
+                || (self.explain && !self.variants.venue().is_emulated()),
             explain: self.explain,
             trace: self.trace,
             counters: self.counters,
@@ -154,13 +160,13 @@ impl Arguments {
     fn public_command(&self, seed: u64) -> Vec<String> {
         let scrubber =
             if self.hide_nothing { Scrubber::default() } else { crate::launch::scrubber() };
-        let spell = |time| format_duration(time).to_string().replace(' ', "");
+
         let flags = [
             ("--cpus", self.cpus.as_ref().map(ToString::to_string)),
-            ("--time", self.time.map(spell)),
+            ("--time", self.time.map(spell_time)),
             ("--rounds", self.rounds.map(|rounds| rounds.to_string())),
-            ("--trial-time", self.trial_time.map(spell)),
-            ("--warm-up", self.warm_up.map(spell)),
+            ("--trial-time", self.trial_time.map(spell_time)),
+            ("--warm-up", self.warm_up.map(spell_time)),
             ("--threshold", self.threshold.map(|percent| percent.to_string())),
             ("--seed", Some(seed.to_string())),
         ];

@@ -1,6 +1,7 @@
 //! What every layer speaks of. It is plain data, and imports nothing else of the program.
 
 pub mod case;
+pub mod cpu_map;
 pub mod details;
 pub mod host;
 pub mod metric;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use platform::policy::Policy;
 use platform::socket::Transport;
 use platform::workers::Workers;
-use platform::{Channel, Scope, Sets, Stride, Trigger};
+use platform::{Channel, Drain, Scope, Sets, Sharing, Stride, Trigger};
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, VariantNames};
 
@@ -318,6 +318,14 @@ pub const CHANNEL: Param<Channel> =
 pub const TRIGGER: Param<Trigger> = Param::choice("trigger", "when a descriptor is reported")
     .only(Primitive::watches_descriptors)
     .added("level");
+pub const DRAIN: Param<Drain> =
+    Param::choice("drain", "whether a waiter reads its eventfd; no brings an edge trigger with it")
+        .only(Primitive::has_instance)
+        .added("yes");
+pub const INSTANCE: Param<Sharing> =
+    Param::choice("instance", "whether the waiters have one epoll or kqueue between them")
+        .only(Primitive::has_instance)
+        .added("own");
 pub const BUCKETS: Param<Option<usize>> = Param::number_or(
     "default",
     "buckets",

@@ -80,6 +80,11 @@ impl Primitive {
         Self::MULTIPLEXERS.contains(&self)
     }
 
+    /// Whether the kernel keeps its set of descriptors.
+    pub fn has_instance(self) -> bool {
+        matches!(self, Self::Epoll | Self::Kqueue)
+    }
+
     pub fn has_channel(self) -> bool {
         self.watches_descriptors() || self == Self::Read
     }

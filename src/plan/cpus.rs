@@ -3,25 +3,12 @@
 use std::cmp::Reverse;
 
 use platform::cpu::{CpuId, CpuSet};
-use platform::topology::{Cpu, CpuGroup};
+use platform::topology::Cpu;
 
 use crate::model::case::CaseId;
 use crate::model::host::Host;
 use crate::model::param::Fit;
 use crate::model::placement::{Pinning, Placement};
-
-/// The relation of two different CPUs, if the topology proves one. A cache
-/// or node that is unknown for both is taken to be shared.
-fn relation(a: &Cpu, b: &Cpu) -> Option<Placement> {
-    let differ =
-        |a: Option<CpuGroup>, b: Option<CpuGroup>| (a.is_some() == b.is_some()).then_some(a != b);
-    Some(match (a.core? != b.core?, differ(a.cache, b.cache)?, differ(a.node, b.node)?) {
-        (_, _, true) => Placement::CrossNode,
-        (false, ..) => Placement::Smt,
-        (true, true, _) => Placement::CrossCache,
-        (true, false, _) => Placement::CrossCore,
-    })
-}
 
 fn needs(placement: Placement) -> &'static str {
     match placement {
@@ -138,7 +125,7 @@ fn pair_up(cpus: &[Cpu], placement: Placement) -> Vec<[CpuId; 2]> {
     let mut free = std::collections::VecDeque::from_iter(cpus);
     let mut lanes = Vec::new();
     while let Some(first) = free.pop_front() {
-        let partner = free.iter().position(|cpu| relation(first, cpu) == Some(placement));
+        let partner = free.iter().position(|cpu| Placement::between(first, cpu) == Some(placement));
         lanes.extend(partner.and_then(|at| free.remove(at)).map(|second| [first.id, second.id]));
     }
     lanes
@@ -146,6 +133,7 @@ fn pair_up(cpus: &[Cpu], placement: Placement) -> Vec<[CpuId; 2]> {
 
 #[cfg(test)]
 pub(super) mod tests {
+    use platform::topology::CpuGroup;
     use proptest::prelude::*;
     use strum::VariantArray;
 

@@ -5,6 +5,7 @@ mod agenda;
 mod budget;
 mod cpus;
 pub mod length;
+mod pairs;
 mod rounds;
 mod selection;
 
@@ -15,5 +16,6 @@ pub use budget::{Budget, LEAST_WATCH, Plan, Venue, Wishes};
 pub use cpus::UsableCpus;
 #[cfg(test)]
 pub use cpus::tests::host as synthetic_host;
+pub use pairs::plan_map;
 pub use rounds::{PlannedTrial, Schedule};
 pub use selection::{Selection, Setting};

@@ -24,6 +24,9 @@ pub struct SummaryRow<'a, Params> {
     rounds: usize,
     /// Tells apart the machines, kernels and builds of a report on several runs.
     source: &'a str,
+    started: &'a str,
+    kernel: &'a str,
+    commit: Option<&'a str>,
 }
 
 pub fn of_summary<'a, Params>(
@@ -46,6 +49,9 @@ pub fn of_summary<'a, Params>(
             ci_high: figure.median.interval.map(|interval| tidy(interval.high)),
             rounds: figure.rounds,
             source: &group.name,
+            started: group.started(),
+            kernel: &group.first().machine().kernel,
+            commit: group.first().variant.build.commit.as_deref(),
         })
     })
 }
@@ -76,6 +82,10 @@ pub struct ComparisonRow<'a> {
     more_seconds: Option<u64>,
     more_samples: Option<usize>,
     sweep: Option<Landmark>,
+    /// These three are the new side's.
+    started: &'a str,
+    kernel: &'a str,
+    commit: Option<&'a str>,
 }
 
 pub fn of_comparison<'a>(comparison: &'a Comparison<'a>) -> Vec<ComparisonRow<'a>> {
@@ -118,6 +128,9 @@ pub fn of_comparison<'a>(comparison: &'a Comparison<'a>) -> Vec<ComparisonRow<'a
                 more_seconds,
                 more_samples,
                 sweep: landmarks.get(&(change.case, change.metric)).copied(),
+                started: contrast.new.started(),
+                kernel: &contrast.new.first().machine().kernel,
+                commit: contrast.new.first().variant.build.commit.as_deref(),
             }
         }));
     }

@@ -6,7 +6,8 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::AcqRel;
 
 use platform::shared::Shared;
-use platform::{Result, Slot, WaitSet};
+use platform::waitset::{Futex, Requeue};
+use platform::{Error, Result, Slot, WaitSet};
 use strum::{EnumString, VariantNames};
 
 use super::parts::alarm::Alarm;
@@ -25,9 +26,11 @@ use crate::trial::{Position, Role, Scenario, Subject, Trial, Work};
 enum Wake {
     Each,
     All,
+    Requeue,
 }
 
-const WAKE: Param<Wake> = Param::choice("wake", "a call for each sleeper, or one for all");
+const WAKE: Param<Wake> =
+    Param::choice("wake", "a call for each sleeper, one for all, or a futex's requeue");
 
 pub const SCENARIO: Scenario = Scenario {
     name: "broadcast",
@@ -49,7 +52,13 @@ pub const SCENARIO: Scenario = Scenario {
     subject: Subject::Primitives {
         takes: |_| true,
         usual: Primitive::COMMON,
-        run: |trial| with_wait_set!(run, trial),
+        run: |trial| {
+            if trial.get(WAKE)? == Wake::Requeue {
+                requeue(trial)
+            } else {
+                with_wait_set!(run, trial)
+            }
+        },
     },
 };
 
@@ -77,7 +86,7 @@ fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
                 match wake {
                     Wake::All if shares_slots => set.wake_many(slots[turn], waiters as u16),
                     Wake::All => set.wake_each(own, &slots),
-                    Wake::Each => slots.iter().try_for_each(|&slot| set.wake(slot)),
+                    Wake::Each | Wake::Requeue => slots.iter().try_for_each(|&slot| set.wake(slot)),
                 }
             };
             return worker.measure(|pace| {
@@ -105,4 +114,44 @@ fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
         })
     })?;
     Ok(alarm.add_expiries(&totals, totals.blocking(1)))
+}
+
+/// One sleeper is woken, and each wakes the next.
+fn requeue(trial: &Trial<'_>) -> Result<Measurement> {
+    if trial.primitive()? != Primitive::Futex || Alarm::of(trial)?.timeout.is_some() {
+        return Err(Error::Unavailable(
+            "only the primitive futex requeues, and without a timeout".into(),
+        ));
+    }
+    let waiters = trial.get(WAITERS)?;
+    let sleepers = Requeue::new(trial.layout()?.scope)?;
+    let set = Futex::create(1, trial.layout()?)?;
+    let have_run = Shared::<AtomicUsize>::new(1)?;
+    let finish = Finish::for_lanes(1)?;
+    let totals = trial.run(Position::crowd(1, waiters), |worker| {
+        if worker.position.role == Role::Leader {
+            let mut own = set.attach(WAKER)?;
+            return worker.measure(|pace| {
+                let ops = pace
+                    .repeat_blocking(|| sleepers.broadcast().and_then(|()| set.wait(&mut own)))?;
+                finish[0].declare(pace);
+                sleepers.broadcast().map(|()| Work { ops, waits: ops, ..Work::default() })
+            });
+        }
+        let mut seen = 0;
+        worker.measure(|pace| {
+            let mut work = Work::default();
+            loop {
+                sleepers.wait(&mut seen)?;
+                work.waits += 1;
+                if finish[0].is_declared(pace) {
+                    return Ok(work);
+                }
+                if (have_run[0].fetch_add(1, AcqRel) + 1).is_multiple_of(waiters) {
+                    set.wake(WAKER)?;
+                }
+            }
+        })
+    })?;
+    Ok(totals.blocking(1))
 }

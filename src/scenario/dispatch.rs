@@ -20,8 +20,8 @@ use super::parts::wait_set::with_wait_set;
 use crate::model::metric::Metric;
 use crate::model::outcome::{Measurement, percentile};
 use crate::model::param::{
-    BUCKETS, CHANNEL, LOAD, POLICY, Param, SCOPE, SETS, TIMEOUT, TRIGGER, UNPINNED, WAITERS, WORK,
-    WORKERS,
+    BUCKETS, CHANNEL, DRAIN, INSTANCE, LOAD, POLICY, Param, SCOPE, SETS, TIMEOUT, TRIGGER,
+    UNPINNED, WAITERS, WORK, WORKERS,
 };
 use crate::model::primitive::Primitive;
 use crate::trial::{Latencies, Pace, Phase, Position, Role, Scenario, Subject, Trial, Work};
@@ -48,6 +48,8 @@ pub const SCENARIO: Scenario = Scenario {
         BUCKETS.spec,
         LOAD.spec,
         POLICY.spec,
+        DRAIN.spec,
+        INSTANCE.spec,
     ],
     subject: Subject::Primitives {
         takes: |_| true,
@@ -192,28 +194,33 @@ impl<W: WaitSet> Office<W> {
     fn serve(&self, own: usize, pace: &mut Pace, waiter: &mut W::Waiter<'_>) -> Result<Work> {
         let mut wakeups = self.wakeups.log(own, pace);
         let mut requests = self.requests.log(own, pace);
-        let desk = &self.desks[own].0;
+        // With a shared instance, a worker goes to whichever desk's wake it has taken.
+        let mut place = own;
         let mut work = Work::default();
         let mut is_empty = true;
-        for request in (own as u64..).step_by(self.desks.len()) {
+        loop {
             if is_empty {
                 self.alarm.wait(&self.set, waiter)?;
                 work.waits += 1;
+                place = self.set.last_taken(waiter).map_or(own, |slot| slot.0);
             }
+            let desk = &self.desks[place].0;
             if desk.take_dismissal() {
-                break;
+                return Ok(work);
             }
             if is_empty {
                 wakeups.record(pace.now() - desk.filled());
             }
             self.effort.spend(&mut pace.clock_reads);
-            requests.record(pace.now() - self.due(request).unwrap_or(desk.filled()));
+            let due = self.gap.and_then(|_| {
+                self.due(place as u64 + desk.number_next() * self.desks.len() as u64)
+            });
+            requests.record(pace.now() - due.unwrap_or(desk.filled()));
             is_empty = desk.finish_one();
             if self.gap.is_none() {
                 self.set.wake(self.dispatcher())?;
             }
         }
-        Ok(work)
     }
 }
 

@@ -9,13 +9,15 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use platform::shared::{Padded, Shared};
-use platform::waitset::WakeFd;
-use platform::{Multiplexer, Result, Slot, Trigger, WaitSet, limits};
+use platform::waitset::{Events, Instance, WakeFd};
+use platform::{Drain, Multiplexer, Result, Slot, Trigger, WaitSet, limits};
 
 use super::parts::round_trip::Finish;
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
-use crate::model::param::{BUCKETS, CHANNEL, POLICY, Param, SCOPE, TRIGGER, UNPINNED, WORKERS};
+use crate::model::param::{
+    BUCKETS, CHANNEL, DRAIN, POLICY, Param, SCOPE, TRIGGER, UNPINNED, WORKERS,
+};
 use crate::model::primitive::{Primitive, dispatch};
 use crate::trial::{Position, Role, Scenario, Subject, Trial, Work, Worker};
 
@@ -34,6 +36,7 @@ pub const SCENARIO: Scenario = Scenario {
         TRIGGER.spec,
         BUCKETS.spec,
         POLICY.spec,
+        DRAIN.spec,
     ],
     subject: Subject::Primitives {
         takes: |_| true,
@@ -102,6 +105,9 @@ fn descriptors<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
     let layout = trial.layout()?;
     limits::need_descriptors(2 * wakers)?;
     let sources = (0..wakers).map(|_| WakeFd::new(layout.channel)).collect::<Result<Vec<_>>>()?;
+    if trial.is_pooled()? {
+        return armed_or_undrained(trial, &sources);
+    }
     let waiter = |funnel: &Funnel, worker: &mut Worker<'_>| {
         let mut set = layout.trigger.watch::<M>(sources.iter().map(AsFd::as_fd).collect())?;
         funnel.collect(worker, || {
@@ -117,6 +123,28 @@ fn descriptors<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
                 }
             }
             Ok(events)
+        })
+    };
+    Funnel::run(trial, waiter, |waker| sources[waker].notify())
+}
+
+/// A waker has one event under way at the most, so each report is one.
+fn armed_or_undrained(trial: &Trial<'_>, sources: &[WakeFd]) -> Result<Measurement> {
+    let layout = trial.layout()?;
+    let waiter = |funnel: &Funnel, worker: &mut Worker<'_>| {
+        let instance =
+            Instance::watch(&sources.iter().map(AsFd::as_fd).collect::<Vec<_>>(), layout.trigger)?;
+        let mut events = Events::with_room(sources.len());
+        funnel.collect(worker, || {
+            let wakers = instance.wait(&mut events, None)?;
+            for &waker in wakers {
+                if layout.drain == Drain::Yes {
+                    sources[waker].consume()?;
+                    instance.arm(sources[waker].as_fd(), waker)?;
+                }
+                funnel.allow(waker);
+            }
+            Ok(wakers.len() as u64)
         })
     };
     Funnel::run(trial, waiter, |waker| sources[waker].notify())

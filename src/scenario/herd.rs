@@ -12,14 +12,16 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 
 use platform::shared::Shared;
-use platform::waitset::{EpollExclusive, WakeFd};
-use platform::{Multiplexer, Result, Slot, WaitSet};
+use platform::waitset::{EpollExclusive, Pooled, WakeFd};
+use platform::{Error, Multiplexer, Result, Slot, Trigger, WaitSet};
 use strum::{EnumString, VariantNames};
 
 use super::parts::round_trip::{self, Finish};
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
-use crate::model::param::{CHANNEL, LOAD, POLICY, Param, SCOPE, UNPINNED, WAITERS, WORKERS};
+use crate::model::param::{
+    CHANNEL, DRAIN, INSTANCE, LOAD, POLICY, Param, SCOPE, Spec, TRIGGER, UNPINNED, WAITERS, WORKERS,
+};
 use crate::model::primitive::{Primitive, dispatch};
 use crate::trial::{Position, Role, Scenario, Subject, Totals, Trial, Work};
 
@@ -46,16 +48,26 @@ pub const SCENARIO: Scenario = Scenario {
         WAITERS.spec.fitted(|fit| format!("2,{}", fit.per_cpu(4))),
         LOAD.spec,
         POLICY.spec,
+        INSTANCE.spec,
+        Spec { concerns: Primitive::has_instance, ..TRIGGER.spec },
+        DRAIN.spec,
     ],
-    subject: Subject::Primitives {
-        takes: |_| true,
-        usual: Primitive::MULTIPLEXERS,
-        run: |trial| match trial.get_if_present(EXCLUSIVE)? {
-            Some(Exclusive::On) => run::<EpollExclusive>(trial),
-            _ => dispatch!(trial.primitive()?, M => run::<M>(trial), S => on_one_slot::<S>(trial)),
-        },
-    },
+    subject: Subject::Primitives { takes: |_| true, usual: Primitive::MULTIPLEXERS, run: choose },
 };
+
+fn choose(trial: &Trial<'_>) -> Result<Measurement> {
+    let is_exclusive = trial.get_if_present(EXCLUSIVE)? == Some(Exclusive::On);
+    if trial.is_pooled()? || trial.layout()?.trigger != Trigger::Level {
+        if is_exclusive {
+            return Err(Error::Unavailable("EPOLLEXCLUSIVE is measured with a level trigger and an instance each; try: --set exclusive=off".into()));
+        }
+        return on_one_slot::<Pooled>(trial);
+    }
+    if is_exclusive {
+        return run::<EpollExclusive>(trial);
+    }
+    dispatch!(trial.primitive()?, M => run::<M>(trial), S => on_one_slot::<S>(trial))
+}
 
 fn run<M: Multiplexer>(trial: &Trial<'_>) -> Result<Measurement> {
     let waiters = trial.get(WAITERS)?;

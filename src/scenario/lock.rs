@@ -7,8 +7,10 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use platform::mutex::{Lock, Mutex, Spin};
 use platform::shared::Shared;
 use platform::{Error, Result, Slot, WaitSet};
+use strum::{EnumString, VariantNames};
 
 use super::parts::lwlock::{LwLock, Mode};
 use super::parts::wait_set::with_wait_set;
@@ -34,6 +36,22 @@ const THINK: Param<Duration> = Param::time(
 const SHARED: Param<usize> =
     Param::number("shared", "percent of acquisitions that are shared", 100)
         .in_unit(ParamUnit::Percent);
+
+#[derive(Clone, Copy, PartialEq, Eq, EnumString, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+enum Kind {
+    Lwlock,
+    Pthread,
+    Pi,
+    Spin,
+}
+
+const KIND: Param<Kind> = Param::choice(
+    "kind",
+    "PostgreSQL's LWLock, or the C library's mutex, inheriting mutex or spinlock",
+)
+.only(|primitive| primitive == Primitive::Futex)
+.added("lwlock");
 
 /// A trial has room for this many ops at the least, so that one more or less is within 1%.
 const LEAST_OPS: u32 = 100;
@@ -64,11 +82,17 @@ pub const SCENARIO: Scenario = Scenario {
         BUCKETS.spec,
         LOAD.spec,
         POLICY.spec,
+        KIND.spec,
     ],
     subject: Subject::Primitives {
         takes: |_| true,
         usual: Primitive::MULTIPLEXERS_AND_SEMAPHORES,
-        run: |trial| with_wait_set!(run, trial),
+        run: |trial| match trial.get(KIND)? {
+            Kind::Lwlock => with_wait_set!(lwlock, trial),
+            Kind::Pthread => of_the_library(trial, Mutex::new(trial.layout()?.scope, false)?),
+            Kind::Pi => of_the_library(trial, Mutex::new(trial.layout()?.scope, true)?),
+            Kind::Spin => of_the_library(trial, Spin::new(trial.layout()?.scope)?),
+        },
     },
 };
 
@@ -91,15 +115,42 @@ fn guard(version: &AtomicU64, mode: Mode, hold: impl FnOnce()) -> Result<()> {
     Ok(())
 }
 
-fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
+fn hold_and_think(trial: &Trial<'_>) -> Result<[Duration; 2]> {
+    Ok([trial.need_to_time(trial.get(HOLD)?)?, trial.need_to_time(trial.get(THINK)?)?])
+}
+
+/// Whether an acquisition has waited cannot be seen from outside.
+fn of_the_library(trial: &Trial<'_>, lock: impl Lock) -> Result<Measurement> {
+    if trial.get(SHARED)? > 0 {
+        return Err(Error::Unavailable(
+            "only kind=lwlock can be shared; try: --set shared=0".into(),
+        ));
+    }
+    let [hold, think] = hold_and_think(trial)?;
+    let version = Shared::<AtomicU64>::new(1)?;
+    contend(trial, &|worker| {
+        worker.measure_steady(|pace, window| {
+            let ops = pace.repeat_blocking(|| {
+                lock.hold(|| {
+                    guard(&version[0], Mode::Exclusive, || {
+                        Pace::spin(hold, &mut window.clock_reads)
+                    })
+                })??;
+                Pace::spin(think, &mut window.clock_reads);
+                Ok(())
+            })?;
+            Ok(Work { ops, waits: ops, ..Work::default() })
+        })
+    })
+}
+
+fn lwlock<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
     let clients = trial.get(CLIENTS)?;
     let shared = trial.get(SHARED)?;
-    let hold = trial.need_to_time(trial.get(HOLD)?)?;
-    let think = trial.need_to_time(trial.get(THINK)?)?;
-    let trial = &trial.lasting(trial.duration.max(LEAST_OPS * (hold + think)));
+    let [hold, think] = hold_and_think(trial)?;
     let lock = LwLock::new(W::create(clients, trial.layout()?)?, clients)?;
     let version = Shared::<AtomicU64>::new(1)?;
-    let take_turns = |worker: &mut Worker<'_>| {
+    contend(trial, &|worker| {
         let mut handle = lock.attach(Slot(worker.index))?;
         let mut dice = fastrand::Rng::with_seed(trial.seed() ^ worker.index as u64);
         worker.measure_steady(|pace, window| {
@@ -112,7 +163,16 @@ fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
             })?;
             Ok(Work { ops, waits, ..Work::default() })
         })
-    };
+    })
+}
+
+fn contend(
+    trial: &Trial<'_>,
+    take_turns: &(dyn Fn(&mut Worker<'_>) -> Result<()> + Sync),
+) -> Result<Measurement> {
+    let clients = trial.get(CLIENTS)?;
+    let [hold, think] = hold_and_think(trial)?;
+    let trial = &trial.lasting(trial.duration.max(LEAST_OPS * (hold + think)));
     // A stall may outlast the whole window. It then counts against the next try, as one in a warm-up does.
     let mut lost_ns = 0;
     let (totals, mut measured) = loop {

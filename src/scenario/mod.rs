@@ -10,6 +10,7 @@ mod herd;
 mod idle;
 mod latch;
 mod lock;
+mod map;
 mod nowait;
 mod parts;
 
@@ -17,6 +18,7 @@ mod pingpong;
 mod pipeline;
 
 mod setup;
+mod stream;
 mod timer;
 mod uncontended;
 mod wakeup;
@@ -48,12 +50,14 @@ pub const ALL: &[&Scenario] = &[
     &nowait::SCENARIO,
     &fanin::SCENARIO,
     &broadcast::SCENARIO,
+    &stream::SCENARIO,
     &workload::pgbench::SCENARIO,
     &workload::command::SCENARIO,
 ];
 
 pub fn named(name: &str) -> Option<&'static Scenario> {
-    ALL.iter().copied().find(|scenario| scenario.name == name)
+    // The map has a command of its own.
+    ALL.iter().copied().chain([&map::SCENARIO]).find(|scenario| scenario.name == name)
 }
 
 /// Finds what runs a case, which another release may have planned.

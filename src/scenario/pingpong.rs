@@ -10,7 +10,8 @@ use super::parts::wait_set::with_wait_set;
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{
-    BUCKETS, CHANNEL, LOAD, NEAR_AND_APART, PAIRS, POLICY, SCOPE, SETS, TIMEOUT, TRIGGER, WORKERS,
+    BUCKETS, CHANNEL, DRAIN, LOAD, NEAR_AND_APART, PAIRS, POLICY, SCOPE, SETS, TIMEOUT, TRIGGER,
+    WORKERS,
 };
 use crate::model::primitive::Primitive;
 use crate::trial::{Position, Scenario, Subject, Trial};
@@ -31,6 +32,7 @@ pub const SCENARIO: Scenario = Scenario {
         BUCKETS.spec,
         LOAD.spec,
         POLICY.spec,
+        DRAIN.spec,
     ],
     subject: Subject::Primitives {
         takes: |_| true,

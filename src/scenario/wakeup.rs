@@ -22,8 +22,8 @@ use super::parts::wait_set::with_wait_set;
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{
-    BUCKETS, CHANNEL, LOAD, NEAR_AND_APART, POLICY, Param, ParamUnit, SCOPE, TIMEOUT, TRIGGER,
-    WORKERS,
+    BUCKETS, CHANNEL, DRAIN, LOAD, NEAR_AND_APART, POLICY, Param, ParamUnit, SCOPE, TIMEOUT,
+    TRIGGER, WORKERS,
 };
 use crate::model::primitive::Primitive;
 use crate::trial::{
@@ -54,6 +54,7 @@ pub const SCENARIO: Scenario = Scenario {
         BUCKETS.spec,
         LOAD.spec,
         POLICY.spec,
+        DRAIN.spec,
     ],
     subject: Subject::Primitives {
         takes: |_| true,

@@ -7,7 +7,10 @@ use std::time::Duration;
 use platform::counters::Instrument;
 use platform::cpu::CpuSet;
 use platform::workers::{self, ForkPermit, Workers};
-use platform::{Channel, Error, Layout, Result, Scope, clock, futex_hash, limits, usage};
+use platform::{
+    Channel, Drain, Error, Layout, Result, Scope, Sharing, Trigger, clock, futex_hash, limits,
+    usage,
+};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +19,8 @@ use super::worker::Crew;
 use super::{Position, Totals, Worker};
 use crate::model::outcome::{LEAST_CLOCK_STEPS, Outcome, coarse_clock};
 use crate::model::param::{
-    BUCKETS, CHANNEL, LOAD, PLACEMENT, POLICY, Param, SCOPE, SETS, STRIDE, TRIGGER, WORKERS,
+    BUCKETS, CHANNEL, DRAIN, INSTANCE, LOAD, PLACEMENT, POLICY, Param, SCOPE, SETS, STRIDE,
+    TRIGGER, WORKERS,
 };
 use crate::model::placement::{Pinning, Placement};
 use crate::model::primitive::Primitive;
@@ -52,6 +56,7 @@ pub struct Trial<'a> {
     /// What was asked for, unless the scenario has changed it.
     pub duration: Duration,
     orders: &'a Orders,
+    pinning: &'a Pinning,
 }
 
 pub fn unknown_case() -> Error {
@@ -72,7 +77,12 @@ pub fn reply(outcome: &Outcome) {
 
 impl<'a> Trial<'a> {
     pub fn new(orders: &'a Orders) -> Self {
-        Self { instrument: None, duration: orders.request.duration, orders }
+        Self {
+            instrument: None,
+            duration: orders.request.duration,
+            orders,
+            pinning: &orders.pinning,
+        }
     }
 
     pub fn primitive(&self) -> Result<Primitive> {
@@ -85,6 +95,14 @@ impl<'a> Trial<'a> {
             Some(choice) => T::deserialize(choice).map_err(|_| unknown_case()),
             None => Ok(T::default()),
         }
+    }
+
+    /// For a case that names its own CPUs.
+    pub fn pinned<'p>(&self, pinning: &'p Pinning) -> Trial<'p>
+    where
+        'a: 'p,
+    {
+        Trial { pinning, ..*self }
     }
 
     pub fn lasting(&self, duration: Duration) -> Self {
@@ -114,21 +132,45 @@ impl<'a> Trial<'a> {
         layout.sets = self.get_if_present(SETS)?.unwrap_or_default();
         layout.scope = self.get_if_present(SCOPE)?.unwrap_or_default();
         layout.trigger = self.get(TRIGGER)?;
-        let is_private = layout.scope == Scope::Private;
+        layout.sharing = self.get(INSTANCE)?;
+        layout.drain = self.get(DRAIN)?;
+        let is_undrained = layout.drain == Drain::No;
+        if is_undrained && layout.trigger == Trigger::Level {
+            layout.trigger = Trigger::Edge;
+        }
         let has_processes = self.workers()? == Workers::Processes;
+        let is_shared = layout.sharing == Sharing::Shared;
         let reason = match layout.channel {
-            _ if is_private && has_processes => {
+            _ if layout.scope == Scope::Private && has_processes => {
                 "a private futex cannot reach another process; try: --set workers=threads"
+            }
+            _ if is_shared && has_processes && self.primitive()? == Primitive::Kqueue => {
+                "a kqueue cannot reach another process; try: --set workers=threads"
+            }
+            _ if is_undrained && layout.trigger == Trigger::Oneshot => {
+                "what is never read needs an edge trigger; try: --set trigger=edge"
+            }
+            Channel::Pipe if is_undrained => {
+                "a pipe that is never read fills up; try: --set channel=eventfd"
             }
             Channel::User if has_processes => {
                 "EVFILT_USER cannot reach another process; try: --set workers=threads"
             }
-            Channel::User if layout.trigger == platform::Trigger::Edge => {
-                "EVFILT_USER has no choice of trigger"
+            Channel::User if layout.trigger != Trigger::Level || is_shared => {
+                "EVFILT_USER has no choice of trigger or instance"
             }
             _ => return Ok(layout),
         };
         Err(Error::Unavailable(reason.into()))
+    }
+
+    /// Whether it asks for what only [`platform::waitset::Pooled`] can do.
+    pub fn is_pooled(&self) -> Result<bool> {
+        let layout = self.layout()?;
+        let is_special = layout.sharing == Sharing::Shared
+            || layout.drain == Drain::No
+            || layout.trigger == Trigger::Oneshot;
+        Ok(is_special && self.primitive()?.has_instance())
     }
 
     /// Call it once, before any worker starts.
@@ -186,7 +228,7 @@ impl<'a> Trial<'a> {
     }
 
     pub fn cpus_of(&self, index: usize, position: Position) -> CpuSet {
-        let cpu = match &self.orders.pinning {
+        let cpu = match self.pinning {
             Pinning::Unpinned => return self.orders.cpus.clone(),
             Pinning::Lanes(lanes) => lanes[position.lane % lanes.len()][position.role as usize],
             Pinning::Spread(cpus) => cpus[index % cpus.len()],
@@ -196,7 +238,7 @@ impl<'a> Trial<'a> {
 
     /// All the CPUs that these workers may run on.
     pub fn cpus_for(&self, positions: &[Position]) -> CpuSet {
-        if self.orders.pinning == Pinning::Unpinned {
+        if *self.pinning == Pinning::Unpinned {
             return self.orders.cpus.clone();
         }
         let each = positions.iter().enumerate().map(|(index, &at)| self.cpus_of(index, at));
@@ -245,8 +287,7 @@ impl<'a> Trial<'a> {
             self.instrument,
             self.get(POLICY)?,
         )?;
-        let load =
-            Load::new(self.get(LOAD)?, &cpus, self.orders.pinning != Pinning::Unpinned, count)?;
+        let load = Load::new(self.get(LOAD)?, &cpus, *self.pinning != Pinning::Unpinned, count)?;
         if load.workers() > 0 && kind == Workers::Threads && !usage::switches_are_per_thread() {
             let reason =
                 "this system would count the load's switches too; try: --set workers=processes";

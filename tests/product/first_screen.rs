@@ -96,3 +96,36 @@ fn a_users_name_is_hidden_unless_they_ask_for_it() {
     let text = sandbox.ok("cd zelda; USER=zelda waitbench compare . ../x");
     assert!(text.contains("compare: base -> x") && !text.contains("zelda"), "{text}");
 }
+
+#[test]
+fn the_first_screen_has_the_wake_across_cores_and_the_shared_cacheline() {
+    let sandbox = Sandbox::new();
+    let text = sandbox.ok("waitbench report $SOURCE/results/reference/*.jsonl.gz");
+    let screen = text.split_once("== setup").unwrap().0;
+    assert!(screen.lines().count() <= 40, "{screen}");
+    for phrase in [
+        "cross-core",
+        "In a shared cacheline, an op of posix-sem or futex takes",
+        "when workers sleep",
+    ] {
+        assert_says(screen, phrase);
+    }
+    let html = sandbox.ok("waitbench report $SOURCE/results/reference/*.jsonl.gz --format html");
+    assert_eq!(html.matches("One op: acquire, hold").count(), 1);
+    assert_eq!(html.matches("One op: a transaction").count(), 1);
+}
+
+#[test]
+fn a_directory_of_like_runs_gives_a_csv_row_for_each_with_its_time() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("mkdir nightly; for night in 1 2; do waitbench run uncontended --primitive poll --rounds 1 -o - | \
+                sed \"1s/\\\"started\\\":\\\"[^\\\"]*/\\\"started\\\":\\\"2026-01-0$night/\" > nightly/$night.jsonl; done");
+    let csv = sandbox.ok("waitbench report nightly --format csv");
+    assert!(csv.lines().next().unwrap().ends_with(",source,started,kernel,commit"));
+    let nights: Vec<&str> = csv
+        .lines()
+        .filter(|row| row.contains(",ns_per_op,"))
+        .map(|row| row.rsplit(',').nth(2).unwrap())
+        .collect();
+    assert_eq!(nights, ["2026-01-01", "2026-01-02"]);
+}

@@ -85,13 +85,19 @@ fn instructions_are_counted_under_boot_options_and_knobs_and_never_called_time()
     let sandbox = Sandbox::new();
     let report = sandbox.measure_under(
         REAL,
-        "uncontended --primitive sysv-sem --rounds 1 --timeout 2m --accel icount \
+        "uncontended --primitive sysv-sem --rounds 1 --timeout 2m --accel icount --profile \
          --kernel k=$WAITBENCH_GUESTS/vmlinuz-6.1 --append k=mitigations=off \
          --knob /sys/kernel/debug/sched/features=WAKEUP_PREEMPTION,NO_WAKEUP_PREEMPTION",
     );
     let counts = report.medians("", "instructions_per_op");
     assert!((counts[0] / counts[1] - 1.0).abs() < 0.02, "{counts:?}");
     assert!(report.rows("", "ns_per_op").is_empty());
+    report.assert_within("", "syscalls_per_op", 1.99..=2.02);
+    let functions = report.0["profile"].as_array().unwrap();
+    let sum: f64 = functions.iter().map(|row| row["instructions_per_op"].as_f64().unwrap()).sum();
+    assert!((sum / (counts[0] + counts[1]) - 1.0).abs() < 0.01, "{sum} {counts:?}");
+    let entry = functions.iter().find(|row| row["symbol"] == "do_semtimedop").unwrap();
+    assert!((entry["calls_per_op"].as_f64().unwrap() - 2.0).abs() < 0.01);
     let text = sandbox.ok("waitbench report run.jsonl");
     for phrase in ["mitigations=off", "sched/features=NO_WAKEUP_PREEMPTION"] {
         assert_says(&text.replace("/\n", "/"), phrase);

@@ -45,6 +45,16 @@ class Case:
     primitive: str
     settings: str = ""
     metric: str = "ns_per_op"
+    # Its name in peers.c, if that is not the scenario's.
+    loop: str = ""
+
+    def title(self) -> str:
+        return f"{self.scenario}/{self.primitive}" + (f", {self.loop}" if self.loop else "")
+
+    def id(self) -> str:
+        if self.scenario == "map":
+            return f"map/futex/workers=threads/placement=spread/exchange=spinning/from={CPU}/to={OTHER_CPU}"
+        return output(WAITBENCH, "list", *self.words()).splitlines()[-1]
 
     def cpus(self) -> list[int]:
         return [CPU, OTHER_CPU] if "placement" in self.settings else [CPU]
@@ -55,7 +65,7 @@ class Case:
         return [self.scenario, f"--primitive={self.primitive}", *(f"--set={setting}" for setting in settings)]
 
     def in_c(self, program: Path, milliseconds: int) -> list[Word]:
-        return [program, self.scenario, self.primitive, milliseconds, *self.cpus()]
+        return [program, self.loop or self.scenario, self.primitive, milliseconds, *self.cpus()]
 
 
 CASES = [
@@ -75,6 +85,17 @@ CASES = [
     Case("nowait", "futex", "call=wait"),
     Case("fanin", "futex", "wakers=2"),
     Case("broadcast", "futex", "waiters=8 wake=each"),
+    Case("herd", "epoll", "waiters=8 exclusive=off instance=shared trigger=oneshot", loop="pooled-herd"),
+    Case("dispatch", "epoll", "waiters=1 work=0 instance=shared trigger=oneshot", "ops_per_s", "pooled-dispatch"),
+    Case("pingpong", "epoll", "channel=eventfd drain=no", loop="undrained"),
+    *(
+        Case("lock", "futex", f"placement=spread clients=2 hold=50us think=30us kind={kind}", loop=kind)
+        for kind in ("pthread", "pi", "spin")
+    ),
+    Case("broadcast", "futex", "waiters=8 wake=requeue", loop="requeue"),
+    Case("stream", "read"),
+    Case("stream", "read", "transport=unix", loop="stream-unix"),
+    Case("map", "futex", "placement=spread", loop="spinning"),
 ]
 PINGPONG = Case("pingpong", "poll")
 
@@ -94,7 +115,7 @@ class Agent:
 
     def metrics(self, case: Case) -> Callable[[], dict[str, float]]:
         request = {
-            "case": output(WAITBENCH, "list", *case.words()).splitlines()[-1],
+            "case": case.id(),
             "cpus": ",".join(map(str, case.cpus())),
             "duration": {"secs": 0, "nanos": TRIAL_MS * 1_000_000},
             "timeout": {"secs": 10, "nanos": 0},
@@ -171,7 +192,7 @@ def overhead(agent: Agent, program: Path) -> None:
     for case in CASES:
         if case.primitive not in agent.lacks and len(case.cpus()) == len(set(case.cpus())):
             figures = side_by_side(partial(c_trial, program, case, TRIAL_MS), agent.trial(case), ROUNDS)
-            rows.append([f"{case.scenario}/{case.primitive}", *figures, calls(program, case)])
+            rows.append([case.title(), *figures, "" if case.scenario == "map" else calls(program, case)])
     print_table(["Op", "C (ns)", "Ours (ns)", "Change (95% interval)", "System calls"], rows)
 
 
@@ -200,7 +221,7 @@ def per_switch(agent: Agent, program: Path, case: Case) -> list[str]:
 def crowds(agent: Agent, program: Path) -> None:
     """Where several workers can run, the scheduler decides how many switches an op takes."""
     cases = [case for case in CASES if case.scenario in ("herd", "fanin", "broadcast")]
-    rows = [[f"{case.scenario}/{case.primitive}", *per_switch(agent, program, case)] for case in cases]
+    rows = [[case.title(), *per_switch(agent, program, case)] for case in cases]
     print_table(["Op", "Switches in C", "Ours", "Change in time per switch"], rows)
 
 
@@ -216,7 +237,7 @@ def svsematest() -> float:
 
 @contextmanager
 def plain_pgbench() -> Iterator[Trial]:
-    """Its own figure for one second of select-only, on one CPU with its server."""
+    """Its own figure for ten seconds of select-only, on one CPU with its server."""
     programs = Path(output(need("pg_config", "postgresql"), "--bindir").strip())
     user: list[Word] = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"] if os.geteuid() == 0 else []
     with tempfile.TemporaryDirectory() as home:
@@ -231,13 +252,13 @@ def plain_pgbench() -> Iterator[Trial]:
         run("pg_ctl", "start", "--log=log", f"--options=-k {home} -c listen_addresses= -c autovacuum=off -c fsync=off")
         try:
             run("pgbench", "--initialize")
-            yield lambda: 1e9 / float(re.findall(r"tps = ([\d.]+)", run("pgbench", "-nS", "-Mprepared", "-T1"))[0])
+            yield lambda: 1e9 / float(re.findall(r"tps = ([\d.]+)", run("pgbench", "-nS", "-Mprepared", "-T10"))[0])
         finally:
             run("pg_ctl", "stop", "--mode=immediate")
 
 
 def our_pgbench() -> float:
-    words: list[Word] = ["--cpus", CPU, "--set=placement=same-cpu", "--rounds=1", "--trial-time=1s"]
+    words: list[Word] = ["--cpus", CPU, "--set=placement=same-cpu", "--rounds=2"]
     return Run.make("pgbench", "-c1", *words).median("ns_per_op")
 
 
@@ -245,7 +266,7 @@ def other_tools(agent: Agent, _: Path) -> None:
     perf = partial(perf_pipe, "-T", "-l3000", under=["taskset", "-c", CPU])
     wakeup = agent.trial(Case("wakeup", "sysv-sem", "delay=100"))
     with plain_pgbench() as pgbench:
-        rows = [["pgbench -S", "pgbench", *side_by_side(pgbench, our_pgbench, 30)]]
+        rows = [["pgbench -S", "pgbench", *side_by_side(pgbench, our_pgbench, 10)]]
     rows += [
         ["perf bench sched pipe", "pingpong/read", *side_by_side(perf, agent.trial(Case("pingpong", "read")), ROUNDS)],
         ["svsematest", "wakeup/sysv-sem", *side_by_side(svsematest, wakeup, 20)],

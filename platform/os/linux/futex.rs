@@ -44,6 +44,30 @@ impl Futex {
         self.call(word, libc::FUTEX_WAIT, expected, timeout)
     }
 
+    #[inline]
+    pub fn wake_one(&self, word: &AtomicU32) -> nix::Result<()> {
+        self.call(word, libc::FUTEX_WAKE, 1, None)
+    }
+
+    /// Wakes one sleeper and moves the others to `other`, if the word is `expected`.
+    #[inline]
+    pub fn requeue(&self, word: &AtomicU32, expected: u32, other: &AtomicU32) -> nix::Result<()> {
+        let operation = libc::FUTEX_CMP_REQUEUE | self.flags;
+        // SAFETY: both words are valid and aligned. The timeout's place holds how many to move.
+        Errno::result(unsafe {
+            libc::syscall(
+                libc::SYS_futex,
+                word.as_ptr(),
+                operation,
+                1,
+                i32::MAX as usize,
+                other.as_ptr(),
+                expected,
+            )
+        })
+        .map(drop)
+    }
+
     /// Wakes every sleeper.
     #[inline]
     pub fn wake(&self, word: &AtomicU32) -> nix::Result<()> {

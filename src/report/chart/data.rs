@@ -24,13 +24,21 @@ pub struct Chart {
 #[derive(Clone)]
 pub enum Body {
     /// Values against a number, each with a band for its interval.
-    Lines { x_label: String, x_names: Vec<(f64, String)>, lines: Vec<Series> },
+    Lines {
+        x_label: String,
+        x_names: Vec<(f64, String)>,
+        lines: Vec<Series>,
+    },
     /// One value and its interval in each row.
     Dots(Vec<Dot>),
     /// The same for changes in percent, around zero.
     Changes(Vec<Dot>),
     /// A table in which each column has a scale of its own.
-    Bars { rows: Vec<String>, columns: Vec<Bars> },
+    Bars {
+        rows: Vec<String>,
+        columns: Vec<Bars>,
+    },
+    Heat(super::Heat),
 }
 
 #[derive(Clone)]
@@ -56,4 +64,19 @@ pub struct Dot {
     pub name: String,
     pub value: Estimate,
     pub verdict: Option<Verdict>,
+}
+
+impl Chart {
+    /// For a page that has said these already, right above it.
+    pub fn under(mut self, heading: &str, caption: &str) -> Self {
+        self.title = self
+            .title
+            .strip_prefix(heading)
+            .unwrap_or(&self.title)
+            .trim_start_matches([':', ' '])
+            .into();
+        self.subtitle =
+            self.subtitle.strip_prefix(caption).unwrap_or(&self.subtitle).trim_start().into();
+        self
+    }
 }

@@ -25,12 +25,14 @@ pub const COLOURS: [RGBColor; 7] = [
     RGBColor(0x56, 0xb4, 0xe9),
     RGBColor(0x00, 0x00, 0x00),
 ];
+/// A line between two points would claim to know what lies between them.
+pub const LEAST_FOR_A_LINE: usize = 3;
 const GREY: RGBColor = RGBColor(0x66, 0x66, 0x66);
 
 const RED: RGBColor = RGBColor(0xb0, 0x20, 0x00);
 const ROW: u32 = 19;
 const BAR_ROW: u32 = 30;
-const MARGIN: i32 = 12;
+pub const MARGIN: i32 = 12;
 const TITLE: u32 = 36;
 const X_AXIS: u32 = 46;
 const PLOT: u32 = 290;
@@ -38,8 +40,8 @@ const TEXT_SIZE: u32 = 15;
 /// A generous width for one character of that size.
 const LETTER: usize = 7;
 
-type Area<B> = DrawingArea<B, Shift>;
-type Drawn<B, T = ()> = Result<T, DrawingAreaErrorKind<<B as DrawingBackend>::ErrorType>>;
+pub type Area<B> = DrawingArea<B, Shift>;
+pub type Drawn<B, T = ()> = Result<T, DrawingAreaErrorKind<<B as DrawingBackend>::ErrorType>>;
 
 fn wrap(text: &str) -> Vec<String> {
     let lines = textwrap::wrap(text, WIDTH as usize / LETTER - 4);
@@ -53,14 +55,19 @@ fn note_lines(poster: &Poster) -> Vec<(String, RGBColor)> {
     [coloured(&poster.notes, GREY), coloured(&poster.alerts, RED) as Vec<_>].concat()
 }
 
+fn title_height(chart: &Chart) -> u32 {
+    if chart.title.is_empty() { MARGIN as u32 } else { TITLE }
+}
+
 fn head_height(chart: &Chart) -> u32 {
-    TITLE + ROW * wrap(&printable(&chart.subtitle)).len() as u32
+    title_height(chart) + ROW * wrap(&printable(&chart.subtitle)).len() as u32
 }
 
 fn chart_height(chart: &Chart) -> u32 {
     let body = match &chart.body {
         Body::Lines { lines, .. } => PLOT + X_AXIS + ROW * lines.len().div_ceil(2) as u32,
         Body::Dots(dots) | Body::Changes(dots) => X_AXIS + ROW * (dots.len() as u32 + 1),
+        Body::Heat(heat) => heat.height(),
         Body::Bars { rows, .. } => BAR_ROW * (rows.len() as u32 + 1),
     };
     head_height(chart) + body + MARGIN as u32
@@ -72,7 +79,7 @@ pub fn height(poster: &Poster) -> u32 {
         + poster.charts.iter().map(chart_height).sum::<u32>()
 }
 
-fn write<B: DrawingBackend>(
+pub fn write<B: DrawingBackend>(
     area: &Area<B>,
     text: &str,
     at: (i32, i32),
@@ -87,7 +94,7 @@ fn write<B: DrawingBackend>(
 }
 
 /// Keeps the end of a name, which is where names differ.
-fn shorten(name: &str, letters: usize) -> String {
+pub fn shorten(name: &str, letters: usize) -> String {
     match name.chars().count().checked_sub(letters + 1) {
         Some(excess) => format!("..{}", name.chars().skip(excess + 3).collect::<String>()),
         None => name.into(),
@@ -110,7 +117,7 @@ pub fn poster<B: DrawingBackend>(root: &Area<B>, poster: &Poster) -> Drawn<B> {
         write(&area, &shorten(&chart.title, 72), (MARGIN, TITLE as i32 / 2), 19, BLACK)?;
         let subtitle: Vec<_> =
             wrap(&printable(&chart.subtitle)).into_iter().map(|line| (line, GREY)).collect();
-        paragraph(&area, &subtitle, TITLE + 4)?;
+        paragraph(&area, &subtitle, title_height(chart) + 4)?;
         let body = area.split_vertically(head_height(chart)).1;
         match &chart.body {
             Body::Lines { x_label, x_names, lines } => {
@@ -126,6 +133,7 @@ pub fn poster<B: DrawingBackend>(root: &Area<B>, poster: &Poster) -> Drawn<B> {
                 let scale = Scale::of_changes(&extents(dots));
                 draw_dots(&body, &chart.value_label, dots, scale)
             }
+            Body::Heat(heat) => heat.draw(&body, chart.unit),
             Body::Bars { rows, columns } => draw_bars(&body, rows, columns),
         }?;
     }
@@ -199,11 +207,16 @@ fn draw_lines<B: DrawingBackend>(
     for (index, Series { name, points }) in lines.iter().enumerate() {
         let edge = |side: usize| points.iter().map(move |(x, value)| (*x, extent(value)[side]));
         let medians: Vec<(f64, f64)> = points.iter().map(|(x, value)| (*x, value.value)).collect();
-        context.draw_series([Polygon::new(
-            edge(0).chain(edge(1).rev()).collect::<Vec<_>>(),
-            COLOURS[index].mix(0.18),
-        )])?;
-        context.draw_series([PathElement::new(medians.clone(), COLOURS[index].stroke_width(2))])?;
+        let stroke = COLOURS[index].stroke_width(2);
+        if points.len() >= LEAST_FOR_A_LINE {
+            let band: Vec<_> = edge(0).chain(edge(1).rev()).collect();
+            context.draw_series([Polygon::new(band, COLOURS[index].mix(0.18))])?;
+            context.draw_series([PathElement::new(medians.clone(), stroke)])?;
+        } else {
+            context.draw_series(
+                edge(0).zip(edge(1)).map(|(low, high)| PathElement::new([low, high], stroke)),
+            )?;
+        }
         for (x, y) in medians.iter().map(|point| context.backend_coord(point)) {
             marker(&plot, index, (x, y - plot.get_base_pixel().1))?;
         }

@@ -2,6 +2,7 @@
 
 mod data;
 mod draw;
+mod heat;
 mod scale;
 
 use std::collections::BTreeSet;
@@ -12,7 +13,9 @@ use resvg::tiny_skia::{Pixmap, Transform};
 use resvg::usvg::{FontdbResolver, Group, Node, Options, Resolvers, Tree, fontdb};
 
 pub use data::{Bar, Bars, Body, Chart, Dot, Poster, Series};
+pub use draw::LEAST_FOR_A_LINE;
 use draw::WIDTH;
+pub use heat::{Band, Border, Heat};
 pub use scale::tick;
 
 /// Pixels for each unit of the SVG.

@@ -64,6 +64,9 @@ impl Frame {
         let mut xs: Vec<f64> = points.iter().map(|&(_, x, _)| x).collect();
         xs.sort_by(f64::total_cmp);
         xs.dedup();
+        if xs.len() < chart::LEAST_FOR_A_LINE {
+            return Vec::new();
+        }
         let x_names: Vec<_> = xs.into_iter().map(|x| (x, tick(x))).collect();
         let lines = group_by(points, |(axes, ..)| axes.clone());
         let family = lines
@@ -128,6 +131,9 @@ fn line_axes<'c>(grid: &Grid<'c>, case: &'c CaseId) -> Axes<'c> {
 
 pub fn of_entries(summary: &Summary<'_>, entries: &[&Entry<'_>]) -> Vec<Chart> {
     let case = entries[0].case;
+    if case.scenario() == crate::model::cpu_map::NAME {
+        return super::cpu_map::charts(summary, entries);
+    }
     let grid = labels::grid(summary, entries);
     let has_intervals = entries.iter().any(|entry| entry.figures[0].median.interval.is_some());
     let method = if has_intervals {

@@ -196,14 +196,14 @@ impl<'c, 'a> Part<'c, 'a> {
         contrasts: &[&Contrast<'_>],
         detail: Detail,
     ) -> Vec<Block> {
-        let mut blocks =
-            vec![Block::Paragraph(table::introduction(&self.grid, comparison.axis.as_deref()))];
+        let caption = table::introduction(&self.grid, comparison.axis.as_deref());
+        let mut blocks = vec![Block::Paragraph(caption.clone())];
         if detail == Detail::Full {
             for contrast in contrasts {
                 blocks.extend(
                     charts::of_changes(contrast, comparison, self.scenario)
                         .into_iter()
-                        .map(Block::Chart),
+                        .map(|chart| Block::Chart(chart.under(self.scenario, &caption))),
                 );
             }
         }

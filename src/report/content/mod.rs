@@ -4,6 +4,7 @@ mod causes;
 mod charts;
 mod comparison;
 mod counters;
+mod cpu_map;
 mod dissent;
 mod distribution;
 mod explanation;

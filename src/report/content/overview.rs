@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::number::{self, ABSENT, count};
 use super::table;
 use crate::analysis::Summary;
-use crate::analysis::overview::{Column, Overview};
+use crate::analysis::overview::{Column, Overview, cost_of_sharing};
 use crate::model::metric::{Kind, Metric, Unit};
 use crate::report::chart::{Bar, Bars, Body, Chart};
 use crate::report::document::{Block, Table};
@@ -80,6 +80,26 @@ fn widest_interval(column: &Column<'_>) -> Option<f64> {
         .try_fold(0.0, |widest, reach| Some(f64::max(widest, reach?)))
 }
 
+/// Only two primitives lie in user memory, so this takes a sentence and no column.
+fn cacheline(summary: &Summary<'_>) -> Option<String> {
+    let mut primitives = Vec::new();
+    let mut phrases = Vec::new();
+    for (path, when) in [("uncontended", "when nobody sleeps"), ("blocking", "when workers sleep")]
+    {
+        let ratios = cost_of_sharing(summary, path);
+        if let Some((least, most)) = ratios.iter().map(|&(_, ratio)| ratio).minmax().into_option() {
+            primitives.extend(ratios.iter().map(|&(primitive, _)| primitive));
+            phrases.push(format!("{} times as long {when}", number::span(least, most)));
+        }
+    }
+    phrases.first()?;
+    Some(format!(
+        "In a shared cacheline, an op of {} takes {}.",
+        primitives.iter().unique().join(" or "),
+        phrases.join(", and ")
+    ))
+}
+
 /// Whether to trust it, and whether its workers really slept.
 fn assurance(summary: &Summary<'_>, overview: &Overview<'_>) -> String {
     let warnings = summary.caveats.distinct_warnings();
@@ -103,6 +123,7 @@ fn assurance(summary: &Summary<'_>, overview: &Overview<'_>) -> String {
         .iter()
         .any(|column| column.title == "wakeup" && column.metric.kind() == Kind::Percentile);
     let sentences = [
+        cacheline(summary),
         slept.map(|(least, most)| {
             format!("In the round trips, {}% of the waits slept.", number::span(least, most))
         }),
@@ -117,7 +138,7 @@ fn assurance(summary: &Summary<'_>, overview: &Overview<'_>) -> String {
 pub fn blocks(summary: &Summary<'_>, overview: &Overview<'_>) -> Vec<Block> {
     let mut rows = row_names(summary, overview)
         .into_iter()
-        .chain(["95% intervals within".into()])
+        .chain(["95% within".into()])
         .map(|name| vec![name])
         .collect_vec();
     for column in &overview.columns {

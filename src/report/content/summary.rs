@@ -111,6 +111,9 @@ fn columns(entries: &[&Entry<'_>], experiment: &Experiment) -> Vec<Metric> {
 
 fn scenario(summary: &Summary<'_>, entries: &[&Entry<'_>], detail: Detail) -> Vec<Block> {
     let case = entries[0].case;
+    if case.scenario() == crate::model::cpu_map::NAME {
+        return super::cpu_map::blocks(summary, entries, detail);
+    }
     let grid = grid(summary, entries);
     let headline = grid.experiment.headline();
     let mut introduction = table::introduction(&grid, None);
@@ -163,7 +166,12 @@ fn scenario(summary: &Summary<'_>, entries: &[&Entry<'_>], detail: Detail) -> Ve
     let labels = table::label_axes(&grid, (summary.groups.len() > 1).then_some("variant"));
     let mut blocks = vec![Block::Heading(case.scenario().into()), Block::Paragraph(introduction)];
     if detail == Detail::Full {
-        blocks.extend(charts::of_entries(summary, entries).into_iter().map(Block::Chart));
+        let caption = table::introduction(&grid, None);
+        blocks.extend(
+            charts::of_entries(summary, entries)
+                .into_iter()
+                .map(|chart| Block::Chart(chart.under(case.scenario(), &caption))),
+        );
     }
     blocks.push(Block::Table(table::tabulate(&labels, titles, items.collect())));
     blocks.extend(counters::blocks(summary, entries, &grid));

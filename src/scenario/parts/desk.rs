@@ -13,9 +13,11 @@ pub struct Desk {
     queued: AtomicU64,
     /// When it last stopped being empty.
     filled: AtomicU64,
+    /// Since the last dismissal. Only the worker of the moment uses it.
+    begun: AtomicU64,
 }
 
-platform::plain!(Desk { queued, filled });
+platform::plain!(Desk { queued, filled, begun });
 
 impl Desk {
     /// Tells whether the worker needs a wake, which then makes the time visible to it.
@@ -49,8 +51,17 @@ impl Desk {
         let is_dismissed = self.queued() >= DISMISSED;
         if is_dismissed {
             self.queued.store(0, Relaxed);
+            self.begun.store(0, Relaxed);
         }
         is_dismissed
+    }
+
+    /// For the worker: how many of this desk's requests came before the one in hand.
+    #[inline]
+    pub fn number_next(&self) -> u64 {
+        let number = self.begun.load(Relaxed);
+        self.begun.store(number + 1, Relaxed);
+        number
     }
 
     /// For the worker, after each request. Tells whether that was the last.

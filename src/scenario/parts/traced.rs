@@ -24,9 +24,13 @@ pub struct Waiter<T> {
 }
 
 impl<W: WaitSet> Traced<W> {
-    fn note<T>(&self, waiter: &Waiter<T>) {
+    fn note(&self, waiter: &Waiter<W::Waiter<'_>>) {
         let returned = clock::now();
-        let woken = Timestamp(self.last_wakes[waiter.slot.0].0.load(Relaxed));
+        let woken = Timestamp(
+            self.last_wakes[self.set.last_taken(&waiter.own).unwrap_or(waiter.slot).0]
+                .0
+                .load(Relaxed),
+        );
         note_wakeup(Wakeup { waiter: waiter.thread, woken, returned });
     }
 }
@@ -58,6 +62,10 @@ impl<W: WaitSet> WaitSet for Traced<W> {
         self.set.wait(&mut waiter.own)?;
         self.note(waiter);
         Ok(())
+    }
+
+    fn last_taken(&self, waiter: &Self::Waiter<'_>) -> Option<Slot> {
+        self.set.last_taken(&waiter.own)
     }
 
     fn wait_for(&self, waiter: &mut Self::Waiter<'_>, timeout: Duration) -> Result<Waited> {

@@ -19,6 +19,10 @@ macro_rules! with_wait_set {
                 type $W = platform::waitset::KqueueUser;
                 $body
             }
+            _ if $trial.is_pooled()? => {
+                type $W = platform::waitset::Pooled;
+                $body
+            }
             (primitive, _) => {
                 use $crate::model::primitive::dispatch;
                 dispatch!(primitive, $W => $body)

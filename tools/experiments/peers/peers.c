@@ -159,17 +159,19 @@ static inline void use_lock(int me)
 	spin(30e3);
 }
 
-static double lock(int me)
+static inline double contend(int me, void use(int))
 {
 	if (me == 1)
 		for (;; shared[1].value++)
-			use_lock(me);
-	double own = REPEAT(1, use_lock(me));
+			use(me);
+	double own = REPEAT(1, use(me));
 
 	own *= 2.0 * all_ops / (all_ops + shared[1].value);
 	all_ops += shared[1].value;
 	return own;
 }
+
+static double lock(int me) { return contend(me, use_lock); }
 
 static double herd(int me)
 {
@@ -232,6 +234,8 @@ static double broadcast(int me)
 	}
 }
 
+#include "runtimes.h"
+
 static const struct scenario {
 	const char *name;
 	double (*work)(int);
@@ -241,6 +245,9 @@ static const struct scenario {
 	{ "cacheline", pingpong, 2 }, { "idle", idle, 1 }, { "latch", latch, 1 }, { "clients", clients, 2 },
 	{ "pipeline", pipeline, 2 }, { "lock", lock, 2 }, { "herd", herd, 1 + CROWD }, { "dispatch", dispatch, 2 },
 	{ "timer", timer, 1 }, { "nowait", nowait, 1 }, { "fanin", fanin, 3 }, { "broadcast", broadcast, 1 + CROWD },
+	{ "pooled-herd", pooled_herd, 1 + CROWD }, { "pooled-dispatch", pooled_dispatch, 2 }, { "undrained", undrained, 2 },
+	{ "pthread", with_mutex, 2 }, { "pi", with_mutex, 2 }, { "spin", with_spinlock, 2 }, { "requeue", requeue, 1 + CROWD },
+	{ "stream", stream, 2 }, { "stream-unix", stream, 2 }, { "spinning", spinning, 2 },
 	{ NULL },
 }, *scenario = scenarios;
 
@@ -293,6 +300,7 @@ int main(int count, char **words)
 	CHECK(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, sockets) == 0);
 	for (int index = 0; index < workers; index++)
 		create(&slots[index], index, primitive);
+	prepare_runtimes(scenario->name);
 	/* Its workers are processes, with one thread each. */
 	if (scenario->work == latch)
 		work(slots);
