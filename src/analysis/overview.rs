@@ -30,7 +30,7 @@ const QUESTIONS: [Question<'_>; 6] = [
     ask("round trip", "pingpong"),
     ask("wakeup", "wakeup"),
     Question { is_apart: true, ..ask("", "wakeup") },
-    Question { metric: Some(Metric::SwitchesPerOp), ..ask("trip's switches", "pingpong") },
+    Question { metric: Some(Metric::SwitchesPerOp), ..ask("switches a trip", "pingpong") },
 ];
 /// Other scenarios fill the table up to this many columns.
 const MOST_FILLED: usize = 5;

@@ -50,6 +50,8 @@ struct Runner<'a> {
     /// Lines that need saying once only.
     said: HashSet<String>,
     spoiled_in_a_row: usize,
+    /// Among those. If only instruments fail, the run goes on without them.
+    has_had_timed_ones_spoiled: bool,
     began: Instant,
     /// Time spent suspended, which the budget does not pay for.
     lost: Duration,
@@ -67,8 +69,18 @@ pub fn conduct(
     }
     let agenda = Agenda::new(plan, writer.run.next_round());
     let said = HashSet::new();
-    Runner { plan, agenda, targets, writer, said, spoiled_in_a_row: 0, began, lost: Duration::ZERO }
-        .run()
+    Runner {
+        plan,
+        agenda,
+        targets,
+        writer,
+        said,
+        spoiled_in_a_row: 0,
+        has_had_timed_ones_spoiled: false,
+        began,
+        lost: Duration::ZERO,
+    }
+    .run()
 }
 
 impl Runner<'_> {
@@ -201,15 +213,18 @@ impl Runner<'_> {
     }
 
     fn spoil(&mut self, trial: PlannedTrial, reason: String) -> Result<()> {
-        self.spoiled_in_a_row += usize::from(trial.kind.is_timed());
+        self.has_had_timed_ones_spoiled =
+            trial.kind.is_timed() || (self.has_had_timed_ones_spoiled && self.spoiled_in_a_row > 0);
+        self.spoiled_in_a_row += 1;
         if self.spoiled_in_a_row < MOST_SPOILED {
             return self.writer.append(Line::Spoiled(self.omission(trial, None, reason)));
         }
-        self.fail(
-            trial,
-            format!("{MOST_SPOILED} trials in a row were spoiled: {reason}"),
-            String::new(),
-        )
+        let reason = format!("{MOST_SPOILED} trials in a row were spoiled: {reason}");
+        if !self.has_had_timed_ones_spoiled {
+            self.spoiled_in_a_row = 0;
+            return self.skip(trial, reason);
+        }
+        self.fail(trial, reason, String::new())
     }
 
     fn fail(&mut self, trial: PlannedTrial, reason: String, output: String) -> Result<()> {

@@ -218,7 +218,7 @@ impl<'a> Agenda<'a> {
     }
 
     fn has_time_for(&self, in_all: Duration) -> bool {
-        !matches!(self.plan.for_rounds, Budget::Time(time) if in_all > time)
+        !matches!(self.plan.budget.for_rounds(self.plan.explains_afterwards), Budget::Time(time) if in_all > time)
     }
 
     fn begin_round(&mut self, spent: Duration, findings: &impl Findings) {

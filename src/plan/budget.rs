@@ -31,6 +31,16 @@ pub enum Budget {
     Time(Duration),
 }
 
+impl Budget {
+    /// The part within which the rounds must end.
+    pub fn for_rounds(self, explains_afterwards: bool) -> Self {
+        match self {
+            Self::Time(time) if explains_afterwards => Self::Time(time / 2),
+            whole => whole,
+        }
+    }
+}
+
 /// What the trials run on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Venue {
@@ -77,9 +87,7 @@ pub struct Plan {
     pub explains: bool,
     /// Whether that needs trials after the rounds.
     pub explains_afterwards: bool,
-    /// The part of the budget within which the rounds must end.
-    pub for_rounds: Budget,
-    /// The most that instruments may take of that, so that enough is left for timing.
+    /// The most that instruments may take in the rounds, so that enough is left for timing.
     pub for_instruments: Duration,
     pub trial_time: Duration,
     /// If the run has workloads.
@@ -112,10 +120,7 @@ impl Wishes {
     }
 
     fn for_rounds(&self, budget: Budget) -> Budget {
-        match budget {
-            Budget::Time(time) if self.explains_afterwards() => Budget::Time(time / 2),
-            whole => whole,
-        }
+        budget.for_rounds(self.explains_afterwards())
     }
 
     fn usual_time(&self, round: &Round<'_>) -> Duration {
@@ -258,7 +263,6 @@ impl Plan {
             budget,
             explains: wishes.explain,
             explains_afterwards: wishes.explains_afterwards(),
-            for_rounds,
             for_instruments,
             least_rounds: if is_open_ended { length::LEAST_ROUNDS_OF_A_WORKLOAD } else { 0 },
             until_settled: wishes.until_settled,

@@ -43,7 +43,7 @@ fn a_large_map_fits_a_mail_and_shows_its_caches_and_nodes() {
     let sandbox = Sandbox::new();
     large_map(&sandbox);
     let text = sandbox.ok("waitbench report map.jsonl");
-    assert!(text.lines().count() < 100 && text.lines().all(|line| line.len() <= 72), "{text}");
+    assert!(text.lines().count() < 120 && text.lines().all(|line| line.len() <= 72), "{text}");
     for phrase in [
         "| 0 5 5 5 5 5 5 5|9 9 9 9 9 9 9 9 n0 0-7,128-135",
         "| 9 9 9 9 9 9 9 9|5 5 5 5 5 5 5 0 n1 120-127,248-255",

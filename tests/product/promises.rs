@@ -199,6 +199,10 @@ fn a_report_takes_units_and_defaults_from_the_file() {
         sandbox
             .ok("cat $FIXTURES/synthetic-extra-key.jsonl")
             .replacen("\"op\"", params, 1)
+            .replace(
+                "epoll/workers=threads/placement=same-cpu/batch=8",
+                "epoll/workers=threads/placement=same-cpu/batch=4",
+            )
             .replace("pingpong", "novel"),
     );
     assert_says(&sandbox.ok("waitbench report run"), "poll 1 5.0");
