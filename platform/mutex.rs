@@ -92,10 +92,8 @@ impl Spin {
     pub fn new(scope: Scope) -> Result<Self> {
         let room = Strided::new(1, Stride::Bytes128)?;
         // SAFETY: nobody else has the room yet.
-        check(
-            unsafe { libc::pthread_spin_init(room.get(Slot(0)), sharing(scope)) },
-            "pthread_spin_init",
-        )?;
+        let status = unsafe { libc::pthread_spin_init(room.get(Slot(0)), sharing(scope)) };
+        check(status, "pthread_spin_init")?;
         Ok(Self(room))
     }
 }

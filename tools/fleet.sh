@@ -49,9 +49,9 @@ one_line() { sed -e 's/\\/\\\\/g' -e 's/$/\\n/' | tr -d '\n'; }
 # Gives "position label words" for each host, with the words quoted for sh. Nothing is expanded.
 read_hosts() {
     case $(od -An -N2 -tx1 "$1" | tr -d ' ') in
-    fffe | feff) iconv -f UTF-16 -t UTF-8 ;;
-    *) cat ;;
-    esac <"$1" | LC_ALL=C tr '\r' '\n' | LC_ALL=C awk -v q="'" '
+    fffe | feff) iconv -f UTF-16 -t UTF-8 <"$1" ;;
+    *) cat <"$1" ;;
+    esac | LC_ALL=C tr '\r' '\n' | LC_ALL=C awk -v q="'" '
         function refuse(why) { print "error: " why ": " $0 "\n  try: user@host, or LABEL=ssh OPTIONS user@host" >"/dev/stderr"; exit 2 }
         function finish() { if (begun) words[++count] = q word q; begun = 0; word = "" }
         {

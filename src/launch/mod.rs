@@ -2,6 +2,7 @@
 //! a guest kernel.
 
 mod agent;
+mod failure;
 mod guest;
 mod icount;
 mod initramfs;
@@ -26,6 +27,7 @@ pub mod trial_process;
 mod tunable;
 
 pub use agent::{Agent, serve, serve_as_guest};
+pub use failure::Failure;
 pub use guest::Guest;
 pub use launcher::{Launcher, Target};
 pub use local::Local;
@@ -34,4 +36,4 @@ pub use preamble::header;
 pub use prepare::prepare;
 pub use probe::{scrubber, this_host};
 pub use qemu::{Accel, Hardware};
-pub use runner::{Failure, conduct};
+pub use runner::conduct;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::progress::Progress;
-use super::{Target, agent, preamble, signals};
+use super::{Failure, Target, agent, preamble, signals};
 use crate::analysis;
 use crate::model::Standing;
 use crate::model::case::CaseId;
@@ -18,15 +18,6 @@ use crate::record::{Line, Omission, Run, SOLE_VARIANT, TrialLine, Writer};
 
 /// After this many spoiled trials in a row, the cause is not going away.
 const MOST_SPOILED: usize = 20;
-
-/// A trial failed, which has an exit code of its own.
-#[derive(Debug, thiserror::Error)]
-#[error("{what}: {reason}{}", agent::quoted(.output))]
-pub struct Failure {
-    pub what: String,
-    pub reason: String,
-    pub output: String,
-}
 
 impl Findings for Run {
     fn standings(&self) -> HashMap<CaseId, Standing> {

@@ -56,7 +56,7 @@ fn a_large_map_fits_a_mail_and_shows_its_caches_and_nodes() {
     let html = sandbox.ok("waitbench report map.jsonl --format html");
     assert!(html.matches("<rect").count() > 2 * 16 * 16 && html.len() < 200_000);
     assert_says(&html, "n1 64-71,192-199");
-    sandbox.ok("waitbench report map.jsonl -o map.png; [ -z \"$KEEP\" ] || cp map.* $KEEP");
+    sandbox.ok("waitbench report map.jsonl -o map.png");
 }
 
 #[test]

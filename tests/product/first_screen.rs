@@ -44,13 +44,9 @@ fn the_result_gives_the_size_and_for_many_rows_their_mean_and_the_worst() {
     Synthetic { cases: 8, variants: &[("old", 1.0), ("new", 0.8)], ..Synthetic::USUAL }
         .write(&sandbox.path("run"));
     let text = sandbox.ok("waitbench compare --by variant run");
-    [
-        "new is 20% faster in 8 cases",
-        "Geometric mean of 8 cases: time -20.0% (",
-        "Worst row: time -",
-    ]
-    .iter()
-    .for_each(|phrase| assert_says(&text, phrase));
+    assert_says(&text, "new is 20% faster in 8 cases");
+    assert_says(&text, "Geometric mean of 8 cases: time -20.0% (");
+    assert_says(&text, "Worst row: time -");
     assert_says(
         &sandbox.ok("waitbench compare --by variant run --metric ops_per_s"),
         "a rate that is 25% higher",

@@ -141,8 +141,9 @@ fn every_command_for_the_threads_selects_cases() {
     let selections: Vec<&str> =
         page.lines().filter_map(|line| line.strip_prefix("waitbench run ")).collect();
     assert!(selections.len() >= 10);
-    for line in selections {
-        let selection = [" --profile", " --counters", " --trial-time", " --knob"]
+    // A command is the user's own, and `list` does not take one.
+    for line in selections.into_iter().filter(|line| !line.starts_with("command ")) {
+        let selection = [" --profile", " --counters", " --trial-time", " --knob", " --pg-"]
             .iter()
             .fold(line, |line, flag| line.split(flag).next().unwrap());
         assert_says(&sandbox.ok(&format!("waitbench list {selection}")), "/placement=");

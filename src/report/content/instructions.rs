@@ -46,10 +46,11 @@ pub fn difference(sides: [Side<'_, '_>; 2], detail: Detail) -> Vec<Block> {
     );
     let mut rest = all.iter().collect_vec();
     let mut groups = Vec::new();
-    let lone_sides: [(&str, fn(&Row<'_>) -> bool); 2] =
-        [("base", |row| row.new.instructions == 0.0), ("new", |row| row.base.instructions == 0.0)];
-    for (side, is_alone) in lone_sides {
-        let is_lone = |row: &Row<'_>| is_alone(row) && row.change().abs() >= LEAST;
+    for (side, is_base) in [("base", true), ("new", false)] {
+        let is_lone = |row: &Row<'_>| {
+            let other = if is_base { row.new } else { row.base };
+            other.instructions == 0.0 && row.change().abs() >= LEAST
+        };
         if all.iter().filter(|row| is_lone(row)).count() > MOST_NAMED {
             let lone = rest.extract_if(.., |row| is_lone(row)).collect_vec();
             groups.push(sum_of(&format!("({} in {side} only)", count(lone.len(), "name")), &lone));
