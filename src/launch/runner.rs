@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::progress::Progress;
-use super::{Failure, Target, agent, preamble, signals};
+use super::{Failure, Target, preamble, signals};
 use crate::analysis;
 use crate::model::Standing;
 use crate::model::case::CaseId;
