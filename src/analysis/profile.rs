@@ -15,6 +15,7 @@ use crate::model::metric::Metric;
 
 /// The chance that one row of noise is taken for a change.
 const RISK: f64 = 0.01;
+const LEAST_CHANGE: f64 = 0.01;
 /// How the kernel's functions for entry and exit begin, on x86 and arm64.
 const GLUE: [&str; 12] = [
     "entry_",
@@ -139,6 +140,12 @@ impl<'a> Difference<'a> {
         Some(Self { sides: [base, new], scale_error, time_ns })
     }
 
+    /// Only then does a function's share of that change mean anything.
+    pub fn has_cpu_time_changed(&self) -> bool {
+        let [base, new] = self.sides.each_ref().map(|side| side.cpu_ns);
+        (new - base).abs() >= LEAST_CHANGE.max(self.scale_error.unwrap_or_default()) * new
+    }
+
     /// The largest difference first.
     pub fn rows(&self, grouping: Grouping) -> Vec<DifferenceRow<'a>> {
         let costs = self.sides.each_ref().map(|side| side.costs(|stack| grouping.name(stack)));
@@ -210,9 +217,12 @@ mod tests {
         let new = trials(5.0);
         let sides = [(&base, 100.0), (&new, 105.0)]
             .map(|(trials, cpu_ns)| Profile { trials: trials.iter().collect(), cpu_ns });
-        let rows =
-            Difference { sides, scale_error: Some(0.005), time_ns: None }.rows(Grouping::Function);
+        let mut difference = Difference { sides, scale_error: Some(0.005), time_ns: None };
+        let rows = difference.rows(Grouping::Function);
         assert_eq!((rows[0].name, rows[0].new.round()), ("planted", 5.0));
         assert_eq!(rows.iter().map(|row| row.is_noise).collect_vec(), [false, true, true]);
+        assert!(difference.has_cpu_time_changed());
+        difference.scale_error = Some(0.06);
+        assert!(!difference.has_cpu_time_changed());
     }
 }

@@ -8,7 +8,8 @@ use crate::model::request::TrialKind;
 use crate::stats::Sorted;
 
 const RISK: f64 = 0.01;
-/// Counts differ if they do so by this much per op, and by this share. Without an interval it takes the second share.
+/// Counts differ if they do so by this much per op, and by this share. Without an interval, it takes
+/// the second share and a headline that has changed.
 const LEAST_PER_OP: f64 = 0.1;
 const LEAST_SHARE: f64 = 0.1;
 const LEAST_SHARE_OF_A_FEW: f64 = 0.2;
@@ -37,7 +38,7 @@ pub fn shifts<'a>(contrast: &Contrast<'a>) -> Vec<Shift<'a>> {
                 Some(percent) if percent.interval.is_some() => {
                     percent.excludes_zero() && differ(count.base, count.new, LEAST_SHARE)
                 }
-                _ => differ(count.base, count.new, LEAST_SHARE_OF_A_FEW),
+                _ => headline.has_changed() && differ(count.base, count.new, LEAST_SHARE_OF_A_FEW),
             })
         };
         let calls = if_different(Metric::SyscallsPerOp);

@@ -78,7 +78,7 @@ fn a_map_is_measured_drawn_and_kept() {
         }
         let text =
             sandbox.ok(&format!("waitbench map --cpus {} --time 1s -o run.jsonl", cpus.join(",")));
-        assert_says(&text, "1 of 1 pair were measured");
+        assert_says(&text, "It measured 1 of 1 pair.");
         let report = sandbox.json("report run.jsonl");
         report.assert_within("exchange=spinning", "voluntary_switches_per_op", 0.0..=0.01);
         assert_eq!(report.medians("exchange=sleeping", "slept_fraction").len(), 1);

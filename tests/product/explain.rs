@@ -53,6 +53,15 @@ fn a_change_of_regime_stands_beside_the_verdict_and_a_disturbing_instrument_is_n
 }
 
 #[test]
+fn two_rounds_without_a_verdict_claim_no_change_of_regime() {
+    let sandbox = Sandbox::new();
+    sandbox.measure("pingpong --primitive poll --set workers=threads --set placement=unpinned --variant a=waitbench --variant b=waitbench --rounds 2 --trial-time 1ms");
+    rewrite(&sandbox, [2.0, 4.0, 1000.0, 2.0], [1.0, 2.0, 800.0, 1.0]);
+    let text = sandbox.ok("waitbench compare --by variant edited.jsonl");
+    assert!(!text.contains("regime"), "{text}");
+}
+
+#[test]
 fn a_perf_that_hangs_or_fails_costs_only_the_profile() {
     on(&["linux"], |sandbox| {
         for (fault, reason) in [

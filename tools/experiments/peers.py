@@ -334,7 +334,7 @@ PARTS: dict[str, Callable[[Agent, Path], None]] = {
 def main() -> None:
     if not set(sys.argv[1:]) <= set(PARTS):
         sys.exit(f"error: no such part\n  try: {', '.join(PARTS)}")
-    print("All parts take about 15 minutes. Leave the machine alone.\n", flush=True)
+    print("All parts take about 20 minutes. Leave the machine alone.\n", flush=True)
     agent = Agent()
     with tempfile.TemporaryDirectory() as scratch, agent.process:
         program = compile_c("peers/peers.c", Path(scratch, "peers"), "-pthread")

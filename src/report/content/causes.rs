@@ -155,11 +155,16 @@ pub fn profile_difference<'a>(
             [title, "base", "new", "difference"],
             rows.iter().map(cells),
         )));
-        blocks.push(Block::Paragraph(match rows.iter().filter(|row| !row.is_noise).map(|row| row.new - row.base).sum1::<f64>() {
-            None => "No row shown is beyond noise.".into(),
-            Some(sum) if (new - base).abs() < base / 100.0 => format!("Of the rows shown, those beyond noise add up to {}.", signed(sum)),
-            Some(sum) => format!("Of the rows shown, those beyond noise add up to {}, which is {:.0}% of the change in CPU time.", signed(sum), 100.0 * sum / (new - base)),
-        }));
+        let sum: Option<f64> = rows.iter().filter(|row| !row.is_noise).map(|row| row.new - row.base).sum1();
+        let mut text = String::from("No row shown is beyond noise");
+        if let Some(sum) = sum {
+            text = format!("Of the rows shown, those beyond noise add up to {}", signed(sum));
+            if difference.has_cpu_time_changed() {
+                let share = 100.0 * sum / (new - base);
+                text += &format!(", which is {share:.0}% of the change in CPU time");
+            }
+        }
+        blocks.push(Block::Paragraph(text + "."));
     }
     blocks.push(Block::Flame(Flame::of(
         difference.stacks().into_iter().map(|(stack, both)| (stack, both.map(Some))),

@@ -80,7 +80,7 @@ fn introduction(map: &CpuMap) -> String {
         _ => "some neighbouring CPUs, and a square the median of its pairs",
     };
     format!(
-        "{measured} of {} were measured. A row is {row}. The columns have the order of the rows, which is by node (n), cache and core.",
+        "It measured {measured} of {}. A row is {row}. The columns have the order of the rows, which is by node (n), cache and core.",
         count(cpus.len() * cpus.len().saturating_sub(1) / 2, "pair")
     )
 }

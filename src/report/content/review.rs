@@ -80,11 +80,14 @@ fn cause<'a>(contrast: &Contrast<'a>, change: &Change<'a>) -> Option<String> {
     let sides = contrast.sides(change.cases());
     let rows: Vec<(&str, f64, bool)> = match instructions::difference(sides) {
         Some(rows) => rows.iter().map(|row| (row.name, row.change(), row.is_noise)).collect(),
-        None => Difference::of(contrast, sides)?
-            .rows(Grouping::Function)
-            .iter()
-            .map(|row| (row.name, row.new - row.base, row.is_noise))
-            .collect(),
+        None => {
+            let difference = Difference::of(contrast, sides)?;
+            if !difference.has_cpu_time_changed() {
+                return Some("not seen in CPU time".into());
+            }
+            let rows = difference.rows(Grouping::Function);
+            rows.iter().map(|row| (row.name, row.new - row.base, row.is_noise)).collect()
+        }
     };
     let whole: f64 = rows.iter().map(|&(_, change, _)| change).sum();
     Some(match rows.iter().find(|&&(_, change, is_noise)| !is_noise && change * whole > 0.0) {
