@@ -155,7 +155,8 @@ pub fn profile_difference<'a>(
             [title, "base", "new", "difference"],
             rows.iter().map(cells),
         )));
-        let sum: Option<f64> = rows.iter().filter(|row| !row.is_noise).map(|row| row.new - row.base).sum1();
+        let sum: Option<f64> =
+            rows.iter().filter(|row| !row.is_noise).map(|row| row.new - row.base).sum1();
         let mut text = String::from("No row shown is beyond noise");
         if let Some(sum) = sum {
             text = format!("Of the rows shown, those beyond noise add up to {}", signed(sum));
