@@ -15,7 +15,7 @@ OUT ?= $(RESULTS)/fleet
 BINARY ?= $(STATIC)
 # Root runs PostgreSQL as nobody, who must be able to read it.
 POSTGRES ?= $(TARGET)/postgres
-SECONDS ?= 60
+SECONDS ?= 90
 
 .PHONY: help build bench test test-all lint cross static dist calibrate layout postgres debate validate peers \
 	scale boot compare fleet

@@ -183,7 +183,7 @@ impl<'a> Caveats<'a> {
     }
 
     fn inspect_instruments(&mut self, sources: &[Source<'a>]) {
-        for kind in TrialKind::ALL.into_iter().filter(|kind| !kind.is_timed()) {
+        for kind in TrialKind::ALL.into_iter().filter(|kind| kind.has_instrument()) {
             let mut found = Vec::new();
             for &source in sources.iter().filter(|source| !source.trials.details.is_empty()) {
                 found.extend(

@@ -32,6 +32,8 @@ pub enum Basis {
     /// Total time over total ops, in all trials.
     Total,
     LongTrials,
+    /// The short windows of a workload. A row is never theirs, and at most narrowed by them.
+    Glimpses,
 }
 
 #[derive(Clone, Copy)]
@@ -51,6 +53,8 @@ pub struct Change<'a> {
     /// Whether it is open for a reason that its interval does not show.
     pub is_doubted: bool,
     pub shortfall: Option<Shortfall>,
+    /// How many pairs of glimpses have narrowed it, and what they gave.
+    pub narrowed_by: Option<(usize, Estimate)>,
 }
 
 impl<'a> Change<'a> {

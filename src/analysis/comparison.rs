@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::causes::Side;
 use super::contrast::Question;
 use super::second_look::{self, Dissent, SecondLook};
-use super::{Basis, Caveats, Change, Contrast, Importance, Verdict, Warning, judge};
+use super::{Basis, Caveats, Change, Contrast, Importance, Verdict, Warning, judge, narrow};
 use crate::model::metric::Better;
 use crate::record::Run;
 use crate::stats::shift;
@@ -117,6 +117,9 @@ impl<'a> Comparison<'a> {
             }
             if rows.is_empty() {
                 continue;
+            }
+            for row in &mut rows {
+                *row = narrow::narrowed(&contrast, row, risks.headline, threshold).unwrap_or(*row);
             }
             dissents.extend(second_look.revise(&mut rows));
             if second_look.await_least_watch(&mut rows) {

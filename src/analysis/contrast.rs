@@ -159,8 +159,10 @@ impl<'a> Contrast<'a> {
         let pairs =
             || self.pairs(question, length).iter().map(|&(_, base, new)| (base, new)).collect();
         let is_long = |sample: &Sample| Duration::from_nanos(sample.elapsed_ns) >= LONG_BY_ITSELF;
-        let is_long =
-            length == Length::Long || self.sides(question.cases)[0].timed().take(2).all(is_long);
+        let is_long = match length {
+            Length::Short => self.sides(question.cases)[0].timed().take(2).all(is_long),
+            other => other == Length::Long,
+        };
         let design = match self.sampling {
             Sampling::Rounds => Design::OneRun,
             Sampling::Runs | Sampling::Boots => Design::Independent,
@@ -222,7 +224,12 @@ impl<'a> Contrast<'a> {
         if self.stopped_when_settled() { sequential::risk_at(samples, risk) } else { risk }
     }
 
-    /// By the short trials' median, or by the long trials.
+    /// The interval that the usual trials would give if they were looked at only this once.
+    pub(super) fn at_one_look(&self, question: Question<'a>, risk: f64) -> Option<Estimate> {
+        Some(judge::in_percent(self.evidence(question, Length::Short).weigh(risk)?.change))
+    }
+
+    /// By the trials of one length.
     pub(super) fn answer(
         &self,
         question: Question<'a>,
@@ -230,7 +237,11 @@ impl<'a> Contrast<'a> {
         risk: f64,
         threshold: f64,
     ) -> Option<Change<'a>> {
-        let length = if basis == Basis::LongTrials { Length::Long } else { Length::Short };
+        let length = match basis {
+            Basis::LongTrials => Length::Long,
+            Basis::Glimpses => Length::Glimpse,
+            _ => Length::Short,
+        };
         let evidence = self.evidence(question, length);
         let samples = evidence.base.len().min(evidence.new.len());
         let risk = self.risk_after_looks(samples, risk);
@@ -309,5 +320,6 @@ fn judged<'a>(
         verdict: judge::verdict(percent, threshold, metric.better().unwrap_or(Better::Lower)),
         is_doubted: false,
         shortfall: None,
+        narrowed_by: None,
     })
 }

@@ -14,6 +14,7 @@ mod group;
 mod identity;
 pub mod instructions;
 mod judge;
+mod narrow;
 pub mod noise;
 mod overall;
 pub mod overview;

@@ -15,16 +15,21 @@ const LEAST_SHARE_OF_TRIALS: f64 = 0.9;
 /// Load is counted in clock ticks, so less than a few of them says nothing.
 const LEAST_LOAD_NS: f64 = 5e7;
 
-/// Trials of the two lengths are never taken for samples of one thing.
+/// Trials of different lengths are never taken for samples of one thing.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Length {
     Short,
     Long,
+    Glimpse,
 }
 
 impl Length {
     pub fn of(sample: &Sample) -> Self {
-        if sample.kind == TrialKind::Long { Self::Long } else { Self::Short }
+        match sample.kind {
+            TrialKind::Long => Self::Long,
+            TrialKind::Glimpse => Self::Glimpse,
+            _ => Self::Short,
+        }
     }
 }
 
@@ -74,7 +79,7 @@ impl<'a> Source<'a> {
         self.trials.by_case.get(case).map_or(&[], Vec::as_slice)
     }
 
-    /// Each value with its round, from all trials but the long ones.
+    /// Each value with its round, from all trials but the long ones and the glimpses.
     pub fn by_round(
         self,
         case: &CaseId,

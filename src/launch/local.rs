@@ -175,7 +175,9 @@ impl Local {
 
     fn perform(&mut self, orders: &Orders) -> Result<Outcome, Interrupted> {
         let outcome = match orders.request.kind {
-            TrialKind::Timing | TrialKind::Long => return self.supervise(orders, None),
+            TrialKind::Timing | TrialKind::Long | TrialKind::Glimpse => {
+                return self.supervise(orders, None);
+            }
             TrialKind::Counting | TrialKind::Tracing => self.supervise(orders, None)?,
             TrialKind::Profiling => self.profile(orders)?,
         };

@@ -124,7 +124,18 @@ impl Runner<'_> {
         if !matches!(outcome, Outcome::Spoiled(_)) {
             self.spoiled_in_a_row = 0;
         }
+        let is_glimpse = step.trial.kind == TrialKind::Glimpse;
         match outcome {
+            // Its tables and its gaps would be taken for those of the steady state.
+            Outcome::Measured(measured) if is_glimpse => {
+                let details = Details::default();
+                self.keep(step, Measurement { details, absent: Default::default(), ..*measured })
+            }
+            // The transactions are too slow for it, and the verdict does without.
+            Outcome::Spoiled(_) if is_glimpse => {
+                self.agenda.give_up(step.trial);
+                Ok(())
+            }
             Outcome::Measured(measured) => self.keep(step, *measured),
             Outcome::Skipped(reason) => self.skip(step.trial, reason),
             Outcome::Spoiled(reason) => self.spoil(step.trial, reason),

@@ -46,7 +46,7 @@ fn perform(orders: &Orders) -> Result<Measurement> {
     }
     trial.size_the_futex_hash()?;
     match orders.request.kind {
-        TrialKind::Timing | TrialKind::Long => scenario.run(&trial),
+        TrialKind::Timing | TrialKind::Long | TrialKind::Glimpse => scenario.run(&trial),
         TrialKind::Counting => count(scenario, trial),
         TrialKind::Profiling => {
             trial.instrument = Some(Instrument::Profiler);

@@ -15,26 +15,34 @@ pub enum TrialKind {
     Timing,
     /// Timing, for long enough to meet what is rare or slow to begin.
     Long,
+    /// A short window of a workload that has hardly warmed up. It may only narrow a comparison.
+    Glimpse,
     Counting,
     Profiling,
     Tracing,
 }
 
 impl TrialKind {
-    pub const ALL: [Self; 5] =
-        [Self::Timing, Self::Long, Self::Counting, Self::Profiling, Self::Tracing];
+    pub const ALL: [Self; 6] =
+        [Self::Timing, Self::Long, Self::Glimpse, Self::Counting, Self::Profiling, Self::Tracing];
 
     /// What a report calls that which trials of this kind bring.
     pub fn noun(self) -> &'static str {
         match self {
             Self::Timing => "timings",
             Self::Long => "long trials",
+            Self::Glimpse => "short windows",
             Self::Counting => "counters",
             Self::Profiling => "profile",
             Self::Tracing => "trace",
         }
     }
 
+    pub fn has_instrument(self) -> bool {
+        matches!(self, Self::Counting | Self::Profiling | Self::Tracing)
+    }
+
+    /// Whether its times are those that a report shows.
     pub fn is_timed(self) -> bool {
         matches!(self, Self::Timing | Self::Long)
     }
@@ -51,6 +59,8 @@ struct KindFields {
     long: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     tracing: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    glimpse: bool,
 }
 
 impl From<KindFields> for TrialKind {
@@ -60,6 +70,7 @@ impl From<KindFields> for TrialKind {
             KindFields { tracing: true, .. } => Self::Tracing,
             KindFields { counting: true, .. } => Self::Counting,
             KindFields { long: true, .. } => Self::Long,
+            KindFields { glimpse: true, .. } => Self::Glimpse,
             KindFields { .. } => Self::Timing,
         }
     }
@@ -68,7 +79,8 @@ impl From<KindFields> for TrialKind {
 impl From<TrialKind> for KindFields {
     fn from(kind: TrialKind) -> Self {
         Self {
-            counting: !kind.is_timed(),
+            counting: kind.has_instrument(),
+            glimpse: kind == TrialKind::Glimpse,
             profiling: kind == TrialKind::Profiling,
             long: kind == TrialKind::Long,
             tracing: kind == TrialKind::Tracing,

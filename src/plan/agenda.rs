@@ -25,6 +25,10 @@ const FOLLOW_UP: f64 = 1.5;
 /// A suspicion that lasts through this many follow-ups falls on the other cases of its primitive too.
 const LASTING: u32 = 5;
 
+/// A round is followed by up to so many glimpses of each case, as far as their share of the time allows.
+const GLIMPSES_PER_ROUND: u32 = 12;
+const GLIMPSES_SHARE: f64 = 1.0 / 3.0;
+
 /// So many rounds of each instrument explain a case. A verdict on its counts needs the most.
 const EXPLANATION: [(TrialKind, usize); 3] =
     [(TrialKind::Profiling, 4), (TrialKind::Counting, 7), (TrialKind::Tracing, 3)];
@@ -78,6 +82,7 @@ pub struct Agenda<'a> {
     looks: Vec<LongLooks>,
     last_looked_at: Option<usize>,
     spent_on_long: Duration,
+    spent_on_glimpses: Duration,
     spent_on_instruments: Duration,
     /// What is left to explain, once the rounds are over.
     explanations: Option<VecDeque<Batch>>,
@@ -101,6 +106,7 @@ impl<'a> Agenda<'a> {
             looks: vec![LongLooks::default(); plan.cases.len()],
             last_looked_at: None,
             spent_on_long: Duration::ZERO,
+            spent_on_glimpses: Duration::ZERO,
             spent_on_instruments: Duration::ZERO,
             explanations: None,
             was_made: BTreeMap::new(),
@@ -152,9 +158,9 @@ impl<'a> Agenda<'a> {
     }
 
     fn next_of_the_rounds(&mut self, spent: Duration, findings: &impl Findings) -> Option<Batch> {
-        while self.spent_on_instruments >= self.plan.for_instruments
-            && self.queue.pop_front_if(|batch| !batch[0].trial.kind.is_timed()).is_some()
-        {}
+        while self.queue.front().is_some_and(|batch| self.has_had_its_share(batch, spent)) {
+            self.queue.pop_front();
+        }
         if self.queue.is_empty() {
             if matches!(self.plan.budget, Budget::Rounds(rounds) if self.rounds == rounds) {
                 return None;
@@ -170,17 +176,27 @@ impl<'a> Agenda<'a> {
         self.queue.pop_front()
     }
 
+    fn has_had_its_share(&self, batch: &Batch, spent: Duration) -> bool {
+        match batch[0].trial.kind {
+            TrialKind::Timing | TrialKind::Long => false,
+            TrialKind::Glimpse => self.spent_on_glimpses > spent.mul_f64(GLIMPSES_SHARE),
+            _ => self.spent_on_instruments >= self.plan.for_instruments,
+        }
+    }
+
     pub fn has_done(&mut self, batch: &Batch, taken: Duration) {
         let PlannedTrial { case, kind, .. } = batch[0].trial;
         // Whether there is time for a long one is known beforehand.
         self.pace.insert(kind, if kind == TrialKind::Long { Duration::ZERO } else { taken });
-        if kind != TrialKind::Long {
-            self.shares.charge(case, taken);
+        match kind {
+            TrialKind::Long => {}
+            TrialKind::Glimpse => self.spent_on_glimpses += taken,
+            _ => self.shares.charge(case, taken),
         }
-        if !kind.is_timed() {
+        if kind.has_instrument() {
             self.spent_on_instruments += taken;
         }
-        for step in batch.iter().filter(|step| !step.trial.kind.is_timed()) {
+        for step in batch.iter().filter(|step| step.trial.kind.has_instrument()) {
             self.was_made.insert(step.trial, true);
         }
     }
@@ -242,15 +258,35 @@ impl<'a> Agenda<'a> {
             steps.splice(..0, self.numbered(trials));
             steps = group_by(steps, |step| step.trial.variant).concat();
         } else {
-            steps.extend(self.numbered(trials));
+            steps.extend(self.numbered(trials.clone()));
+            steps.extend(self.glimpses(&trials));
         }
         let belong_together = |a: &Step, b: &Step| {
             schedule.variants_take_turns
-                || (a.trial.case, a.trial.kind) == (b.trial.case, b.trial.kind)
+                || (a.round, a.trial.case, a.trial.kind) == (b.round, b.trial.case, b.trial.kind)
         };
         self.queue = steps.chunk_by(belong_together).map(Vec::from).collect();
         self.batches_in_round = self.queue.len();
         self.rounds += 1;
+    }
+
+    /// Those that follow a round of these trials. Each pair is a round of its own in the file.
+    fn glimpses(&mut self, open: &[PlannedTrial]) -> Vec<Step> {
+        let mut steps = Vec::new();
+        if self.plan.glimpse.is_none() {
+            return steps;
+        }
+        for _ in 0..GLIMPSES_PER_ROUND {
+            let mut trials = Vec::new();
+            for trial in self.plan.schedule.round(self.next_number) {
+                let is_workload = scenario::workload_of(&self.plan.cases[trial.case]).is_some();
+                if trial.kind == TrialKind::Timing && is_workload && open.contains(&trial) {
+                    trials.push(PlannedTrial { kind: TrialKind::Glimpse, ..trial });
+                }
+            }
+            steps.extend(self.numbered(trials));
+        }
+        steps
     }
 
     fn look(&mut self, trials: &[PlannedTrial], findings: &impl Findings) {
@@ -269,7 +305,7 @@ impl<'a> Agenda<'a> {
     }
 
     fn numbered(&mut self, trials: Vec<PlannedTrial>) -> Vec<Step> {
-        for &trial in trials.iter().filter(|trial| !trial.kind.is_timed()) {
+        for &trial in trials.iter().filter(|trial| trial.kind.has_instrument()) {
             self.was_made.entry(trial).or_default();
         }
         let round = self.next_number;
@@ -383,6 +419,22 @@ mod tests {
         let machines = [(); 2].map(|()| UsableCpus::new(&host, None).unwrap());
         let case = |number| format!("other/poll/pairs={number}").parse().unwrap();
         Plan::new((0..cases).map(case).collect(), &machines, &wishes).unwrap()
+    }
+
+    #[test]
+    fn only_a_workload_that_stops_early_gets_glimpses_and_they_keep_to_their_share() {
+        let host = synthetic_host(1, 1, 2, 1);
+        let machines = [(); 2].map(|()| UsableCpus::new(&host, None).unwrap());
+        for until_settled in [false, true] {
+            let case = "pgbench/postgres/clients=1".parse().unwrap();
+            let plan = Plan::new(vec![case], &machines, &Wishes { until_settled, ..within(120) });
+            let (steps, _) = rehearse(&plan.unwrap(), None);
+            let glimpses = steps.iter().filter(|step| step.trial.kind == TrialKind::Glimpse);
+            let rounds = glimpses.map(|step| step.round).counts();
+            assert!(rounds.values().all(|&trials| trials == 2));
+            let expected = if until_settled { 150..=200 } else { 0..=0 };
+            assert!(expected.contains(&rounds.len()), "{}", rounds.len());
+        }
     }
 
     fn within(seconds: u64) -> Wishes {

@@ -94,6 +94,8 @@ pub struct Plan {
     pub warm_up: Option<Duration>,
     /// If the run makes long trials too.
     pub long_trial_time: Option<Duration>,
+    /// If it has short windows of its workloads too.
+    pub glimpse: Option<Lengths>,
     pub timeout: Duration,
     /// The contents of the files that cases name.
     pub files: BTreeMap<String, String>,
@@ -138,7 +140,8 @@ impl Wishes {
         if let Some(lengths) =
             self.lengths_of_workloads(round, None).filter(|_| self.venue == Venue::Machine)
         {
-            rounds = length::ROUNDS_OF_A_WORKLOAD;
+            // Looking again and again costs power, and glimpses cost time.
+            rounds = length::ROUNDS_OF_A_WORKLOAD * if self.until_settled { 2 } else { 1 };
             trial_time = lengths.timed;
         }
         let time = usual.max(rounds * round.time(trial_time)) + self.time_to_profile(round);
@@ -190,6 +193,15 @@ impl Wishes {
             Budget::Time(time) => round.long_trial_time(time, self.until_settled),
             Budget::Rounds(_) => self.until_settled.then_some(length::LEAST_LONG),
         }
+    }
+
+    /// They are worth it only if they save a warm-up, and several fit in the time of one trial.
+    fn glimpse(&self, round: &Round<'_>, usual: Lengths) -> Option<Lengths> {
+        let shortest = round.lengths(|tempo| tempo.shortest)?;
+        let is_wanted = self.until_settled && round.variants > 1 && self.venue == Venue::Machine;
+        let is_cheap = shortest.warm_up < usual.warm_up
+            && 4 * (shortest.warm_up + shortest.timed) <= usual.warm_up + usual.timed;
+        (is_wanted && is_cheap).then_some(shortest)
     }
 
     fn refuse_too_little(
@@ -269,6 +281,7 @@ impl Plan {
             trial_time,
             warm_up: lengths.map(|lengths| lengths.warm_up),
             long_trial_time: wishes.long_trial_time(&round, for_rounds),
+            glimpse: lengths.and_then(|usual| wishes.glimpse(&round, usual)),
             timeout: wishes.timeout.unwrap_or(usual_timeout),
             files: BTreeMap::new(),
             cases,
@@ -293,6 +306,7 @@ impl Plan {
             TrialKind::Timing => self.trial_time,
             TrialKind::Counting => self.trial_time.min(most),
             TrialKind::Long => self.long_trial_time.unwrap_or(self.trial_time),
+            TrialKind::Glimpse => self.glimpse.map_or(self.trial_time, |lengths| lengths.timed),
             TrialKind::Profiling | TrialKind::Tracing => {
                 self.trial_time.clamp(length::PROFILED_TRIAL, most)
             }
@@ -308,6 +322,10 @@ impl Plan {
     ) -> Request {
         let case = &self.cases[trial.case];
         let file = case.params().find_map(|(_, value)| self.files.get(value)).cloned();
+        let mut warm_up = self.warm_up;
+        if trial.kind == TrialKind::Glimpse {
+            warm_up = self.glimpse.map(|lengths| lengths.warm_up);
+        }
         Request {
             case: case.clone(),
             cpus,
@@ -316,7 +334,7 @@ impl Plan {
             kind: trial.kind,
             extras: Extras {
                 file,
-                warm_up: scenario::workload_of(case).and(self.warm_up),
+                warm_up: scenario::workload_of(case).and(warm_up),
                 ..extras.clone()
             },
             seed: self.schedule.seed.wrapping_add(u64::from(round) << 32),

@@ -64,7 +64,11 @@ fn write_trials(text: &mut String, source: Source<'_>, variant: Option<&String>)
     for case in source.cases().unique() {
         let name = name(case, variant);
         for sample in source.samples(case).iter().filter(|sample| !sample.metrics.is_empty()) {
-            let length = if sample.kind == TrialKind::Long { "/trial=long" } else { "" };
+            let length = match sample.kind {
+                TrialKind::Long => "/trial=long",
+                TrialKind::Glimpse => "/trial=glimpse",
+                _ => "",
+            };
             let _ = write!(text, "{name}{length} {}", sample.ops);
             for (metric, value) in sample.metrics.iter() {
                 let _ = write!(text, " {value} {}", unit(metric));

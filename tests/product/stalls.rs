@@ -39,6 +39,31 @@ fn stalls_on_one_side_decide_the_row_and_are_counted() {
 }
 
 #[test]
+fn glimpses_narrow_only_a_change_that_the_steady_trials_show_too() {
+    let with = |steady: [f64; 8], glimpsed: f64| {
+        judge(ALIKE, |trial| {
+            let own = steady.get(round_of(trial) as usize);
+            trial["glimpse"] = own.is_none().into();
+            if trial["variant"] == "new" {
+                slow_down(trial, *own.unwrap_or(&glimpsed));
+            }
+        })
+    };
+    let slower = [1.12, 1.09, 1.08, 1.07, 1.06, 1.05, 1.04, 0.95];
+    let (verdict, gate, mail) = with(slower, 1.06);
+    assert_eq!((&*verdict, gate), ("worse", 1));
+    assert_says(&mail, "192 pairs of short windows agree");
+    for glimpsed in [1.0, 0.94, 1.3] {
+        assert_eq!(with(slower, glimpsed).0, "inconclusive");
+    }
+    let unchanged = [1.06, 0.94, 1.04, 0.96, 1.02, 0.98, 1.08, 0.92];
+    for glimpsed in [1.0, 1.03] {
+        assert_eq!(with(unchanged, glimpsed).0, "inconclusive");
+    }
+    assert_says(&with([1.5; 8], 1.0).2, "new is 50% slower");
+}
+
+#[test]
 fn stalls_outweigh_a_small_gain_in_the_median() {
     let run = Synthetic { variants: &[("old", 1.0), ("new", 0.97)], ..ALIKE };
     assert_eq!(judge(run, stall("new", 10)).0, "worse");

@@ -168,9 +168,9 @@ def pgbench(lab: Lab) -> Rows:
     lab.scratch.chmod(0o755)
     slowed = Lab(lab.scratch, compile_c("slow_send.c", lab.scratch / "slow_send.so", "-shared", "-fPIC", "-ldl"))
     selection = ["pgbench", "-c1", "--set=placement=same-cpu"]
-    for title, flags in {"`pgbench`, 5% slower: found in 120 s": [], "... with `--until-settled`": ["--until-settled"]}.items():
-        runs = (slowed.variants(5, "--time=120s", *flags, selection=selection) for _ in range(TRIES // 2))
-        yield title, share(headline(verdicts(run), "ops_per_s")["verdict"] == "worse" for run in runs)
+    runs = [slowed.variants(5, "--until-settled", "--time=120s", selection=selection) for _ in range(TRIES // 2)]
+    yield "`pgbench`, 5% slower: found in 120 s", share(headline(verdicts(run), "ops_per_s")["verdict"] == "worse" for run in runs)
+    yield "... in a median of", f"{statistics.median(run.lines('end')[0]['wall_ns'] / 1e9 for run in runs):.0f} s"
     false = (has_verdict(verdicts(slowed.variants(0, "--time=10s", selection=selection))) for _ in range(TRIES))
     yield "... no change, for 10 s: false reports", share(false)
 

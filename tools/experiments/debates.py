@@ -74,7 +74,7 @@ def ask(question: Question, directory: Path, seconds: int) -> None:
     if missing := [name for name in question.builds if not (directory / name).is_dir()]:
         sys.exit(f"error: {directory} has no build {missing[0]}\n  try: make postgres")
     builds = [f"--postgres={name}={directory / name}" for name in question.builds]
-    # A model's trials are some thirty times as short.
+    # A model's trials are far shorter.
     time = seconds if "pgbench" in question.run else max(5, seconds // 6)
     run = Run.make(*shlex.split(question.run), *builds, f"--time={time}s")
     for arguments in question.compare.split(";"):
@@ -85,7 +85,7 @@ def main() -> None:
     if len(sys.argv) not in (3, 4) or sys.argv[2] not in DEBATES:
         sys.exit(f"error: which debate?\n  try: make debate NAME=one of {', '.join(DEBATES)}")
     for question in DEBATES[sys.argv[2]]:
-        ask(question, Path(sys.argv[1]), int(sys.argv[3]) if len(sys.argv) == 4 else 60)
+        ask(question, Path(sys.argv[1]), int(sys.argv[3]) if len(sys.argv) == 4 else 90)
 
 
 if __name__ == "__main__":

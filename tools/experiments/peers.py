@@ -236,7 +236,7 @@ def svsematest() -> float:
 
 
 @contextmanager
-def plain_pgbench() -> Iterator[Trial]:
+def plain_pgbench(*flags: str) -> Iterator[Trial]:
     """Its own figure for ten seconds of select-only, on one CPU with its server."""
     programs = Path(output(need("pg_config", "postgresql"), "--bindir").strip())
     user: list[Word] = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"] if os.geteuid() == 0 else []
@@ -252,7 +252,7 @@ def plain_pgbench() -> Iterator[Trial]:
         run("pg_ctl", "start", "--log=log", f"--options=-k {home} -c listen_addresses= -c autovacuum=off -c fsync=off")
         try:
             run("pgbench", "--initialize")
-            yield lambda: 1e9 / float(re.findall(r"tps = ([\d.]+)", run("pgbench", "-nS", "-Mprepared", "-T10"))[0])
+            yield lambda: 1e9 / float(re.findall(r"tps = ([\d.]+)", run("pgbench", "-nS", "-Mprepared", "-T10", *flags))[0])
         finally:
             run("pg_ctl", "stop", "--mode=immediate")
 
@@ -265,8 +265,10 @@ def our_pgbench() -> float:
 def other_tools(agent: Agent, _: Path) -> None:
     perf = partial(perf_pipe, "-T", "-l3000", under=["taskset", "-c", CPU])
     wakeup = agent.trial(Case("wakeup", "sysv-sem", "delay=100"))
-    with plain_pgbench() as pgbench:
-        rows = [["pgbench -S", "pgbench", *side_by_side(pgbench, our_pgbench, 10)]]
+    rows = []
+    for flags in ([], ["--log"]):
+        with plain_pgbench(*flags) as pgbench:
+            rows.append([" ".join(["pgbench -S", *flags]), "pgbench", *side_by_side(pgbench, our_pgbench, 10)])
     rows += [
         ["perf bench sched pipe", "pingpong/read", *side_by_side(perf, agent.trial(Case("pingpong", "read")), ROUNDS)],
         ["svsematest", "wakeup/sysv-sem", *side_by_side(svsematest, wakeup, 20)],

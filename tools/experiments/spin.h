@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <time.h>
 
+#define IDLE_NS 20000000
+
 static double share;
 
 __attribute__((constructor)) static void read_share(void)
@@ -31,7 +33,9 @@ static inline void spin_for_share(void)
 	static long long ended;
 	long long began = now();
 
-	owed += ended ? share * (began - ended) : 0;
+		/* A caller that has been idle, such as a monitor's backend, would add to the slowdown. */
+	if (began - ended < IDLE_NS)
+		owed += share * (began - ended);
 	for (ended = began; ended - began < owed;)
 		ended = now();
 	owed -= ended - began;

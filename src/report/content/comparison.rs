@@ -116,7 +116,7 @@ fn judged<'c, 'a>(contrast: &'c Contrast<'a>) -> impl Iterator<Item = &'c Change
     contrast.changes.iter().filter(|change| change.importance != Importance::Mirror)
 }
 
-/// Those that decide a row come first. A mail has room for a few.
+/// Those that decide a row come first, and rows that were narrowed last. A mail has room for a few.
 fn dissents(comparison: &Comparison<'_>, detail: Detail) -> Option<Block> {
     let mut all = comparison.all_dissents().collect_vec();
     all.sort_by_key(|(_, dissent)| !dissent.decides);
@@ -136,6 +136,14 @@ fn dissents(comparison: &Comparison<'_>, detail: Detail) -> Option<Block> {
             "The totals or the long trials differ from the median in {} more, and decide {decided} of them. The HTML has each.",
             hidden.len()
         ));
+    }
+    for contrast in &comparison.contrasts {
+        for mut text in contrast.headlines().filter_map(dissent::narrowing) {
+            if comparison.contrasts.len() > 1 {
+                text = format!("{}{}, {text}", title(contrast), place(contrast));
+            }
+            items.push(text);
+        }
     }
     (!items.is_empty()).then_some(Block::List(items))
 }

@@ -1,4 +1,4 @@
-//! Where the totals or the long trials tell another story than the medians.
+//! Where the totals, the long trials or the glimpses add something to the medians.
 
 use std::time::Duration;
 
@@ -22,6 +22,17 @@ fn describe_stalls(side: &str, Stalls { all, cost }: Stalls) -> String {
             number::span(100.0 * cost, 100.0 * cost),
         ),
     }
+}
+
+pub fn narrowing(row: &Change<'_>) -> Option<String> {
+    let (pairs, glimpsed) = row.narrowed_by?;
+    Some(format!(
+        "{}: the {} pairs of steady trials give the size, but are too few for proof. {pairs} pairs of \
+         short windows agree, with {}, and have narrowed the interval.",
+        row.case,
+        row.samples,
+        with_interval(glimpsed)
+    ))
 }
 
 pub fn describe(contrast: &Contrast<'_>, dissent: &Dissent<'_>) -> String {
