@@ -10,11 +10,11 @@ const LEAST_STEADY_PAIRS: usize = 6;
 /// The steady servers' own interval must leave out zero at this risk.
 const STEADY_RISK: f64 = 0.2;
 
-/// The steady estimate with an interval that covers both, if they overlap.
+/// The steady estimate with an interval that covers both, if that of the glimpses allows for it.
 fn agreed(steady: Estimate, glimpsed: Estimate) -> Option<Estimate> {
     let mut both = steady.interval?;
     let other = glimpsed.interval?;
-    if both.low > other.high || other.low > both.high {
+    if !(other.low..=other.high).contains(&steady.value) {
         return None;
     }
     both.low = both.low.min(other.low);

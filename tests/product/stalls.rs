@@ -45,15 +45,16 @@ fn glimpses_narrow_only_a_change_that_the_steady_trials_show_too() {
             let own = steady.get(round_of(trial) as usize);
             trial["glimpse"] = own.is_none().into();
             if trial["variant"] == "new" {
-                slow_down(trial, *own.unwrap_or(&glimpsed));
+                let scatter = (round_of(trial) % 21) as f64 / 200.0 - 0.05;
+                slow_down(trial, *own.unwrap_or(&(glimpsed + scatter)));
             }
         })
     };
     let slower = [1.12, 1.09, 1.08, 1.07, 1.06, 1.05, 1.04, 0.95];
-    let (verdict, gate, mail) = with(slower, 1.06);
+    let (verdict, gate, mail) = with(slower, 1.065);
     assert_eq!((&*verdict, gate), ("worse", 1));
     assert_says(&mail, "192 pairs of short windows agree");
-    for glimpsed in [1.0, 0.94, 1.3] {
+    for glimpsed in [1.0, 0.94, 1.03, 1.3] {
         assert_eq!(with(slower, glimpsed).0, "inconclusive");
     }
     let unchanged = [1.06, 0.94, 1.04, 0.96, 1.02, 0.98, 1.08, 0.92];
