@@ -3,18 +3,21 @@
 //! It is told of each thing before that is borrowed, and acts when its input ends. That happens
 //! when its maker drops it or dies, even of SIGKILL.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
+use std::thread;
+use std::time::Duration;
 
 use platform::process::{self, Program};
 use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::tunable::Saved;
+use crate::scenario;
 
 #[derive(Serialize, Deserialize)]
 pub enum Chore {
@@ -51,6 +54,24 @@ impl Drop for Janitor {
     }
 }
 
+/// Ends what the workloads have left running in a scratch directory.
+pub fn clear_up(path: &Path) {
+    for workload in scenario::workloads() {
+        workload.remove(path);
+    }
+}
+
+pub fn remove_scratch(path: &Path) {
+    // A program that is just ending may still add a file.
+    for _ in 0..100 {
+        clear_up(path);
+        if fs::remove_dir_all(path).is_ok() || !path.exists() {
+            return;
+        }
+        thread::sleep(Duration::from_millis(50));
+    }
+}
+
 pub fn main() -> anyhow::Result<()> {
     for signal in [SIGHUP, SIGINT, SIGTERM] {
         signal_hook::flag::register(signal, std::sync::Arc::default())?;
@@ -66,7 +87,7 @@ pub fn main() -> anyhow::Result<()> {
     }
     for chore in chores.into_iter().rev() {
         match chore {
-            Chore::RemoveScratch(path) => super::scratch::remove(&path),
+            Chore::RemoveScratch(path) => remove_scratch(&path),
             Chore::RestoreKnob(saved) => _ = saved.restore(),
             Chore::Nothing => {}
         }

@@ -19,12 +19,13 @@ use platform::cpu::CpuSet;
 use platform::process::{self, Program};
 use platform::usage::{self, CpuTimes};
 
+use super::janitor;
 use super::knobs::Knobs;
 use super::link::{Heard, Link};
 use super::luggage::{self, Surroundings};
 use super::probe::this_machine;
 use super::profiler::Profiler;
-use super::scratch::{self, Scratch};
+use super::scratch::Scratch;
 use super::signals::Interrupted;
 use super::{Launcher, this_host};
 use crate::model::host::Host;
@@ -121,7 +122,7 @@ impl Local {
         }
         platform::waitset::reclaim();
         if let Some(scratch) = &orders.scratch {
-            scratch::clear_up(scratch);
+            janitor::clear_up(scratch);
             // If the trial was killed, its descendants have come to us.
             process::end_children(&own_children.unwrap_or_default());
         }

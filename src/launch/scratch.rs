@@ -5,13 +5,11 @@
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
-use std::{env, io, thread};
+use std::{env, io};
 
 use nix::unistd::geteuid;
 
-use super::janitor::{Chore, Janitor};
-use crate::scenario;
+use super::janitor::{self, Chore, Janitor};
 
 const PREFIX: &str = "waitbench-";
 const LOCK: &str = "lock";
@@ -55,24 +53,6 @@ impl Scratch {
     }
 }
 
-/// Ends what the workloads have left running.
-pub fn clear_up(path: &Path) {
-    for workload in scenario::workloads() {
-        workload.remove(path);
-    }
-}
-
-pub fn remove(path: &Path) {
-    // A program that is just ending may still add a file.
-    for _ in 0..100 {
-        clear_up(path);
-        if fs::remove_dir_all(path).is_ok() || !path.exists() {
-            return;
-        }
-        thread::sleep(Duration::from_millis(50));
-    }
-}
-
 /// Each release has two letters of its own after the prefix.
 fn is_scratch_name(name: &str) -> bool {
     let parts = name.strip_prefix(PREFIX).and_then(|rest| rest.split_once('.'));
@@ -90,7 +70,7 @@ pub fn remove_abandoned() {
                 .is_ok_and(|found| found.is_dir() && found.uid() == geteuid().as_raw());
         if is_ours && File::open(entry.path().join(LOCK)).is_ok_and(|lock| lock.try_lock().is_ok())
         {
-            remove(&entry.path());
+            janitor::remove_scratch(&entry.path());
         }
     }
 }

@@ -1,9 +1,8 @@
 //! Draws charts on any of plotters' backends.
 
-use plotters::coord::Shift;
 use plotters::prelude::*;
-use plotters::style::text_anchor::{HPos, Pos, VPos};
 
+use super::canvas::{Area, Drawn, FONT, MARGIN, WIDTH, shorten, write};
 use super::data::Bars;
 use super::scale::Scale;
 use super::{Body, Chart, Dot, Poster, Series};
@@ -11,9 +10,6 @@ use crate::analysis::Verdict;
 use crate::model::metric::Unit;
 use crate::report::printable;
 use crate::stats::Estimate;
-
-pub const WIDTH: u32 = 760;
-pub const FONT: &str = "sans-serif";
 
 /// Okabe and Ito's, which colour-blind readers can tell apart.
 pub const COLOURS: [RGBColor; 7] = [
@@ -32,16 +28,12 @@ const GREY: RGBColor = RGBColor(0x66, 0x66, 0x66);
 const RED: RGBColor = RGBColor(0xb0, 0x20, 0x00);
 const ROW: u32 = 19;
 const BAR_ROW: u32 = 30;
-pub const MARGIN: i32 = 12;
 const TITLE: u32 = 36;
 const X_AXIS: u32 = 46;
 const PLOT: u32 = 290;
 const TEXT_SIZE: u32 = 15;
 /// A generous width for one character of that size.
 const LETTER: usize = 7;
-
-pub type Area<B> = DrawingArea<B, Shift>;
-pub type Drawn<B, T = ()> = Result<T, DrawingAreaErrorKind<<B as DrawingBackend>::ErrorType>>;
 
 fn wrap(text: &str) -> Vec<String> {
     let lines = textwrap::wrap(text, WIDTH as usize / LETTER - 4);
@@ -77,28 +69,6 @@ pub fn height(poster: &Poster) -> u32 {
     ROW * note_lines(poster).len() as u32
         + MARGIN as u32
         + poster.charts.iter().map(chart_height).sum::<u32>()
-}
-
-pub fn write<B: DrawingBackend>(
-    area: &Area<B>,
-    text: &str,
-    at: (i32, i32),
-    size: u32,
-    colour: RGBColor,
-) -> Drawn<B> {
-    area.draw_text(
-        &printable(text),
-        &(FONT, size).into_font().color(&colour).pos(Pos::new(HPos::Left, VPos::Center)),
-        at,
-    )
-}
-
-/// Keeps the end of a name, which is where names differ.
-pub fn shorten(name: &str, letters: usize) -> String {
-    match name.chars().count().checked_sub(letters + 1) {
-        Some(excess) => format!("..{}", name.chars().skip(excess + 3).collect::<String>()),
-        None => name.into(),
-    }
 }
 
 pub fn poster<B: DrawingBackend>(root: &Area<B>, poster: &Poster) -> Drawn<B> {

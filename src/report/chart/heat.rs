@@ -2,7 +2,7 @@
 
 use plotters::prelude::*;
 
-use super::draw::{Area, Drawn, MARGIN, WIDTH, shorten, write};
+use super::canvas::{Area, Drawn, MARGIN, WIDTH, shorten, write};
 use super::tick;
 use crate::model::metric::Unit;
 

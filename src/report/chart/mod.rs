@@ -1,5 +1,6 @@
 //! The two image formats of plots. The PNG is made from the SVG.
 
+mod canvas;
 mod data;
 mod draw;
 mod heat;
@@ -12,9 +13,9 @@ use plotters::prelude::{IntoDrawingArea, SVGBackend};
 use resvg::tiny_skia::{Pixmap, Transform};
 use resvg::usvg::{FontdbResolver, Group, Node, Options, Resolvers, Tree, fontdb};
 
+use canvas::WIDTH;
 pub use data::{Bar, Bars, Body, Chart, Dot, Poster, Series};
 pub use draw::LEAST_FOR_A_LINE;
-use draw::WIDTH;
 pub use heat::{Band, Border, Heat};
 pub use scale::tick;
 

@@ -5,7 +5,7 @@
 macro_rules! with_wait_set {
     (traceable $run:ident, $trial:expr) => {
         if $trial.instrument == Some(platform::counters::Instrument::Scheduler) {
-            with_wait_set!(@choose $trial, W => $run::<super::parts::traced::Traced<W>>($trial))
+            with_wait_set!(@choose $trial, W => $run::<$crate::scenario::parts::traced::Traced<W>>($trial))
         } else {
             with_wait_set!($run, $trial)
         }
@@ -30,4 +30,4 @@ macro_rules! with_wait_set {
         }
     };
 }
-pub(in crate::scenario) use with_wait_set;
+pub(crate) use with_wait_set;

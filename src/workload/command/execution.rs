@@ -17,11 +17,10 @@ use platform::{Error, NameCall, Result, clock, process};
 use signal_hook::consts::SIGTERM;
 
 use super::Named;
+use super::pattern::KEPT_BYTES;
 use crate::model::case::CaseId;
 use crate::workload::program;
 
-/// Patterns see this much of the output's end at the least.
-pub const KEPT_BYTES: usize = 1 << 20;
 const MOST_BYTES: usize = 256 << 20;
 
 /// The process group of the command that is running. Whoever starts or ends processes holds the lock.

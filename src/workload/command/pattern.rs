@@ -4,10 +4,12 @@ use platform::{Error, Result};
 use regex_lite::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 
-use super::execution::KEPT_BYTES;
 use crate::model::metric::{Better, Declaration, Unit};
 use crate::model::outcome::Measurement;
 use crate::workload::program;
+
+/// Patterns see this much of the output's end at the least.
+pub const KEPT_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Pattern {

@@ -10,7 +10,6 @@ use platform::{Error, NameCall, Result};
 
 use super::choice::Choice;
 use super::programs::Programs;
-use super::server::Server;
 use crate::workload::program;
 
 /// The directory within the scratch one that the server's user owns. It holds the socket and each
@@ -106,44 +105,6 @@ impl<'a> Cluster<'a> {
 
     pub(super) fn command(&self, name: &str) -> Command {
         self.programs.command(name, &self.home)
-    }
-
-    /// The data directory with the tables at this scale, and with what the user's setup has added.
-    pub fn template(&self, scale: usize) -> Result<PathBuf> {
-        let template = self.home.join(format!("scale-{scale}"));
-        let unfinished = self.home.join("unfinished");
-        if !template.exists() {
-            let _ = fs::remove_dir_all(&unfinished);
-            let mut initdb = self.command("initdb");
-            // A socket needs no password, since only its owner can reach it.
-            initdb.args([
-                "--no-sync",
-                "--auth-local=trust",
-                "--auth-host=scram-sha-256",
-                "--username",
-                ROLE,
-            ]);
-            initdb.arg("--pwfile").arg(self.scratch.join("password")).arg(&unfinished);
-            // This zone needs no file, which a guest would lack.
-            self.start("initdb", initdb.env("TZ", "GMT"))?.finish("initdb failed")?;
-            self.fill(&unfinished, scale)?;
-            fs::rename(&unfinished, &template).in_call("rename")?;
-        }
-        Ok(template)
-    }
-
-    fn fill(&self, data: &Path, scale: usize) -> Result<()> {
-        let server = Server::alone(self, data)?;
-        let mut pgbench = server.client("pgbench");
-        pgbench.args(["--initialize", "--quiet", "--scale", &scale.to_string()]);
-        self.start("pgbench", &mut pgbench)?.finish("pgbench could not make its tables")?;
-        if let Some(setup) = &self.choice.setup {
-            let mut psql = server.client("psql");
-            psql.args(["--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", "--file"])
-                .arg(self.write("setup.sql", setup)?);
-            self.start("psql", &mut psql)?.finish("the SQL of --pg-setup failed")?;
-        }
-        server.stop()
     }
 
     /// For a server that writes, so that every trial meets the same tables.

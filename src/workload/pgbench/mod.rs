@@ -13,6 +13,7 @@ mod record;
 mod script;
 mod server;
 mod session;
+mod template;
 mod trial;
 
 use std::path::Path;
@@ -35,10 +36,6 @@ pub const SCENARIO: Scenario = Scenario {
     subject: Subject::Workload(&Pgbench),
 };
 
-/// A new backend's first transactions fill its caches.
-const SHORTEST: Lengths =
-    Lengths { warm_up: Duration::from_millis(40), timed: Duration::from_millis(100) };
-
 pub struct Pgbench;
 
 impl Workload for Pgbench {
@@ -52,7 +49,7 @@ impl Workload for Pgbench {
         Tempo {
             start: Duration::from_millis(100),
             usual: Lengths { warm_up: Duration::from_millis(1500), timed: Duration::from_secs(2) },
-            shortest: SHORTEST,
+            shortest: params::SHORTEST,
             time_per_case: Duration::from_secs(15),
             timeout: Duration::from_secs(10),
         }

@@ -8,7 +8,11 @@ use strum::{Display, EnumString, VariantNames};
 
 use super::script::{SCRIPT, Scripts};
 use crate::model::param::{CLIENTS, MOST_WORKERS, Param, Spec, THREADS, TRANSPORT, UNPINNED};
-use crate::trial::Trial;
+use crate::trial::{Lengths, Trial};
+
+/// A new backend's first transactions fill its caches.
+pub const SHORTEST: Lengths =
+    Lengths { warm_up: Duration::from_millis(40), timed: Duration::from_millis(100) };
 
 #[derive(Clone, Copy, PartialEq, Eq, Display, EnumString, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
@@ -108,7 +112,7 @@ impl Load {
             connect: trial.get(CONNECT)?,
             idle: trial.get(IDLE)?,
             standbys: trial.get(STANDBYS)?,
-            warm_up: trial.extras().warm_up.unwrap_or(super::SHORTEST.warm_up),
+            warm_up: trial.extras().warm_up.unwrap_or(SHORTEST.warm_up),
         })
     }
 

@@ -11,6 +11,7 @@ use super::params::Load;
 use super::programs::Programs;
 use super::server::{DEFAULT_SETTINGS, Server};
 use super::session::Session;
+use super::template;
 use crate::model::metric::Metric;
 use crate::model::preparation::{Description, Preparation, Quote};
 use crate::trial::Trial;
@@ -26,7 +27,7 @@ pub fn prepare(trial: &Trial<'_>) -> Result<Preparation> {
     let cluster = Cluster::open(trial)?;
     let mut preparation = Preparation::default();
     preparation.facts.set("postgres", cluster.programs.version()?);
-    let server = Server::alone(&cluster, &cluster.template(load.scale)?)?;
+    let server = Server::alone(&cluster, &template::at_scale(&cluster, load.scale)?)?;
     let mut session = server.monitor()?;
     record_build(&mut session, &mut preparation)?;
     record_programs(&cluster.programs, &mut session, &mut preparation)?;

@@ -18,6 +18,7 @@ use super::log::{Log, Micros};
 use super::params::{Connect, Load};
 use super::server::{POLL_INTERVAL, Server};
 use super::session::Session;
+use super::template;
 use crate::model::details::Breakdown;
 use crate::model::metric::Unit;
 use crate::model::outcome::Measurement;
@@ -137,7 +138,7 @@ pub fn run(trial: &Trial<'_>) -> Result<Measurement> {
     let load = Load::of(trial)?;
     platform::limits::need_descriptors(load.clients + load.idle)?;
     let cluster = Cluster::open(trial)?;
-    let template = cluster.template(load.scale)?;
+    let template = template::at_scale(&cluster, load.scale)?;
     let writes = load.scripts.may_write() || load.standbys > 0;
     let data = if writes { cluster.copy_of(&template, "copy")? } else { template.clone() };
     let seating = Seating { trial, positions: Position::crowd(load.threads, load.clients) };
