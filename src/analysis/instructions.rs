@@ -10,7 +10,9 @@ use crate::stats::Sorted;
 
 const RISK: f64 = 0.01;
 /// Less than this per op is the share of a timer tick.
-pub const LEAST: f64 = 0.5;
+const LEAST: f64 = 0.5;
+/// If more functions than this run on one side alone, most have only been renamed or inlined.
+pub const MOST_NEW_NAMES: usize = 4;
 
 /// Turns the median deviation of normal values into the standard error of their median, times the root of their number.
 const ERROR_PER_DEVIATION: f64 = 1.86;
@@ -68,6 +70,8 @@ pub struct Row<'a> {
     pub base: Function,
     pub new: Function,
     pub is_noise: bool,
+    /// It is one of many that only one side has, so its change says nothing by itself.
+    pub may_be_renamed: bool,
 }
 
 impl Row<'_> {
@@ -90,12 +94,55 @@ pub fn difference<'a>(sides: [Side<'_, 'a>; 2]) -> Option<Vec<Row<'a>>> {
             .map(|deviations| LEAST.max(deviations * (base.variance + new.variance).sqrt()));
         rows.push(Row {
             name,
+            may_be_renamed: false,
             base,
             new,
             is_noise: noise
                 .is_none_or(|noise| (new.instructions - base.instructions).abs() <= noise),
         });
     }
+    mark_renames(&mut rows);
     rows.sort_by(|a, b| b.change().abs().total_cmp(&a.change().abs()));
     Some(rows)
+}
+
+fn mark_renames(rows: &mut [Row<'_>]) {
+    let mut gone = Vec::new();
+    let mut added = Vec::new();
+    for row in rows {
+        if row.new.instructions == 0.0 && row.base.instructions >= LEAST {
+            gone.push(row);
+        } else if row.base.instructions == 0.0 && row.new.instructions >= LEAST {
+            added.push(row);
+        }
+    }
+    for lone in [gone, added] {
+        if lone.len() > MOST_NEW_NAMES {
+            for row in lone {
+                row.may_be_renamed = true;
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn many_names_on_one_side_are_taken_for_renames_and_a_few_are_not() {
+        let row = |base, new| Row {
+            name: "f",
+            base: Function { instructions: base, ..Function::default() },
+            new: Function { instructions: new, ..Function::default() },
+            is_noise: false,
+            may_be_renamed: false,
+        };
+        let mut rows = vec![row(50.0, 60.0), row(0.1, 0.0)];
+        rows.extend((0..4).map(|_| row(0.0, 90.0)));
+        rows.extend((0..5).map(|_| row(90.0, 0.0)));
+        mark_renames(&mut rows);
+        let marked = rows.iter().positions(|row| row.may_be_renamed).collect_vec();
+        assert_eq!(marked, [6, 7, 8, 9, 10]);
+    }
 }

@@ -6,11 +6,8 @@ use super::causes::{most_rows, nanoseconds as figure, signed};
 use super::labels::Detail;
 use super::number::count;
 use crate::analysis::causes::Side;
-use crate::analysis::instructions::{self, Counted, LEAST, Row};
+use crate::analysis::instructions::{self, Counted, MOST_NEW_NAMES, Row};
 use crate::report::document::{Block, Table};
-
-/// More functions than this on one side alone are taken together, since most have only been renamed or inlined.
-const MOST_NAMED: usize = 4;
 
 pub fn of_side(side: Side<'_, '_>, detail: Detail) -> Option<Block> {
     let mut functions = Counted::of(side)?.ranked();
@@ -47,16 +44,14 @@ pub fn difference(sides: [Side<'_, '_>; 2], detail: Detail) -> Vec<Block> {
     let mut rest = all.iter().collect_vec();
     let mut groups = Vec::new();
     for (side, is_base) in [("base", true), ("new", false)] {
-        let is_lone = |row: &Row<'_>| {
-            let other = if is_base { row.new } else { row.base };
-            other.instructions == 0.0 && row.change().abs() >= LEAST
-        };
-        if all.iter().filter(|row| is_lone(row)).count() > MOST_NAMED {
-            let lone = rest.extract_if(.., |row| is_lone(row)).collect_vec();
+        let lone = rest
+            .extract_if(.., |row| row.may_be_renamed && is_base == (row.change() < 0.0))
+            .collect_vec();
+        if !lone.is_empty() {
             groups.push(sum_of(&format!("({} in {side} only)", count(lone.len(), "name")), &lone));
             text += &format!(
                 " The largest in {side} only: {}.",
-                lone.iter().take(MOST_NAMED).map(|row| row.name).join(", ")
+                lone.iter().take(MOST_NEW_NAMES).map(|row| row.name).join(", ")
             );
         }
     }

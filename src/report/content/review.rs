@@ -79,7 +79,10 @@ pub fn regimes(comparison: &Comparison<'_>, detail: Detail) -> Option<Block> {
 fn cause<'a>(contrast: &Contrast<'a>, change: &Change<'a>) -> Option<String> {
     let sides = contrast.sides(change.cases());
     let rows: Vec<(&str, f64, bool)> = match instructions::difference(sides) {
-        Some(rows) => rows.iter().map(|row| (row.name, row.change(), row.is_noise)).collect(),
+        Some(rows) => rows
+            .iter()
+            .map(|row| (row.name, row.change(), row.is_noise || row.may_be_renamed))
+            .collect(),
         None => {
             let difference = Difference::of(contrast, sides)?;
             if !difference.has_cpu_time_changed() {
@@ -90,10 +93,13 @@ fn cause<'a>(contrast: &Contrast<'a>, change: &Change<'a>) -> Option<String> {
         }
     };
     let whole: f64 = rows.iter().map(|&(_, change, _)| change).sum();
-    Some(match rows.iter().find(|&&(_, change, is_noise)| !is_noise && change * whole > 0.0) {
-        Some((name, change, _)) => format!("{name:.20} {:3.0}%", 100.0 * change / whole),
-        None => "none beyond noise".into(),
-    })
+    Some(
+        match rows.iter().find(|&&(_, change, says_nothing)| !says_nothing && change * whole > 0.0)
+        {
+            Some((name, change, _)) => format!("{name:.20} {:3.0}%", 100.0 * change / whole),
+            None => "none beyond noise".into(),
+        },
+    )
 }
 
 /// For a run that was made with `--explain`.
