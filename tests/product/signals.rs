@@ -8,7 +8,7 @@ use nix::sys::signal::kill;
 use nix::unistd::Pid;
 
 use crate::sandbox::{Ended, Sandbox, assert_says};
-use crate::watch::{eventually, isolated, pid, semaphore_sets};
+use crate::watch::{eventually, is_alone_in_namespace, isolated, pid, semaphore_sets};
 
 const ENDINGS: [Signal; 4] = [SIGINT, SIGTERM, SIGHUP, SIGKILL];
 const FORKED: &str =
@@ -73,6 +73,7 @@ fn two_hundred_runs_killed_at_random_leave_nothing() {
                 assert_file_is_whole(sandbox);
                 files += 1;
             }
+            eventually("its last thread had ended", || is_alone_in_namespace().then_some(()));
             if signal == SIGKILL {
                 sandbox.measure(NEXT_RUN);
             }

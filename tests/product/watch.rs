@@ -62,6 +62,24 @@ pub fn semaphore_sets() -> Vec<String> {
     table.lines().skip(1).map(|line| line.split_whitespace().nth(1).unwrap().into()).collect()
 }
 
+/// A dying thread loses its environment before the kernel undoes its semaphore operations, and
+/// leaves its IPC namespace only after that.
+pub fn is_alone_in_namespace() -> bool {
+    let ours = fs::read_link("/proc/self/ns/ipc").unwrap();
+    for process in fs::read_dir("/proc").unwrap().flatten() {
+        let id = process.file_name().to_string_lossy().parse::<u32>();
+        if !id.is_ok_and(|id| id != std::process::id()) {
+            continue;
+        }
+        for thread in fs::read_dir(process.path().join("task")).into_iter().flatten().flatten() {
+            if fs::read_link(thread.path().join("ns/ipc")).is_ok_and(|its| its == ours) {
+                return false;
+            }
+        }
+    }
+    true
+}
+
 pub fn pid(child: &Child) -> Pid {
     Pid::from_raw(child.id() as i32)
 }
@@ -109,6 +127,7 @@ impl Sandbox {
     #[track_caller]
     pub fn assert_nothing_is_left(&self) {
         eventually("no process was left", || self.processes().is_empty().then_some(()));
+
         assert_eq!(self.ok("ls -A tmp"), "");
     }
 }
