@@ -22,7 +22,7 @@ commit() {
 }
 base=$(commit "$base")
 if [ -f "$new" ]; then
-    patch=$new new=$base name=$base+$(git hash-object --no-filters -- "$new" | cut -c 1-10)
+    patch=$new new=$base name=$base+$(git hash-object --no-filters -- "$patch" | cut -c 1-10)
 else
     patch=/dev/null new=$(commit "$new") name=$new
     [ "$base" != "$new" ] || fail "both revisions are $base" "HEAD^ HEAD"

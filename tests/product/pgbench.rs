@@ -285,7 +285,8 @@ fn a_patch_file_is_built_beside_its_base_and_each_side_has_its_own_libpq() {
          echo 2 > mark; git diff > the.patch; git rev-parse --short=10 HEAD",
     );
     let text = sandbox.ok(&format!("BIN={BIN} $SOURCE/tools/review-postgres.sh . HEAD the.patch -c 1 --rounds 1 {BRIEFLY} -o run.jsonl"));
-    assert_says(&text, &format!("{0} -> {0}+", commit.trim()));
+    let patch = sandbox.ok("git hash-object the.patch");
+    assert_says(&text, &format!("{0} -> {0}+{1}", commit.trim(), &patch[..10]));
     assert_says(&text, "pg hashes libpq");
     sandbox.assert_nothing_is_left();
 }
