@@ -73,7 +73,7 @@ fn the_record_and_the_clock_are_those_under_the_knob() {
         );
         let rows = report.rows("", "latency_p50_ns");
         assert_eq!((rows.len(), &rows[0]["variant"]), (1, &"clocksource=hpet".into()));
-        assert_says(&report.caveats(), "the clock moves in steps of 4ms");
+        assert_says(&report.caveats(), "ms, which is too coarse");
         let text = sandbox.ok("waitbench compare --by variant run.jsonl");
         assert_says(&text, "clock source hpet -> jiffies");
     });

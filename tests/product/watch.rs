@@ -127,7 +127,6 @@ impl Sandbox {
     #[track_caller]
     pub fn assert_nothing_is_left(&self) {
         eventually("no process was left", || self.processes().is_empty().then_some(()));
-
         assert_eq!(self.ok("ls -A tmp"), "");
     }
 }
