@@ -105,8 +105,13 @@ fn an_empty_old_value_returns() {
 fn two_runs_on_one_knob_leave_its_old_value() {
     let sandbox = Sandbox::new();
     sandbox.write("knob", "old\n");
-    let run = |values| format!("waitbench run {CASE} --rounds 30 --knob ./knob={values}");
-    sandbox.ok(&format!("{} & {} && wait $!", run("a,b"), run("c,d")));
+    let run = "waitbench run uncontended --primitive poll --rounds 1";
+    // The second begins while the value of the first is set, and ends after it.
+    sandbox.ok(&format!(
+        "{run} --trial-time 200ms --knob ./knob=a & \
+         for try in $(seq 500); do grep -q a knob && break; sleep 0.01; done; \
+         {run} --trial-time 600ms --knob ./knob=b && wait $!"
+    ));
     assert_eq!(sandbox.read("knob"), "old\n");
 }
 

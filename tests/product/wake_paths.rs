@@ -165,7 +165,7 @@ fn io_uring_expires_in_the_first_call_that_waits() {
 #[test]
 fn a_timeout_fires_no_more_often_than_its_waiter_sleeps() {
     on(&["linux", "freebsd"], |sandbox| {
-        sandbox.measure("pingpong --primitive futex --set workers=threads --set placement=same-cpu --set timeout=100us --set pairs=50 --rounds 10 --trial-time 1ms");
+        sandbox.measure("pingpong --primitive futex --set workers=threads --set placement=same-cpu --set timeout=100us --set pairs=50,200 --rounds 3 --trial-time 1ms");
         for trial in sandbox.lines("trial") {
             let [fired, switches] =
                 ["expiries_per_op", "switches_per_op"].map(|name| trial["metrics"][name].as_f64());
