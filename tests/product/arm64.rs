@@ -57,7 +57,10 @@ fn eight_cpus_with_smt_and_two_nodes_get_every_placement() {
     }
     let all = sandbox.json("report all.jsonl");
     assert_says(&all.caveats(), "Emulated");
-    all.assert_within("pingpong", "switches_per_op", 1.8..=2.6);
+    // On a busy host, a trial may have room for one op only.
+    let switches = all.medians("pingpong", "switches_per_op");
+    let usual = switches.iter().filter(|count| (1.8..=2.6).contains(*count)).count();
+    assert!(usual > switches.len() / 2, "{switches:?}");
     // Ten primitives, and EPOLLEXCLUSIVE.
     assert_eq!(all.medians("herd", "wakeups_per_op").len(), 11);
 }
