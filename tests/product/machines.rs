@@ -89,7 +89,7 @@ fn a_clock_that_steps_every_4_ms_gives_no_latency_of_zero() {
             report.rows("", "latency_p50_ns").is_empty()
                 && report.rows("lock", "ops_per_s").is_empty()
         );
-        assert_says(&report.caveats(), "ms, which is too coarse");
+        assert_says(&report.caveats(), "the clock moves in steps of 4ms");
         assert!(
             sandbox
                 .lines("trial")
