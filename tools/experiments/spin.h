@@ -33,7 +33,7 @@ static inline void spin_for_share(void)
 	static long long ended;
 	long long began = now();
 
-		/* A caller that has been idle, such as a monitor's backend, would add to the slowdown. */
+	/* A caller that has been idle, such as a monitor's backend, would add to the slowdown. */
 	if (began - ended < IDLE_NS)
 		owed += share * (began - ended);
 	for (ended = began; ended - began < owed;)

@@ -124,11 +124,9 @@ fn dissents(comparison: &Comparison<'_>, detail: Detail) -> Option<Block> {
         all.split_off(if detail == Detail::Mail { all.len().min(FEW_CASES) } else { all.len() });
     let mut items = Vec::new();
     for (contrast, dissent) in all {
-        let mut text = dissent::describe(contrast, dissent);
-        if comparison.contrasts.len() > 1 {
-            text = format!("{}{}, {text}", title(contrast), place(contrast));
-        }
-        items.push(text);
+        items.push(
+            review::heading(comparison, contrast, ", ") + &dissent::describe(contrast, dissent),
+        );
     }
     if !hidden.is_empty() {
         let decided = hidden.iter().filter(|(_, dissent)| dissent.decides).count();
@@ -138,11 +136,8 @@ fn dissents(comparison: &Comparison<'_>, detail: Detail) -> Option<Block> {
         ));
     }
     for contrast in &comparison.contrasts {
-        for mut text in contrast.headlines().filter_map(dissent::narrowing) {
-            if comparison.contrasts.len() > 1 {
-                text = format!("{}{}, {text}", title(contrast), place(contrast));
-            }
-            items.push(text);
+        for text in contrast.headlines().filter_map(dissent::narrowing) {
+            items.push(review::heading(comparison, contrast, ", ") + &text);
         }
     }
     (!items.is_empty()).then_some(Block::List(items))

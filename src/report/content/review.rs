@@ -15,9 +15,9 @@ const MOST_SHIFTS_IN_A_MAIL: usize = 3;
 const MOST_CAUSES_IN_A_MAIL: usize = 30;
 
 /// Names the contrast, if there are several.
-fn heading(comparison: &Comparison<'_>, contrast: &Contrast<'_>) -> String {
+pub fn heading(comparison: &Comparison<'_>, contrast: &Contrast<'_>, end: &str) -> String {
     if comparison.contrasts.len() > 1 {
-        format!("{}{}: ", title(contrast), place(contrast))
+        format!("{}{}{end}", title(contrast), place(contrast))
     } else {
         String::new()
     }
@@ -60,7 +60,7 @@ pub fn regimes(comparison: &Comparison<'_>, detail: Detail) -> Option<Block> {
     let mut items = all
         .iter()
         .map(|(contrast, shift)| {
-            heading(comparison, contrast) + &describe(shift, contrast.matches.len() > 1)
+            heading(comparison, contrast, ": ") + &describe(shift, contrast.matches.len() > 1)
         })
         .collect_vec();
     if !hidden.is_empty() {
@@ -93,13 +93,12 @@ fn cause<'a>(contrast: &Contrast<'a>, change: &Change<'a>) -> Option<String> {
         }
     };
     let whole: f64 = rows.iter().map(|&(_, change, _)| change).sum();
-    Some(
-        match rows.iter().find(|&&(_, change, says_nothing)| !says_nothing && change * whole > 0.0)
-        {
-            Some((name, change, _)) => format!("{name:.20} {:3.0}%", 100.0 * change / whole),
-            None => "none beyond noise".into(),
-        },
-    )
+    for (name, change, says_nothing) in rows {
+        if !says_nothing && change * whole > 0.0 {
+            return Some(format!("{name:.20} {:3.0}%", 100.0 * change / whole));
+        }
+    }
+    Some("none beyond noise".into())
 }
 
 /// For a run that was made with `--explain`.
@@ -140,7 +139,7 @@ pub fn causes(comparison: &Comparison<'_>, detail: Detail) -> Vec<Block> {
         room -= rows.len();
         if !rows.is_empty() {
             sections.push(Section {
-                caption: heading(comparison, contrast),
+                caption: heading(comparison, contrast, ": "),
                 rows: rows.into_iter().map(|(_, row)| row).collect(),
             });
         }
