@@ -25,7 +25,6 @@ impl Driver {
         let caller = std::os::unix::process::parent_id().to_string();
         let mut child = Command::new(env!("CARGO_BIN_EXE_waitbench"))
             .args(["bench", "--name", bench, "--metric", metric, "--caller", &caller])
-            .args(["--handover", concat!(env!("CARGO_TARGET_TMPDIR"), "/handover.json")])
             .args(super::options::for_the_trials(bench))
             .args(selection)
             .stdin(Stdio::piped())

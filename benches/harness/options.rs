@@ -6,6 +6,7 @@ use std::process::Command;
 use itertools::Itertools;
 
 const SECONDS_PER_CASE: &str = "0.8";
+const HANDOVER: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/handover.json");
 const QUICK_ROUNDS: &str = "2";
 /// Set for the copy of a bench that `wanted_ids` starts.
 const ANNOUNCE: &str = "WAITBENCH_ANNOUNCE_IDS";
@@ -87,6 +88,8 @@ pub fn for_the_trials(bench: &str) -> Vec<String> {
             "--directory",
             Some(if is_measuring() { "results" } else { env!("CARGO_TARGET_TMPDIR") }.into()),
         ),
+        // The copy that `wanted_ids` starts has another parent, and would pass for a new `cargo bench`.
+        ("--handover", needs_trials().then(|| HANDOVER.into())),
         ("--seconds-per-case", Some(seconds)),
         ("--rounds", rounds),
         (

@@ -41,9 +41,9 @@ pub struct Arguments {
     /// The process that started the bench
     #[arg(long)]
     caller: u32,
-    /// The file through which one bench hands the result file to the next
+    /// The file through which one bench hands the result file to the next. Without it, the cases are only listed
     #[arg(long)]
-    handover: PathBuf,
+    handover: Option<PathBuf>,
     /// Where the result file goes
     #[arg(long)]
     directory: PathBuf,
@@ -72,6 +72,10 @@ struct Handover {
 }
 
 impl Handover {
+    fn save(&self, path: &Path) -> Result<()> {
+        write_with_parents(path, &serde_json::to_vec(self)?)
+    }
+
     /// Once every scenario has had its bench, they are summed up.
     fn conclude(&self) -> Result<()> {
         let has_run = |scenario: &&Scenario| {
@@ -94,15 +98,14 @@ struct Answer<'a> {
 }
 
 impl Arguments {
-    /// That of the same `cargo bench`, or else a new one, with this bench added.
-    fn take_over(&self) -> Handover {
+    /// The handover of the same `cargo bench`, or else a new one, with this bench added.
+    fn take_over(&self, path: &Path) -> Handover {
         let is_ours = |last: &Handover| {
             last.caller == self.caller
                 && !last.benches.contains(&self.name)
                 && last.results.as_ref().is_none_or(|path| path.starts_with(&self.directory))
         };
-        let last =
-            fs::read(&self.handover).ok().and_then(|text| serde_json::from_slice(&text).ok());
+        let last = fs::read(path).ok().and_then(|text| serde_json::from_slice(&text).ok());
         let mut handover = last.filter(is_ours).unwrap_or_default();
         handover.caller = self.caller;
         handover.benches.push(self.name.clone());
@@ -117,10 +120,6 @@ impl Arguments {
             Some(writer) => Ok((writer, false)),
             None => Ok((Writer::create_in(&self.directory, header, privacy())?, true)),
         }
-    }
-
-    fn hand_on(&self, handover: &Handover) -> Result<()> {
-        write_with_parents(&self.handover, &serde_json::to_vec(handover)?)
     }
 }
 
@@ -168,10 +167,11 @@ pub fn serve(arguments: &Arguments) -> Result<()> {
     };
     let mut plan = Plan::new(cases, &machines, &wishes).map_err(Error::msg)?;
     let wanted = negotiate(&mut plan, &mut targets[0], arguments.metric)?;
-    let mut handover = arguments.take_over();
+    let Some(handover_path) = &arguments.handover else { return output::print("\n") };
+    let mut handover = arguments.take_over(handover_path);
     if wanted == 0 {
         output::print("\n")?;
-        arguments.hand_on(&handover)?;
+        handover.save(handover_path)?;
         return handover.conclude();
     }
     signals::watch()?;
@@ -185,7 +185,7 @@ pub fn serve(arguments: &Arguments) -> Result<()> {
         Header { command: vec!["cargo".into(), "bench".into()], ..launch::header(&plan, &targets) };
     let (mut writer, is_first) = arguments.open_file(handover.results.as_deref(), header)?;
     handover.results = Some(writer.path.clone());
-    arguments.hand_on(&handover)?;
+    handover.save(handover_path)?;
     let start = writer.length();
     launch::conduct(&plan, &mut targets, &mut writer, Instant::now())?;
 
