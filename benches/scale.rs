@@ -32,6 +32,7 @@ fn try_size((cases, variants, rounds): (u32, usize, u32)) {
         cases: cases / 2,
         primitives: &["poll", "epoll"],
         rounds,
+        long_rounds: 0,
         variants: &variants,
         ..Synthetic::USUAL
     };

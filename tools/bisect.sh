@@ -29,7 +29,13 @@ case $? in
 *) exit $SKIP ;;
 esac
 
-"$waitbench" run "$@" -o "$scratch/run.jsonl" >/dev/null || exit $ABORT
+# With --gate, the run watches the sides for as long as a pass needs, so it must know the threshold.
+threshold=$(printf '%s\n' "${COMPARE:-}" | sed -n 's/.*--threshold[ =]*\([^ ]*\).*/\1/p')
+"$waitbench" run --gate "$@" ${threshold:+"--threshold=$threshold"} -o "$scratch/run.jsonl" >/dev/null
+case $? in
+0 | 1 | 125) ;;
+*) exit $ABORT ;;
+esac
 # shellcheck disable=SC2086
 "$waitbench" compare --by variant --gate ${COMPARE:-} "$scratch/run.jsonl"
 verdict=$?

@@ -5,7 +5,6 @@ use std::process::Command;
 
 use itertools::Itertools;
 
-const SECONDS_PER_CASE: &str = "0.8";
 const HANDOVER: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/handover.json");
 const QUICK_ROUNDS: &str = "2";
 /// Set for the copy of a bench that `wanted_ids` starts.
@@ -81,8 +80,6 @@ pub fn for_the_trials(bench: &str) -> Vec<String> {
         () if has("--quick") => Some(QUICK_ROUNDS.into()),
         () => value(&["--sample-size"]),
     };
-    let seconds =
-        value(&["--measurement-time", "--profile-time"]).unwrap_or(SECONDS_PER_CASE.into());
     let options = [
         (
             "--directory",
@@ -90,7 +87,7 @@ pub fn for_the_trials(bench: &str) -> Vec<String> {
         ),
         // The copy that `wanted_ids` starts has another parent, and would pass for a new `cargo bench`.
         ("--handover", needs_trials().then(|| HANDOVER.into())),
-        ("--seconds-per-case", Some(seconds)),
+        ("--seconds-per-case", value(&["--measurement-time", "--profile-time"])),
         ("--rounds", rounds),
         (
             "--baseline",

@@ -72,12 +72,6 @@ fn paired<'a>(
     }
 }
 
-/// Each variant of one run against its first, with no cases matched.
-pub(super) fn of_variants(run: &Run) -> Vec<Contrast<'_>> {
-    let side = |place| Group { name: String::new(), sources: vec![Source::at(run, place)] };
-    (1..run.trials.len()).map(|place| paired(side(0), side(place), None, Vec::new())).collect()
-}
-
 fn between_variants<'a>(runs: &[&'a Run], caveats: &mut Caveats<'a>) -> Vec<Contrast<'a>> {
     let setups = group_by(runs.iter().copied(), |run| {
         Source::all(run).map(Identity::of).collect::<Vec<_>>()

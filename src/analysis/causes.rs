@@ -21,6 +21,10 @@ impl<'a> Side<'_, 'a> {
         self.group.sources.iter().any(|source| source.has(self.case, metric))
     }
 
+    pub(super) fn has_failed(self) -> bool {
+        self.group.sources.iter().any(|source| source.has_failed(self.case))
+    }
+
     pub(super) fn timed(self) -> impl Iterator<Item = &'a Sample> {
         self.group.sources.iter().flat_map(move |source| source.timed(self.case))
     }

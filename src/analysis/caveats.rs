@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use itertools::Itertools;
 
 use super::identity::Identity;
-use super::{Group, Sampling, Source, Warning, judge, regime};
+use super::{Group, Sampling, Source, Warning, regime, view};
 use crate::model::case::CaseId;
 use crate::model::group_by;
 use crate::model::metric::Metric;
@@ -33,7 +33,7 @@ fn series(source: Source<'_>, case: &CaseId) -> Vec<f64> {
         return Vec::new();
     };
     let headline = experiment.headline();
-    source.values(case, headline).map(|value| judge::log(headline, value)).collect()
+    source.values(case, headline).map(|value| view::log(headline, value)).collect()
 }
 
 fn drifts(source: Source<'_>, case: &CaseId) -> bool {
@@ -183,7 +183,7 @@ impl<'a> Caveats<'a> {
     }
 
     fn inspect_instruments(&mut self, sources: &[Source<'a>]) {
-        for kind in TrialKind::ALL.into_iter().filter(|kind| kind.has_instrument()) {
+        for kind in TrialKind::INSTRUMENTS {
             let mut found = Vec::new();
             for &source in sources.iter().filter(|source| !source.trials.details.is_empty()) {
                 found.extend(
@@ -226,7 +226,7 @@ impl<'a> Caveats<'a> {
                 self.warnings.push(warning);
             }
         }
-        if sources.iter().all(|source| source.cases().next().is_none()) {
+        if sources.iter().all(|source| source.trials.by_case.is_empty()) {
             self.warnings.push(Warning::NoTrials);
         }
         let debugging = sources.iter().filter_map(|source| source.machine().settings.debugging());
@@ -298,11 +298,10 @@ impl<'a> Caveats<'a> {
             });
         }
         for run in runs {
-            self.warnings.extend(
-                run.failed
-                    .iter()
-                    .map(|failed| Warning::Failed { case: &failed.case, reason: &failed.reason }),
-            );
+            for Omission { case, variant, reason, .. } in &run.failed {
+                let variant = (variant != SOLE_VARIANT).then_some(variant.as_str());
+                self.warnings.push(Warning::Failed { case, variant, reason });
+            }
             self.warnings.extend(run.header.alerts.iter().map(|alert| Warning::Alert(alert)));
             self.warnings.extend(run.notes.iter().map(|note| Warning::Note(note)));
             self.skip_each(run, &run.skipped, "");

@@ -1,39 +1,18 @@
 //! One row of a comparison: what became of one metric in one case.
 
-use std::time::Duration;
-
-use super::Verdict;
+use super::verdict::{Decision, Rule};
+use super::view::{self, View};
+use super::{Doubt, Verdict};
 use crate::model::case::CaseId;
 use crate::model::metric::Metric;
 use crate::stats::Estimate;
 
-/// What an inconclusive row lacks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Shortfall {
-    Time(Duration),
-    /// Further runs or boots on each side.
-    Samples(usize),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Importance {
     Headline,
-    /// The headline's inverse, which has its verdict and is no further test.
+    /// The headline's inverse, which is no further test.
     Mirror,
     Other,
-}
-
-/// Where a row's figures come from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Basis {
-    /// That of the short trials.
-    Median,
-    /// Total time over total ops, in all trials.
-    Total,
-    LongTrials,
-    /// The short windows of a workload. A row is never theirs, and at most narrowed by them.
-    Glimpses,
 }
 
 #[derive(Clone, Copy)]
@@ -42,19 +21,8 @@ pub struct Change<'a> {
     pub case: &'a CaseId,
     pub metric: Metric,
     pub importance: Importance,
-    pub basis: Basis,
-    pub base: f64,
-    pub new: f64,
-    /// On the side that has fewer.
-    pub samples: usize,
-    /// In percent, and absent if the base is zero.
-    pub percent: Option<Estimate>,
-    pub verdict: Verdict,
-    /// Whether it is open for a reason that its interval does not show.
-    pub is_doubted: bool,
-    pub shortfall: Option<Shortfall>,
-    /// How many pairs of glimpses have narrowed it, and what they gave.
-    pub narrowed_by: Option<(usize, Estimate)>,
+    pub rule: Rule,
+    pub decision: Decision,
 }
 
 impl<'a> Change<'a> {
@@ -66,22 +34,42 @@ impl<'a> Change<'a> {
         self.importance == Importance::Headline
     }
 
-    pub(super) fn doubt(&mut self) {
-        self.verdict = Verdict::Inconclusive;
-        self.is_doubted = true;
+    /// A percentile does not show a stall, so the time of an op must be steady beside it.
+    pub fn must_be_steady(&self) -> bool {
+        self.is_headline()
+            || (self.importance == Importance::Other && self.metric == Metric::NsPerOp)
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        self.decision.verdict
     }
 
     pub fn has_changed(&self) -> bool {
-        self.verdict.is_change()
+        matches!(self.verdict(), Verdict::Better | Verdict::Worse)
     }
 
-    /// The logarithm of new over base.
+    /// Why its interval has not given it `better` or `same`, where it would have.
+    pub fn withheld(&self) -> Option<Doubt> {
+        self.decision.doubt.filter(|_| self.rule.read(self.view().percent()) != self.verdict())
+    }
+
+    pub fn view(&self) -> &View {
+        &self.decision.view
+    }
+
+    /// The logarithm of new over base, unless only the base is zero.
     pub fn log(&self) -> Option<Estimate> {
-        Some(self.percent?.map(|percent| (percent / 100.0).ln_1p()))
+        let View { base, new, log, .. } = *self.view();
+        let floor = view::floor(self.metric);
+        (base >= floor || new < floor).then_some(log)
+    }
+
+    pub fn percent(&self) -> Option<Estimate> {
+        self.log().map(view::in_percent)
     }
 
     /// In such a way that half and double are equally large.
     pub fn size(&self) -> f64 {
-        self.log().map_or(f64::MAX, |log| log.value.abs())
+        self.view().log.value.abs()
     }
 }

@@ -3,7 +3,7 @@
 use super::Group;
 use crate::model::case::CaseId;
 use crate::model::metric::Metric;
-use crate::stats::{Estimate, Interval, Sorted, median, sequential};
+use crate::stats::{Estimate, Interval, Sorted, median, risk_of_one_look};
 
 /// Each interval is a 95% one. They describe; verdicts are for `compare`.
 pub(super) const RISK: f64 = 0.05;
@@ -19,8 +19,7 @@ impl Figure {
     /// interval spans those of the runs.
     pub fn of(group: &Group<'_>, case: &CaseId, metric: Metric) -> Option<Self> {
         let was_stopped = group.sources.iter().any(|source| source.run.header.until_settled);
-        let risk =
-            |rounds: usize| if was_stopped { sequential::risk_at(rounds, RISK) } else { RISK };
+        let risk = |rounds: usize| if was_stopped { risk_of_one_look(RISK, rounds) } else { RISK };
         let runs: Vec<Sorted> =
             group.sources.iter().filter_map(|source| source.sorted(case, metric)).collect();
         let mut median = median::estimate(&Sorted::new(runs.iter().map(Sorted::median))?, RISK);

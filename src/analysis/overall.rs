@@ -1,78 +1,64 @@
 //! Sums up many rows of a comparison: their geometric mean, and the worst of them.
 
-use std::collections::BTreeMap;
+use indexmap::IndexMap;
 
-use super::contrast::Question;
-use super::source::Length;
-use super::{Change, Contrast, Sampling, Verdict, judge};
+use super::question::Question;
+use super::sampling::{Key, Statistic, is_rate};
+use super::view;
+use super::{Change, Contrast, Verdict};
 use crate::model::group_by;
-use crate::model::metric::{Better, Metric, Unit};
-use crate::stats::{Estimate, Interval, Sorted};
+use crate::model::metric::{Metric, Unit};
+use crate::model::request::TrialKind;
+use crate::stats::Estimate;
+
+/// The mean describes, and has no verdict.
+const RISK: f64 = 0.01;
 
 pub struct Overall<'c, 'a> {
     /// `None` stands for each scenario's own time or latency, where a rate counts as its inverse.
     pub metric: Option<Metric>,
     pub rows: usize,
-    /// In percent.
+    /// In percent, and turned so that more is worse.
     pub mean: Estimate,
     pub worst: &'c Change<'a>,
 }
 
-/// One row's part in the mean.
-struct Term {
-    /// The logarithm of new over base, turned so that more is worse.
-    loss: Estimate,
-    /// For each round, +1 or -1 as its pair lost more or less than is usual in the row.
-    luck: Vec<(u32, f64)>,
+fn loss(row: &Change<'_>) -> Estimate {
+    row.rule.loss(row.view().log)
 }
 
-impl Term {
-    fn of<'a>(contrast: &Contrast<'a>, change: &Change<'a>) -> Option<Self> {
-        let is_turned = change.metric.better() == Some(Better::Higher);
-        let loss = if is_turned { change.log()?.negated() } else { change.log()? };
-        let mut losses = Vec::new();
-        if contrast.sampling == Sampling::PairedRounds {
-            for (round, base, new) in contrast.pairs(Question::of(change), Length::Short) {
-                let ratio = judge::log(change.metric, new) - judge::log(change.metric, base);
-                losses.push((round, if is_turned { -ratio } else { ratio }));
+/// The rows of one round share some of their luck. So a sample is the mean over the rows, in a
+/// round or a run that all of them had.
+fn mean<'a>(contrast: &Contrast<'a>, rows: &[&Change<'a>]) -> Estimate {
+    let count = rows.len() as f64;
+    let mut sums = [(); 2].map(|()| IndexMap::<Key, Vec<f64>>::new());
+    let mut further_error = 0.0;
+    for row in rows {
+        let sign = if is_rate(row.metric) { -1.0 } else { 1.0 };
+        let samples = Question::of(contrast, row).samples(TrialKind::Timing, Statistic::Typical);
+        for (sums, side) in sums.iter_mut().zip(samples) {
+            for one in side {
+                sums.entry(one.key).or_default().push(sign * view::log(row.metric, one.value));
             }
         }
-        let usual =
-            Sorted::new(losses.iter().map(|&(_, loss)| loss)).map_or(0.0, |all| all.median());
-        let luck = losses.iter().map(|&(round, loss)| (round, (loss - usual).signum())).collect();
-        Some(Self { loss, luck })
-    }
-}
-
-/// How far the sum of the rows may be off, towards one end of their intervals.
-///
-/// The errors of independent rows add in squares. Rows that share their luck may all err the same
-/// way, so theirs add in full. Separate runs are taken to share all of it. In paired rounds, each
-/// row's error is spread over its rounds, and what falls in one round adds with its sign.
-fn reach(terms: &[Term], end: fn(Interval) -> f64) -> Option<f64> {
-    let mut in_full = 0.0;
-    let mut squares = 0.0;
-    let mut by_round = BTreeMap::<u32, f64>::new();
-    for Term { loss, luck } in terms {
-        let error = (end(loss.interval?) - loss.value).abs();
-        in_full += error;
-        squares += error * error;
-        for &(round, sign) in luck {
-            *by_round.entry(round).or_default() += sign * error / (luck.len() as f64).sqrt();
+        // Those samples do not show the error of a row that another view has decided.
+        if let (true, Some(ends)) = (row.decision.has_taken_over, loss(row).interval) {
+            further_error += (ends.high - ends.low) / 2.0 / count;
         }
     }
-    if by_round.is_empty() {
-        return Some(in_full);
+    let logs = sums.map(|side| {
+        let complete = side.into_values().filter(|logs| logs.len() == rows.len());
+        complete.map(|logs| logs.iter().sum::<f64>() / count).collect()
+    });
+    let value = rows.iter().map(|row| loss(row).value).sum::<f64>() / count;
+    let first = Question::of(contrast, rows[0]);
+    match first.difference(logs, Statistic::Total) {
+        Some(mut mean) => {
+            mean.value = value;
+            first.estimate(mean, TrialKind::Timing, RISK).widen(further_error)
+        }
+        None => Estimate { value, interval: None },
     }
-    let shared: f64 = by_round.values().map(|error| error * error).sum();
-    Some(shared.max(squares).sqrt().min(in_full))
-}
-
-fn mean(terms: &[Term]) -> Estimate {
-    let sum: f64 = terms.iter().map(|term| term.loss.value).sum();
-    let reaches = reach(terms, |interval| interval.low).zip(reach(terms, |interval| interval.high));
-    let interval = reaches.map(|(below, above)| Interval { low: sum - below, high: sum + above });
-    Estimate { value: sum, interval }.map(|sum| sum / terms.len() as f64)
 }
 
 impl<'c, 'a> Overall<'c, 'a> {
@@ -83,62 +69,24 @@ impl<'c, 'a> Overall<'c, 'a> {
             let is_time = matches!(change.metric.unit(), Unit::Nanoseconds | Unit::PerSecond);
             if is_own && is_time { None } else { Some(change.metric) }
         };
-        let rows = contrast.headlines().filter(|change| is_wanted(change));
-        let rows = rows.filter_map(|change| Some((change, Term::of(contrast, change)?)));
+        let rank = |row: &Change<'_>| (row.verdict() == Verdict::Worse, loss(row).value);
+        let rows = contrast.headlines().filter(|row| is_wanted(row) && row.log().is_some());
         let mut all = Vec::new();
-        for alike in group_by(rows, |(change, _)| kind(change)) {
-            let (changes, terms): (Vec<&Change<'a>>, Vec<Term>) = alike.into_iter().unzip();
-            let rank = |row: usize| (changes[row].verdict == Verdict::Worse, terms[row].loss.value);
-            let mut worst = 0;
-            for row in 1..changes.len() {
+        for alike in group_by(rows, |row| kind(row)) {
+            let mut worst = alike[0];
+            for &row in &alike {
                 if rank(row) >= rank(worst) {
                     worst = row;
                 }
             }
-            let worst = changes[worst];
+            let mean = if alike.len() == 1 { loss(worst) } else { mean(contrast, &alike) };
             all.push(Self {
                 metric: kind(worst),
-                rows: terms.len(),
-                mean: judge::in_percent(mean(&terms)),
+                rows: alike.len(),
+                mean: view::in_percent(mean),
                 worst,
             });
         }
         all
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// Four rows, each with this luck in four rounds.
-    fn interval(luck: [&[f64]; 4]) -> Option<Interval> {
-        let term = |(value, luck): (f64, &[f64])| Term {
-            loss: Estimate {
-                value,
-                interval: Some(Interval { low: value - 2.0, high: value + 4.0 }),
-            },
-            luck: (0..).zip(luck.iter().copied()).collect(),
-        };
-        mean(&[-1.0, 0.0, 2.0, 3.0].into_iter().zip(luck).map(term).collect::<Vec<_>>()).interval
-    }
-
-    #[test]
-    fn only_rows_with_luck_of_their_own_narrow_the_interval() {
-        let own: [&[f64]; 4] = [
-            &[1.0, 1.0, 1.0, 1.0],
-            &[1.0, -1.0, 1.0, -1.0],
-            &[1.0, 1.0, -1.0, -1.0],
-            &[1.0, -1.0, -1.0, 1.0],
-        ];
-        assert_eq!(interval(own), Some(Interval { low: 0.0, high: 3.0 }));
-        assert_eq!(interval([own[1]; 4]), Some(Interval { low: -1.0, high: 5.0 }));
-        assert_eq!(interval([&[]; 4]), Some(Interval { low: -1.0, high: 5.0 }));
-    }
-
-    #[test]
-    fn a_row_without_an_interval_leaves_the_mean_without_one() {
-        let loss = Estimate { value: 1.0, interval: None };
-        assert_eq!(mean(&[Term { loss, luck: Vec::new() }]), loss);
     }
 }

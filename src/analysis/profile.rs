@@ -131,12 +131,12 @@ impl<'a> Difference<'a> {
         let mut new = Profile::of(sides[1])?;
         // Paired rounds give the ratio far better than two medians do.
         let change = |metric| contrast.lone_change(sides.map(|side| side.case), metric, RISK);
-        let cpu = change(Metric::CpuNsPerOp)?.percent?;
+        let cpu = change(Metric::CpuNsPerOp)?.percent()?;
         new.cpu_ns = base.cpu_ns * (1.0 + cpu.value / 100.0);
         let scale_error =
             cpu.interval.map(|interval| (interval.high - interval.low) / 2.0 / (100.0 + cpu.value));
-        let time_ns =
-            change(Metric::NsPerOp).and_then(|time| Some(time.base * time.percent?.value / 100.0));
+        let time_ns = change(Metric::NsPerOp)
+            .and_then(|time| Some(time.view().base * time.percent()?.value / 100.0));
         Some(Self { sides: [base, new], scale_error, time_ns })
     }
 

@@ -34,11 +34,15 @@ pub fn shifts<'a>(contrast: &Contrast<'a>) -> Vec<Shift<'a>> {
     for &headline in contrast.headlines() {
         let change = |metric| contrast.lone_change(headline.cases(), metric, risk);
         let if_different = |metric| {
-            change(metric).filter(|count| match count.percent {
+            change(metric).filter(|count| match count.percent() {
                 Some(percent) if percent.interval.is_some() => {
-                    percent.excludes_zero() && differ(count.base, count.new, LEAST_SHARE)
+                    percent.excludes_zero()
+                        && differ(count.view().base, count.view().new, LEAST_SHARE)
                 }
-                _ => headline.has_changed() && differ(count.base, count.new, LEAST_SHARE_OF_A_FEW),
+                _ => {
+                    headline.has_changed()
+                        && differ(count.view().base, count.view().new, LEAST_SHARE_OF_A_FEW)
+                }
             })
         };
         let calls = if_different(Metric::SyscallsPerOp);
@@ -51,7 +55,7 @@ pub fn shifts<'a>(contrast: &Contrast<'a>) -> Vec<Shift<'a>> {
         let cost =
             if contrast.is_emulated() { Metric::InstructionsPerOp } else { Metric::CpuNsPerOp };
         let per_call = || {
-            let calls = calls.filter(|calls| calls.new >= LEAST_PER_OP)?;
+            let calls = calls.filter(|calls| calls.view().new >= LEAST_PER_OP)?;
             Some((cost, 100.0 * (change(cost)?.log()?.value - calls.log()?.value).exp_m1()))
         };
         shifts.push(Shift { headline, calls, sleeps, per_call: per_call() });

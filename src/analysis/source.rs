@@ -15,24 +15,6 @@ const LEAST_SHARE_OF_TRIALS: f64 = 0.9;
 /// Load is counted in clock ticks, so less than a few of them says nothing.
 const LEAST_LOAD_NS: f64 = 5e7;
 
-/// Trials of different lengths are never taken for samples of one thing.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Length {
-    Short,
-    Long,
-    Glimpse,
-}
-
-impl Length {
-    pub fn of(sample: &Sample) -> Self {
-        match sample.kind {
-            TrialKind::Long => Self::Long,
-            TrialKind::Glimpse => Self::Glimpse,
-            _ => Self::Short,
-        }
-    }
-}
-
 pub struct Disturbance {
     pub steal: f64,
     pub foreign: f64,
@@ -79,35 +61,27 @@ impl<'a> Source<'a> {
         self.trials.by_case.get(case).map_or(&[], Vec::as_slice)
     }
 
-    /// Each value with its round, from all trials but the long ones and the glimpses.
-    pub fn by_round(
+    /// The trials of one length that have this metric, each with its value. Those with an
+    /// instrument go with the usual ones.
+    pub fn trials_with(
         self,
         case: &CaseId,
         metric: Metric,
-    ) -> impl Iterator<Item = (u32, f64)> + use<'a> {
-        self.by_round_of(Length::Short, case, metric)
-    }
-
-    pub fn by_round_of(
-        self,
-        length: Length,
-        case: &CaseId,
-        metric: Metric,
-    ) -> impl Iterator<Item = (u32, f64)> + use<'a> {
+        length: TrialKind,
+    ) -> impl Iterator<Item = (&'a Sample, f64)> + use<'a> {
         let mut samples = self.samples(case);
-        let value = move |sample: &Sample| {
-            let found = sample.metrics.get(metric).filter(|_| Length::of(sample) == length)?;
-            Some((sample.round, found))
+        let with_value = move |sample: &'a Sample| {
+            let own = if sample.kind.has_instrument() { TrialKind::Timing } else { sample.kind };
+            Some((sample, sample.metrics.get(metric).filter(|_| own == length)?))
         };
         if metric.kind() == Kind::Percentile {
-            let timed = self.timed(case).filter(|sample| Length::of(sample) == length).count();
-            if (samples.iter().filter_map(value).count() as f64)
-                < LEAST_SHARE_OF_TRIALS * timed as f64
-            {
+            let timed = samples.iter().filter(|sample| sample.kind == length).count();
+            let found = samples.iter().filter_map(with_value).count();
+            if (found as f64) < LEAST_SHARE_OF_TRIALS * timed as f64 {
                 samples = &[];
             }
         }
-        samples.iter().filter_map(value)
+        samples.iter().filter_map(with_value)
     }
 
     /// The trials that were made without an instrument.
@@ -122,21 +96,26 @@ impl<'a> Source<'a> {
         Disturbance { steal: share(steal), foreign: share(foreign) }
     }
 
+    /// Those of the usual trials.
     pub fn values(self, case: &CaseId, metric: Metric) -> impl Iterator<Item = f64> + use<'a> {
-        self.by_round(case, metric).map(|(_, value)| value)
+        self.trials_with(case, metric, TrialKind::Timing).map(|(_, value)| value)
     }
 
     pub fn has(self, case: &CaseId, metric: Metric) -> bool {
-        self.by_round(case, metric).next().is_some()
+        self.values(case, metric).next().is_some()
     }
 
     pub fn sorted(self, case: &CaseId, metric: Metric) -> Option<Sorted> {
         Sorted::new(self.values(case, metric))
     }
 
-    /// Those that were measured, in the order in which they were asked for.
+    /// Those that were measured or that failed, in the order in which they were asked for.
     pub fn cases(self) -> impl Iterator<Item = &'a CaseId> {
-        self.run.cases.iter().filter(move |case| self.has_case(case))
+        self.run.cases.iter().filter(move |case| self.has_case(case) || self.has_failed(case))
+    }
+
+    pub fn has_failed(self, case: &CaseId) -> bool {
+        self.run.failed.iter().any(|one| one.case == *case && one.variant == self.variant.name)
     }
 
     pub fn has_case(self, case: &CaseId) -> bool {

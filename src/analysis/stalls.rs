@@ -1,149 +1,70 @@
-//! What the trials of one side cost in all, and how much of that was lost in stalls.
+//! The time that a side lost in stalls. It describes a total, and decides nothing.
 
-use super::Source;
 use super::causes::Side;
-use super::source::Length;
-use crate::model::case::CaseId;
-use crate::model::metric::{Better, Kind, Metric};
+use super::sampling::is_rate;
+use super::{Change, Contrast};
+use crate::model::metric::{Kind, Metric};
 use crate::model::outcome::Pauses;
+use crate::model::request::TrialKind;
 use crate::record::Sample;
 use crate::stats::Sorted;
-use crate::stats::total::Effort;
 
 /// A shorter loss is an interrupt, and no stall.
-const LEAST_STALL_NS: f64 = 1e6;
-/// A trial has stalled if it lies this many quartile ranges above the median, and this share at the least.
-const QUARTILE_RANGES: f64 = 4.0;
-const LEAST_EXCESS: f64 = 0.1;
-/// Its warm-up has stalled if that took this many times as long as usual.
+const MIN_STALL_NS: f64 = 1e6;
+/// A short trial has stalled if its ops took this many times as long as usual, and so has a warm-up.
+const SLOW_TRIAL: f64 = 2.0;
 const SLOW_WARM_UP: f64 = 4.0;
 
-/// One timed trial.
-#[derive(Clone, Copy)]
-pub struct Spell {
-    pub round: u32,
-    pub length: Length,
-    /// In the metric's unit, or its inverse if more is better. A stall in the warm-up is part of it.
-    pub effort: Effort,
-    /// The same without its stalls.
-    pub unstalled: Effort,
-
-    pub stalls: Pauses,
-}
-
-/// What the short trials of one side are usually like.
-#[derive(Clone, Copy)]
-pub struct Habit {
+/// In nanoseconds, for a metric to which a stall there adds.
+pub fn usual_warm_up(
+    sides: [Side<'_, '_>; 2],
+    own: usize,
+    kind: TrialKind,
     metric: Metric,
-    cost: f64,
-    /// A cost above this is a stall.
-    limit: f64,
-    untimed_ns: Option<f64>,
+) -> Option<f64> {
+    if metric.kind() != Kind::Speed {
+        return None;
+    }
+    let usual = |side: Side<'_, '_>| {
+        let trials = side.timed().filter(|trial| trial.kind == kind);
+        Some(Sorted::new(trials.filter_map(|trial| Some(trial.untimed_ns? as f64)))?.median())
+    };
+    let both = [usual(sides[0])?, usual(sides[1])?];
+    // One side may stall in every warm-up. Different cases have warm-ups of their own, though.
+    Some(if sides[0].case == sides[1].case { both[0].min(both[1]) } else { both[own] })
 }
 
-/// A rate is judged by its inverse, of which totals can be made.
-pub fn as_cost(metric: Metric, value: f64) -> f64 {
-    if metric.better() == Some(Better::Higher) { value.recip() } else { value }
+pub fn lost_in_warm_up(trial: &Sample, usual_ns: Option<f64>) -> f64 {
+    let (Some(usual), Some(taken)) = (usual_ns, trial.untimed_ns) else { return 0.0 };
+    let lost = taken as f64 - usual;
+    if taken as f64 >= SLOW_WARM_UP * usual && lost >= MIN_STALL_NS { lost } else { 0.0 }
 }
 
-impl Habit {
-    /// With `is_strict`, only a trial that took twice the usual time has stalled.
-    pub fn of_both(sides: [Side<'_, '_>; 2], metric: Metric, is_strict: bool) -> Option<[Self; 2]> {
-        let least_excess = if is_strict { 1.0 } else { LEAST_EXCESS };
-        let mut base = Self::of(sides[0], metric, least_excess)?;
-        let mut new = Self::of(sides[1], metric, least_excess)?;
-        let usual = base.untimed_ns.zip(new.untimed_ns).map(|(base, new)| base.min(new));
-        // One side may stall in every warm-up. Different cases have warm-ups of their own, though.
-        if usual.is_none() || sides[0].case == sides[1].case {
-            base.untimed_ns = usual;
-            new.untimed_ns = usual;
+/// Those of each side, if a row's views differ and there were any.
+pub fn of<'a>(contrast: &Contrast<'a>, row: &Change<'a>) -> Option<[Pauses; 2]> {
+    let [_, view] = row.decision.dissent.filter(|_| row.metric.adds_up())?;
+    let (sides, metric) = (contrast.sides(row.cases()), row.metric);
+    let mut both = [Pauses::default(); 2];
+    for (index, side) in sides.iter().enumerate() {
+        let warm_up = usual_warm_up(sides, index, view.trials, metric);
+        let mut trials = Vec::new();
+        for source in &side.group.sources {
+            trials.extend(source.trials_with(side.case, metric, view.trials));
         }
-        Some([base, new])
-    }
-
-    fn of(side: Side<'_, '_>, metric: Metric, least_excess: f64) -> Option<Self> {
-        let short = || side.timed().filter(|sample| Length::of(sample) == Length::Short);
-        let costs = short().filter_map(|sample| Some(as_cost(metric, sample.metrics.get(metric)?)));
-        let costs = Sorted::new(costs)?;
-        let untimed = Sorted::new(short().filter_map(|sample| Some(sample.untimed_ns? as f64)));
-        // Stalls may be too many for the upper quartile to be free of them.
-        let spread = 2.0 * (costs.median() - costs.quantile(0.25));
-        Some(Self {
-            metric,
-            cost: costs.median(),
-            limit: costs.median() + (QUARTILE_RANGES * spread).max(least_excess * costs.median()),
-            untimed_ns: untimed.map(|times| times.median()),
-        })
-    }
-
-    pub fn spells(self, source: Source<'_>, case: &CaseId) -> Vec<Spell> {
-        source.timed(case).filter_map(|sample| self.spell(sample)).collect()
-    }
-
-    fn spell(self, sample: &Sample) -> Option<Spell> {
-        let cost = as_cost(self.metric, sample.metrics.get(self.metric)?);
-        let ops = sample.ops as f64;
-        let elapsed_ns = sample.elapsed_ns as f64;
-        let mut effort = Effort { time: cost * ops, ops };
-        if !effort.time.is_finite() || elapsed_ns == 0.0 {
-            return None;
-        }
-        // Many clients all lose a stall's time. A latency, which is only a part of its op, loses it once.
-        let mut per_ns = effort.time / elapsed_ns;
-        if self.metric == Metric::NsPerOp {
-            per_ns = per_ns.max(1.0);
-        }
-        let mut stalls = Pauses::default();
-        if Length::of(sample) == Length::Long {
-            stalls = sample.pauses.as_deref().copied().unwrap_or_default();
-        } else {
-            let lost_ns = (cost - self.cost) * ops / per_ns;
-            if cost > self.limit && lost_ns >= LEAST_STALL_NS {
-                stalls.add(Pauses::one(lost_ns as u64));
+        let Some(values) = Sorted::new(trials.iter().map(|&(_, value)| value)) else { continue };
+        for (trial, value) in trials {
+            let slowdown =
+                if is_rate(metric) { values.median() / value } else { value / values.median() };
+            let mut lost = [lost_in_warm_up(trial, warm_up), 0.0];
+            if view.trials != TrialKind::Timing {
+                both[index].add(trial.pauses.as_deref().copied().unwrap_or_default());
+            } else if slowdown >= SLOW_TRIAL {
+                lost[1] = trial.elapsed_ns as f64 * (1.0 - 1.0 / slowdown);
             }
-            if let Some(lost_ns) = self.lost_in_warm_up(sample) {
-                stalls.add(Pauses::one(lost_ns as u64));
-                effort.time += lost_ns * per_ns;
+            for lost_ns in lost.into_iter().filter(|&lost_ns| lost_ns >= MIN_STALL_NS) {
+                both[index].add(Pauses::one(lost_ns as u64));
             }
         }
-        let unstalled =
-            Effort { time: (effort.time - stalls.total_ns as f64 * per_ns).max(0.0), ops };
-        Some(Spell { round: sample.round, length: Length::of(sample), effort, unstalled, stalls })
     }
-
-    fn lost_in_warm_up(self, sample: &Sample) -> Option<f64> {
-        let usual = self.untimed_ns.filter(|_| self.metric.kind() == Kind::Speed)?;
-        let taken = sample.untimed_ns? as f64;
-        (taken >= SLOW_WARM_UP * usual && taken - usual >= LEAST_STALL_NS).then_some(taken - usual)
-    }
-}
-
-/// Those of all the trials of one side.
-#[derive(Clone, Copy, Default)]
-pub struct Stalls {
-    pub all: Pauses,
-    /// Their time, over that which the ops took besides.
-    pub cost: f64,
-}
-
-impl Stalls {
-    pub fn of<'s>(spells: impl IntoIterator<Item = &'s Spell>) -> Self {
-        let mut all = Pauses::default();
-        let mut with = 0.0;
-        let mut without = 0.0;
-        for spell in spells {
-            all.add(spell.stalls);
-            with += spell.effort.time;
-            without += spell.unstalled.time;
-        }
-        Self { all, cost: if without > 0.0 { with / without - 1.0 } else { 0.0 } }
-    }
-
-    /// Whether one side lost several times what the other did, and `threshold` percent more at the least.
-    pub fn are_lopsided([base, new]: [Self; 2], threshold: f64) -> bool {
-        const TIMES: f64 = 3.0;
-        let less = base.cost.min(new.cost);
-        let more = base.cost.max(new.cost);
-        more > TIMES * less && 100.0 * (more - less) >= threshold
-    }
+    both.iter().any(|side| side.count > 0).then_some(both)
 }

@@ -25,11 +25,11 @@ pub fn turns<'c, 'a>(contrast: &'c Contrast<'a>) -> Vec<Turn<'c, 'a>> {
             points.retain(|change| grid.experiment.number(change.case, axis).is_some());
             points.sort_by_key(|change| grid.experiment.number(change.case, axis));
             let size = |index: &usize| {
-                points[*index].percent.map_or(f64::MAX, |percent| percent.value.abs())
+                points[*index].percent().map_or(f64::MAX, |percent| percent.value.abs())
             };
             let with = |verdict| {
                 (0..points.len())
-                    .filter(|&index| points[index].verdict == verdict)
+                    .filter(|&index| points[index].verdict() == verdict)
                     .collect::<Vec<_>>()
             };
             let greatest = |indices: &[usize]| {

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::Sampling;
 use crate::model::case::CaseId;
-use crate::model::group_by;
+use crate::model::{MIN_WATCH, group_by};
 
 type Cases<'a> = Vec<&'a CaseId>;
 
@@ -55,6 +55,8 @@ pub enum Warning<'a> {
     },
     Failed {
         case: &'a CaseId,
+        /// Unless the run has none.
+        variant: Option<&'a str>,
         reason: &'a str,
     },
     Unfinished,
@@ -71,8 +73,11 @@ pub enum Warning<'a> {
     OneBoot,
     NotInTurn,
     TrialTimesDiffer,
-
     NewSideLacks(Cases<'a>),
+    NewSideLacksMetrics {
+        metrics: Vec<&'a str>,
+        cases: Cases<'a>,
+    },
     Mixed {
         side: String,
         properties: Vec<String>,
@@ -136,7 +141,10 @@ impl<'a> Warning<'a> {
     pub fn blocks_the_gate(&self) -> bool {
         matches!(
             self,
-            Self::NewSideLacks(_) | Self::WatchedTooBriefly(_) | Self::UnknownHeadline(_)
+            Self::Failed { .. }
+                | Self::NewSideLacks(_)
+                | Self::NewSideLacksMetrics { .. }
+                | Self::UnknownHeadline(_)
         )
     }
 
@@ -182,7 +190,7 @@ impl<'a> Warning<'a> {
                 name(cases)
             ),
             Self::WatchedTooBriefly(cases) => format!(
-                "The time was up before {} had been watched for long enough to be called the same. Give more --time.", name(cases)
+                "Good news is withheld in {}: `better` and `same` need each side watched for {MIN_WATCH:?}, with a long trial. Give a --time of 3s for each case and variant.", name(cases)
             ),
             Self::UnknownHeadline(metric) => format!(
                 "This release does not know the headline {metric}, so its figures have no unit and get no verdict. Use a newer waitbench."
@@ -204,7 +212,8 @@ impl<'a> Warning<'a> {
                 let sides = if by_variant.is_empty() { String::new() } else { format!(" ({})", by_variant.join(", ")) };
                 format!("Spoiled trials, which gave no sample: {trials} in {}{sides}, because {reason}.", name(cases))
             }
-            Self::Failed { case, reason } => format!("The run ended when {case} failed: {reason}."),
+            Self::Failed { case, variant: None, reason } => format!("The run ended when {case} failed: {reason}."),
+            Self::Failed { case, variant: Some(variant), reason } => format!("The run ended when {variant} failed in {case}: {reason}."),
             Self::Unfinished => "A run was interrupted. Its finished trials are used.".into(),
             Self::CutOff => "The last line of a file is cut off, and is left out. Get the file again if it should be whole.".into(),
             Self::NoTrials => "No trial was finished. Run again.".into(),
@@ -212,12 +221,13 @@ impl<'a> Warning<'a> {
             Self::NotInterleaved => "Not interleaved: each case ran at its own time, so small differences between cases may be drift. Use waitbench run to compare them.".into(),
             Self::Note(note) | Self::Alert(note) => format!("{note}."),
             Self::BuiltDifferently(ways) => format!("The sides were not built alike ({}), which may be all that the figures show. Configure both the same way.", ways.join("; ")),
-            Self::Unpaired => "Provisional: rounds that were not interleaved cannot be paired. Use waitbench run for a firm verdict.".into(),
-            Self::OneRun => "Provisional: a side has one run, and runs differ by more than their rounds show. The intervals are widened by how much each run wanders. To make it firm, use run --variant, or compare directories of several runs each, made in turn.".into(),
-            Self::OneBoot => "Provisional: a side has one boot, and boots differ by more than their runs show. To make it firm, boot each side several times, in turn.".into(),
-            Self::NotInTurn => "Provisional: all runs of one side were made before those of the other, so anything else that changed in between counts too. To make it firm, run the sides in turn.".into(),
-            Self::TrialTimesDiffer => "Provisional: the sides have trials of different lengths, which moves times by itself, so their intervals are widened. To make it firm, give both the same --trial-time.".into(),
+            Self::Unpaired => "Provisional: rounds that were not interleaved cannot be paired.".into(),
+            Self::OneRun => "Provisional: a side has one run, and runs differ by more than their rounds show.".into(),
+            Self::OneBoot => "Provisional: a side has one boot, and boots differ by more than their runs show.".into(),
+            Self::NotInTurn => "Provisional: all runs of one side were made before those of the other, so anything else that changed in between counts too.".into(),
+            Self::TrialTimesDiffer => "Provisional: the sides have trials of different lengths, which moves times by itself. Give both the same --trial-time.".into(),
             Self::NewSideLacks(cases) => format!("The new side has no result for {}, which the base has. See why under Skipped.", name(cases)),
+            Self::NewSideLacksMetrics { metrics, cases } => format!("The new side has no {} to set against the base's in {}.", metrics.join(", "), name(cases)),
             Self::Mixed { side, properties } => format!("The runs of {side} differ in {}, so they are not pooled. Give each side runs of one kind.", properties.join(", ")),
             Self::NoCounterpart(name) => format!("Left out: {name}, which has nothing to be compared with."),
         }

@@ -2,8 +2,11 @@
 
 use std::time::Duration;
 
+use itertools::Itertools;
+
 use super::causes::Side;
-use super::source::Length;
+use crate::model::MIN_WATCH;
+use crate::model::request::{Rung, TrialKind};
 use crate::stats::Sorted;
 
 /// That of the side which has had less.
@@ -12,32 +15,32 @@ pub struct Watch {
     pub time: Duration,
     /// The usual length of the longest kind of trial.
     pub longest_trial: Duration,
-    pub long_trials: usize,
+    pub has_long_trials: bool,
+    /// Whether good news may be told.
+    pub is_enough: bool,
+}
+
+/// What a trial of this kind usually took, if both sides have had one.
+pub fn length(sides: [Side<'_, '_>; 2], kind: TrialKind) -> Option<Duration> {
+    let usual = |side: Side<'_, '_>| {
+        let trials = side.timed().filter(|trial| trial.kind == kind);
+        Some(Sorted::new(trials.map(|trial| trial.elapsed_ns as f64))?.median())
+    };
+    Some(Duration::from_nanos(usual(sides[0])?.min(usual(sides[1])?) as u64))
 }
 
 impl Watch {
     pub fn of(sides: [Side<'_, '_>; 2]) -> Self {
-        let [base, new] = sides.map(Self::of_one);
-        Self {
-            time: base.time.min(new.time),
-            longest_trial: base.longest_trial.min(new.longest_trial),
-            long_trials: base.long_trials.min(new.long_trials),
-        }
-    }
-
-    fn of_one(side: Side<'_, '_>) -> Self {
-        let times = |length| {
-            let own = side.timed().filter(|sample| Length::of(sample) == length);
-            Sorted::new(own.map(|sample| sample.elapsed_ns as f64))
-        };
-        let long = times(Length::Long);
-        let long_trials = long.as_ref().map_or(0, |times| times.len());
-        let longest = long.or_else(|| times(Length::Short)).map_or(0.0, |times| times.median());
-        let time: f64 = side.timed().map(|sample| sample.elapsed_ns as f64).sum();
-        Self {
-            time: Duration::from_nanos(time as u64),
-            longest_trial: Duration::from_nanos(longest as u64),
-            long_trials,
-        }
+        let [base, new] = sides.map(|side| side.timed().map(|trial| trial.elapsed_ns as f64).sum());
+        let time = Duration::from_nanos(f64::min(base, new) as u64);
+        let kinds = sides[0].timed().map(|trial| trial.kind).unique();
+        let longest_trial = kinds.filter_map(|kind| length(sides, kind)).max().unwrap_or_default();
+        let has_whole_ops = sides[1].group.experiment(sides[1].case).has_whole_ops();
+        // A trial may end a little before its time.
+        let has_long_trials = longest_trial >= Rung::LOWEST.length().mul_f64(0.8);
+        // Only counts are judged under emulation, and its times say nothing.
+        let is_enough = sides.iter().any(|side| side.group.is_emulated())
+            || (time >= MIN_WATCH && (has_long_trials || has_whole_ops));
+        Self { time, longest_trial, has_long_trials, is_enough }
     }
 }

@@ -16,18 +16,21 @@ use serde::{Deserialize, Serialize};
 use super::output;
 use super::selection::Choice;
 use crate::analysis::{
-    self, Argument, Comparison, Criteria, Source, Summary, Verdict, explain_skips, properties,
+    self, Argument, Comparison, Criteria, Source, Summary, explain_skips, properties,
 };
 use crate::launch::{self, Local, Target, signals};
 use crate::model::case::CaseId;
 use crate::model::metric::Metric;
 use crate::model::outcome::Outcome;
 use crate::model::request::TrialKind;
-use crate::plan::{Budget, Plan, PlannedTrial, UsableCpus, Wishes, length};
+use crate::plan::{Budget, Options, Plan, PlannedTrial, UsableCpus, length};
 use crate::record::{self, Header, Privacy, Run, SOLE_VARIANT, Writer};
 use crate::report::{self, Block, Document, Format, Subject};
 use crate::scenario;
 use crate::trial::Scenario;
+
+/// It pays for one long trial, and keeps all the benches within five minutes.
+const TIME_PER_CASE: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -48,7 +51,7 @@ pub struct Arguments {
     #[arg(long)]
     directory: PathBuf,
     #[arg(long)]
-    seconds_per_case: f64,
+    seconds_per_case: Option<f64>,
     /// Make this many rounds, whatever they take
     #[arg(long)]
     rounds: Option<u32>,
@@ -129,9 +132,9 @@ fn write_with_parents(path: &Path, contents: &[u8]) -> Result<()> {
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Leaves in the plan what is wanted, and what cannot run, so that the record says why.
-/// Gives the number of the former.
-fn negotiate(plan: &mut Plan, target: &mut Target, metric: Metric) -> Result<usize> {
+/// Gives the cases that are wanted, and their number. Those that cannot run are among the former,
+/// so that the record says why.
+fn negotiate(plan: &Plan, target: &mut Target, metric: Metric) -> Result<(Vec<CaseId>, usize)> {
     output::print(format!("{}\n", metric.unit().name()))?;
     let mut offered = HashSet::new();
     for (index, case) in plan.cases.iter().enumerate() {
@@ -148,25 +151,29 @@ fn negotiate(plan: &mut Plan, target: &mut Target, metric: Metric) -> Result<usi
     }
     output::print("\n")?;
     let wanted: HashSet<String> = io::stdin().lines().collect::<io::Result<_>>()?;
-    plan.cases
-        .retain(|case| wanted.contains(&case.to_string()) || !offered.contains(&case.to_string()));
-    plan.schedule.cases = plan.cases.len();
-    Ok(wanted.len())
+    let mut cases = plan.cases.clone();
+    cases.retain(|case| wanted.contains(&case.to_string()) || !offered.contains(&case.to_string()));
+    Ok((cases, wanted.len()))
 }
 
 pub fn serve(arguments: &Arguments) -> Result<()> {
     let mut targets = [Target::new(SOLE_VARIANT, Local::new()?, None)];
-    let machines = [UsableCpus::new(targets[0].launcher.host(), None).map_err(Error::msg)?];
-    let cases = arguments.choice.selection()?.cases(&machines).map_err(Error::msg)?;
-    let wishes = Wishes {
-        budget: Some(Budget::Rounds(arguments.rounds.unwrap_or(1))),
-        trial_time: Some(length::SHORTEST),
-
-        seed: fastrand::u64(..1_000_000),
-        ..Wishes::default()
+    let host = targets[0].launcher.host().clone();
+    let machines = [UsableCpus::new(&host, None).map_err(Error::msg)?];
+    let seed = fastrand::u64(..1_000_000);
+    let plan = |cases, budget, trial_time| {
+        let options = Options {
+            budget,
+            time_per_case: Some(TIME_PER_CASE),
+            trial_time: Some(trial_time),
+            seed,
+            ..Options::default()
+        };
+        Plan::all(cases, &machines, &options).map_err(Error::msg)
     };
-    let mut plan = Plan::new(cases, &machines, &wishes).map_err(Error::msg)?;
-    let wanted = negotiate(&mut plan, &mut targets[0], arguments.metric)?;
+    let cases = arguments.choice.selection()?.cases(&machines).map_err(Error::msg)?;
+    let probes = plan(cases, Some(Budget::Rounds(1)), length::SHORTEST)?;
+    let (cases, wanted) = negotiate(&probes[0], &mut targets[0], arguments.metric)?;
     let Some(handover_path) = &arguments.handover else { return output::print("\n") };
     let mut handover = arguments.take_over(handover_path);
     if wanted == 0 {
@@ -175,19 +182,21 @@ pub fn serve(arguments: &Arguments) -> Result<()> {
         return handover.conclude();
     }
     signals::watch()?;
-    // It does not follow the budget, so that any run can be any other's baseline.
-    plan.trial_time = length::USUAL;
-    if arguments.rounds.is_none() {
-        plan.budget =
-            Budget::Time(Duration::try_from_secs_f64(arguments.seconds_per_case * wanted as f64)?);
+    let mut budget = arguments.rounds.map(Budget::Rounds);
+    if let (None, Some(seconds)) = (budget, arguments.seconds_per_case) {
+        budget = Some(Budget::Time(Duration::try_from_secs_f64(seconds * wanted as f64)?));
     }
-    let header =
-        Header { command: vec!["cargo".into(), "bench".into()], ..launch::header(&plan, &targets) };
+    // The length does not follow the budget, so that any run can be any other's baseline.
+    let plans = plan(cases, budget, length::USUAL)?;
+    let header = Header {
+        command: vec!["cargo".into(), "bench".into()],
+        ..launch::header(&plans, &targets)
+    };
     let (mut writer, is_first) = arguments.open_file(handover.results.as_deref(), header)?;
     handover.results = Some(writer.path.clone());
     handover.save(handover_path)?;
     let start = writer.length();
-    launch::conduct(&plan, &mut targets, &mut writer, Instant::now())?;
+    launch::conduct(&plans, &mut targets, &mut writer, Instant::now())?;
 
     let own_file = writer.excerpt(start)?;
     let own = record::read("this bench", &own_file[..])?;
@@ -222,10 +231,8 @@ fn judge<'a>(baseline: &'a [Run], own: &'a [Run], metric: Metric) -> Result<Comp
 
 fn answer(run: &Run, metric: Metric, comparison: Option<&Comparison<'_>>) -> Result<()> {
     let changes = comparison.into_iter().flat_map(Comparison::changes);
-    let changed: HashSet<&CaseId> = changes
-        .filter(|change| matches!(change.verdict, Verdict::Better | Verdict::Worse))
-        .map(|change| change.case)
-        .collect();
+    let changed: HashSet<&CaseId> =
+        changes.filter(|change| change.has_changed()).map(|change| change.case).collect();
     for source in Source::all(run) {
         for case in source.cases() {
             let answer = Answer {

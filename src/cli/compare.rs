@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::exit::Exit;
 use super::output::Destination;
-use crate::analysis::{self, Argument, Criteria, GateResult};
+use crate::analysis::{self, Argument, Comparison, Criteria, Gate};
 use crate::model::metric::Metric;
 
 use crate::record::{Experiment, Run};
@@ -33,7 +33,7 @@ pub struct Arguments {
     /// Judge only these metrics. Where neither direction is better, a rise counts as worse
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     metric: Vec<String>,
-    /// Exit with 1 if something is worse, and with 125 if the data could not have shown it
+    /// Exit with 1 if something is worse or only the new side failed, and with 125 if the data could not have shown it
     #[arg(long)]
     gate: bool,
     #[command(flatten)]
@@ -73,7 +73,8 @@ fn directory_name(path: &Path, position: usize) -> String {
 pub fn main(arguments: Arguments) -> Result<Exit> {
     let loaded = super::output::load(&arguments.files)?;
     for (loaded, path) in loaded.iter().zip(&arguments.files) {
-        let has_trials = loaded.runs.iter().any(|run| run.trial_count() > 0);
+        let has_trials =
+            loaded.runs.iter().any(|run| run.trial_count() > 0 || !run.failed.is_empty());
         ensure!(
             has_trials,
             "{} holds no finished trial\n  try: `waitbench report` on it, which says why",
@@ -97,9 +98,16 @@ pub fn main(arguments: Arguments) -> Result<Exit> {
         }
     };
     arguments.destination.deliver(Subject::Comparison(&comparison))?;
-    Ok(match comparison.gate() {
-        GateResult::Worse if arguments.gate => Exit::Worse,
-        GateResult::CannotTell if arguments.gate => Exit::CannotTell,
-        _ => Exit::Success,
-    })
+    Ok(if arguments.gate { gate(&comparison) } else { Exit::Success })
+}
+
+pub fn gate(comparison: &Comparison<'_>) -> Exit {
+    match Gate::of(comparison) {
+        Gate::Pass => Exit::Success,
+        Gate::Worse => Exit::Worse,
+        Gate::CannotTell(reason) => {
+            super::output::tell(&format!("The gate cannot tell. {reason}"));
+            Exit::CannotTell
+        }
+    }
 }

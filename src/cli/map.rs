@@ -45,14 +45,14 @@ pub fn main(arguments: Arguments) -> Result<()> {
     signals::watch()?;
     let mut targets = [Target::new(SOLE_VARIANT, Local::new()?, cpus.as_ref())];
     let usable = UsableCpus::new(targets[0].launcher.host(), cpus.as_ref()).map_err(Error::msg)?;
-    let plan = plan_map(usable, time, fastrand::u64(..1_000_000)).map_err(Error::msg)?;
+    let plans = [plan_map(usable, time, fastrand::u64(..1_000_000)).map_err(Error::msg)?];
     let mut command = vec!["waitbench".into(), "map".into()];
     command.extend(cpus.iter().flat_map(|cpus| ["--cpus".into(), cpus.to_string()]));
     command.extend(time.iter().flat_map(|&time| ["--time".into(), spell_time(time)]));
-    let header = Header { command, cpus, ..launch::header(&plan, &targets) };
+    let header = Header { command, cpus, ..launch::header(&plans, &targets) };
     let privacy = Privacy { scrubber: launch::scrubber(), keeps_the_command: false };
     let mut writer = Writer::create(results.as_deref(), header, privacy)?;
-    let outcome = launch::conduct(&plan, &mut targets, &mut writer, began).and(writer.finish());
+    let outcome = launch::conduct(&plans, &mut targets, &mut writer, began).and(writer.finish());
     output::tell(&format!("results: {}", writer.path.display()));
     outcome?;
     destination.deliver(Subject::Summary(&Summary::of([&writer.run])))

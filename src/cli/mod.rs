@@ -77,7 +77,7 @@ Exit codes:
   0    success
   2    bad usage or input
   3    a trial failed
-  1    with --gate: something is worse
+  1    with --gate: something is worse, or only the new side failed
   125  with --gate: nothing is worse, but the data could not have shown it";
 
 fn parse() -> Command {
@@ -85,6 +85,7 @@ fn parse() -> Command {
     let mut command = Command::from_arg_matches(&typed).unwrap_or_else(|error| error.exit());
     if let (Command::Run(arguments), Some((_, typed))) = (&mut command, typed.subcommand()) {
         arguments.commands.order_patterns(typed);
+        arguments.variants.order_routes(typed);
     }
     command
 }
@@ -115,7 +116,7 @@ fn dispatch() -> Result<Exit> {
         _ => match parse() {
             Command::List(arguments) => list::main(arguments)?,
             Command::Doctor => doctor::main()?,
-            Command::Run(arguments) => run::main(&arguments)?,
+            Command::Run(arguments) => return run::main(&arguments),
             Command::Map(arguments) => map::main(arguments)?,
             Command::Report(arguments) => report::main(&arguments)?,
             Command::Compare(arguments) => return compare::main(arguments),

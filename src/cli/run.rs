@@ -5,18 +5,20 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Error, Result, bail};
+use anyhow::{Error, Result, bail, ensure};
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use humantime::format_duration;
 use platform::cpu::CpuSet;
 
 use super::command::Commands;
+use super::exit::Exit;
 use super::output;
 use super::selection::Choice;
 use super::variants::Variants;
-use crate::analysis::{self, Criteria, Summary, explain_skips};
+use crate::analysis::{self, Criteria, Gate, Summary, explain_skips};
 use crate::launch::{self, Failure, Functions, Guest, Target, signals};
-use crate::plan::{Budget, Plan, UsableCpus, Venue, Wishes};
+use crate::model::{MIN_SAMPLES, MIN_WATCH};
+use crate::plan::{Budget, Options, Plan, UsableCpus, Venue};
 use crate::record::{self, Header, Privacy, Run, SOLE_VARIANT, Scrubber, Writer};
 use crate::report::{self, Format, Subject};
 use crate::scenario;
@@ -44,23 +46,26 @@ pub struct Arguments {
     /// The CPUs to use, as in 0,2-5. With --kernel, the guest gets one CPU for each
     #[arg(long, value_name = "LIST")]
     cpus: Option<CpuSet>,
-    /// The budget of the whole run [default: 0.4s per case, within 5s and 50s, for each variant; 15s per case of a command; 12 rounds of pgbench]
+    /// The budget of the whole run [default: 3s per case, within 5s and 50s, for each variant; 15s per case of a command; 12 rounds of pgbench; and more where a verdict needs it]
     #[arg(long, value_name = "TIME", value_parser = time::<{ 30 * 86_400 }>)]
     time: Option<Duration>,
     /// Make exactly this many rounds, each with one trial of every case
     #[arg(long, value_name = "N", conflicts_with = "time", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     rounds: Option<u32>,
-    /// How long each trial measures, up to 10m [default: from 1ms to 25ms, as the budget allows, and in a comparison some of 500ms or more; 2s with pgbench]
+    /// How long each trial measures, up to 10m [default: from 1ms to 25ms, as the budget allows; 2s with pgbench]. Unless it is 500ms or more, some long trials are made too
     #[arg(long, value_name = "TIME", value_parser = time::<600>)]
     trial_time: Option<Duration>,
     /// For pgbench: how long each server works before it is measured [default: 1.5s, as the budget allows]
     #[arg(long, value_name = "TIME", value_parser = time::<3600>)]
     warm_up: Option<Duration>,
-    /// Drop each case once it has a verdict, and spend the time on the others. `same` needs 2s of watching on each side
+    /// Drop each case once it has a verdict, and spend the time on the others
     #[arg(long)]
     until_settled: bool,
+    /// Exit as `compare --gate` would. `better` and `same` need 2s of watching on each side, which --rounds then gets too
+    #[arg(long)]
+    gate: bool,
     /// The least change that matters, in percent [default: 1]
-    #[arg(long, value_name = "PCT", value_parser = super::compare::threshold, allow_negative_numbers = true)]
+    #[arg(long, value_name = "PCT", value_parser = super::compare::threshold, overrides_with = "threshold", allow_negative_numbers = true)]
     threshold: Option<f64>,
     /// How much longer a trial may take before it counts as stuck [default: 10s, or 1m for a command]
     #[arg(long, value_name = "TIME", value_parser = time::<86_400>)]
@@ -80,7 +85,7 @@ pub struct Arguments {
     /// Also split the wakeups of pingpong, wakeup and dispatch into their parts, in six trials of their own
     #[arg(long)]
     trace: bool,
-    /// Settle the verdicts in half of the time, and spend the rest on every instrument for the cases that changed
+    /// Settle the verdicts, and use every instrument on the cases that changed
     #[arg(long)]
     explain: bool,
 
@@ -93,7 +98,7 @@ pub struct Arguments {
     #[command(flatten)]
     choice: Choice,
     #[command(flatten)]
-    variants: Variants,
+    pub(super) variants: Variants,
     #[command(flatten)]
     pub(super) commands: Commands,
 }
@@ -130,15 +135,17 @@ fn result_path(path: PathBuf) -> Result<PathBuf, &'static str> {
 }
 
 impl Arguments {
-    fn wishes(&self) -> Wishes {
-        Wishes {
+    fn options(&self, targets: &[Target]) -> Options {
+        Options {
             budget: self.rounds.map(Budget::Rounds).or(self.time.map(Budget::Time)),
+            time_per_case: None,
             trial_time: self.trial_time,
             warm_up: self.warm_up,
             timeout: self.timeout,
-            // Under emulation the boots take the time, and dropping a case would save none.
-            until_settled: self.until_settled
-                || (self.explain && !self.variants.venue().is_emulated()),
+            until_settled: self.until_settled,
+            gate: self.gate,
+            has_sides: targets.len() > 1 || self.commands.sides(targets).is_some(),
+            boot_time: targets.iter().map(|target| target.launcher.boot_time()).sum(),
             explain: self.explain,
             trace: self.trace,
             counters: self.counters,
@@ -179,6 +186,7 @@ impl Arguments {
         .concat();
         let switches = [
             ("--until-settled", self.until_settled),
+            ("--gate", self.gate),
             ("--counters", self.counters),
             ("--profile", self.profile),
             ("--trace", self.trace),
@@ -192,7 +200,7 @@ impl Arguments {
     }
 }
 
-pub fn main(arguments: &Arguments) -> Result<()> {
+pub fn main(arguments: &Arguments) -> Result<Exit> {
     let began = Instant::now();
     let mut selection =
         arguments.choice.selection_with(|selection| arguments.commands.complete(selection))?;
@@ -223,29 +231,54 @@ pub fn main(arguments: &Arguments) -> Result<()> {
         .equip(&mut targets, arguments.threshold.unwrap_or(Criteria::USUAL_THRESHOLD))?;
     let machines = targets.iter().map(usable).collect::<Result<Vec<_>>>()?;
     let cases = selection.cases(&machines).map_err(Error::msg)?;
-    let mut plan = Plan::new(cases, &machines, &arguments.wishes()).map_err(Error::msg)?;
-    plan.files = selection.files;
-    launch::prepare(&plan, &mut targets)?;
+    let options = arguments.options(&targets);
+    let mut plans = Plan::all(cases, &machines, &options).map_err(Error::msg)?;
+    check_verdicts(&options, &plans)?;
+    for plan in &mut plans {
+        plan.files.clone_from(&selection.files);
+        launch::prepare(plan, &mut targets)?;
+    }
 
     let header = Header {
-        command: arguments.public_command(plan.schedule.seed),
+        command: arguments.public_command(options.seed),
+        explains: arguments.explain,
         label: arguments.label.clone(),
         threshold: arguments.threshold,
         cpus: arguments.cpus.clone(),
         sides: arguments.commands.sides(&targets),
-        ..launch::header(&plan, &targets)
+        ..launch::header(&plans, &targets)
     };
     let privacy =
         Privacy { scrubber: launch::scrubber(), keeps_the_command: arguments.hide_nothing };
     let mut writer = Writer::create(arguments.output.as_deref(), header, privacy)?;
-    let outcome = launch::conduct(&plan, &mut targets, &mut writer, began);
+    let outcome = launch::conduct(&plans, &mut targets, &mut writer, began);
     drop(targets);
     let outcome = outcome.and(writer.finish());
-    conclude(&writer, outcome)?;
-    if plan.is_overrun_by(began.elapsed()) {
+    let exit = conclude(&writer, outcome, arguments.gate)?;
+    if arguments.time.is_some_and(|time| began.elapsed() > time.mul_f64(1.2)) {
         output::tell(&format!(
             "warning: the run took {:.1?}, which is more than --time allows, since no trial or boot is cut short",
             began.elapsed()
+        ));
+    }
+    Ok(exit)
+}
+
+/// Says at the start what a comparison will not be able to tell. A few rounds still show whether it runs.
+fn check_verdicts(options: &Options, plans: &[Plan]) -> Result<()> {
+    ensure!(
+        options.has_sides || !options.gate,
+        "--gate needs two sides\n  try: --variant, --kernel, --knob, --postgres or --command, or `compare --gate` on the results"
+    );
+    if matches!(options.budget, Some(Budget::Rounds(rounds)) if (rounds as usize) < MIN_SAMPLES) {
+        let message = format!("a verdict needs {MIN_SAMPLES} rounds\n  try: more --rounds");
+        ensure!(!options.gate, message);
+        if options.has_sides {
+            output::tell(&format!("warning: {message}"));
+        }
+    } else if options.has_sides && !plans.iter().all(Plan::can_watch) {
+        output::tell(&format!(
+            "warning: this budget can show only what is worse, since `better` and `same` need each side watched for {MIN_WATCH:?}\n  try: more --time, or --gate beside --rounds"
         ));
     }
     Ok(())
@@ -261,12 +294,17 @@ fn usable(target: &Target) -> Result<UsableCpus<'_>> {
         .map_err(|reason| Error::msg(place + &reason))
 }
 
-fn conclude(writer: &Writer, outcome: Result<()>) -> Result<()> {
+fn conclude(writer: &Writer, outcome: Result<()>, has_gate: bool) -> Result<Exit> {
     let run = &writer.run;
     let path = writer.path.display();
+    let comparison = analysis::by_axis(run.header.axis(), [run], Criteria::of([run]));
     if let Err(error) = outcome {
         output::tell(&format!("{} finished trials are kept in {path}", run.trial_count()));
-        return Err(error);
+        let is_worse = comparison.as_ref().is_ok_and(|found| Gate::of(found) == Gate::Worse);
+        if !(has_gate && is_worse && error.is::<Failure>()) {
+            return Err(error);
+        }
+        output::tell(&format!("error: {error:#}"));
     }
     if run.trial_count() == 0 {
         if let Some(spoiled) = run.spoiled.first() {
@@ -286,8 +324,8 @@ fn conclude(writer: &Writer, outcome: Result<()>) -> Result<()> {
         );
     }
     let compare = format!("compare --by {}", run.header.axis());
-    let (text, rest) = match analysis::by_axis(run.header.axis(), [run], Criteria::of([run])) {
-        Ok(comparison) => (Subject::Comparison(&comparison).render(Format::Text)?, &*compare),
+    let (text, rest) = match &comparison {
+        Ok(comparison) => (Subject::Comparison(comparison).render(Format::Text)?, &*compare),
         Err(_) if io::stdout().is_terminal() || writer.is_standard_output() => {
             (report::first_screen(&Summary::of([run])).into(), "report")
         }
@@ -295,17 +333,24 @@ fn conclude(writer: &Writer, outcome: Result<()>) -> Result<()> {
     };
     if writer.is_standard_output() {
         output::tell(&String::from_utf8_lossy(&text));
-        return Ok(());
+    } else {
+        output::print(text)?;
+        output::tell(&format!("results: {path}"));
     }
-    output::print(text)?;
-    output::tell(&format!("results: {path}"));
-    if io::stdout().is_terminal() {
+    if io::stdout().is_terminal() && !writer.is_standard_output() {
         let command = format!("waitbench {rest} {}", report::quote(&path.to_string()));
         output::tell(&format!(
             "For the rest: {command}\nAdd -o NAME.html for every row and plot, or -o NAME.png for a picture."
         ));
     }
-    Ok(())
+    Ok(match comparison {
+        _ if !has_gate => Exit::Success,
+        Ok(comparison) => super::compare::gate(&comparison),
+        Err(error) => {
+            output::tell(&format!("The gate cannot tell: {error}"));
+            Exit::CannotTell
+        }
+    })
 }
 
 fn reasons(run: &Run) -> String {

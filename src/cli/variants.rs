@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Error, Result, ensure};
+use clap::ArgMatches;
 use itertools::Itertools;
 use platform::cpu::CpuSet;
 use platform::machine::Machine;
@@ -44,6 +45,9 @@ pub struct Variants {
     postgres: Vec<(String, PathBuf)>,
     #[command(flatten)]
     servers: postgres::Servers,
+    /// Where each of `postgres`, `variant` and `kernel` was typed.
+    #[arg(skip)]
+    positions: Vec<usize>,
 }
 
 /// The way to where a variant's trials run.
@@ -111,7 +115,13 @@ impl Variants {
         self.venue() == Venue::InstructionCounter
     }
 
-    /// Without any, there is one: this program.
+    pub fn order_routes(&mut self, typed: &ArgMatches) {
+        for flag in ["postgres", "variant", "kernel"] {
+            self.positions.extend(typed.indices_of(flag).into_iter().flatten());
+        }
+    }
+
+    /// In the order in which they were typed, so that the first is the base. Without any, there is one: this program.
     fn routes(&self) -> Vec<(&str, Route<'_>)> {
         let mut routes = Vec::new();
         for (name, programs) in &self.postgres {
@@ -124,9 +134,10 @@ impl Variants {
             routes.push((name, Route::Kernel(image)));
         }
         if routes.is_empty() {
-            routes.push((SOLE_VARIANT, Route::Here(None)));
+            return vec![(SOLE_VARIANT, Route::Here(None))];
         }
-        routes
+        let typed = self.positions.iter().zip(routes).sorted_by_key(|&(position, _)| position);
+        typed.map(|(_, route)| route).collect()
     }
 
     fn check(&self, has_pgbench: bool) -> Result<()> {
@@ -233,26 +244,25 @@ impl Variants {
 
     /// The same arguments, fit to be posted.
     pub fn public_words(&self, scrubber: &Scrubber) -> Vec<String> {
-        let path = |(name, path): &(String, PathBuf)| {
-            format!("{name}={}", scrubber.path(&path.to_string_lossy()))
-        };
+        let path = |path: &Path| scrubber.path(&path.to_string_lossy());
+        let mut flags = Vec::new();
+        for (name, route) in self.routes() {
+            let (flag, value) = match route {
+                Route::Here(None) => continue,
+                Route::Here(Some(programs)) => ("--postgres", path(programs)),
+                Route::Command(words) => ("--variant", scrubber.command(words)),
+                Route::Kernel(image) => ("--kernel", path(image)),
+            };
+            flags.push((flag, vec![format!("{name}={value}")]));
+        }
         let options = |(name, words): &(String, Vec<String>)| {
             format!("{name}={}", words.iter().map(|word| scrubber.setting(word)).join(" "))
         };
-        let flags: [(&str, Vec<String>); 6] = [
-            ("--postgres", self.postgres.iter().map(path).collect()),
-            (
-                "--variant",
-                self.variant
-                    .iter()
-                    .map(|(name, words)| format!("{name}={}", scrubber.command(words)))
-                    .collect(),
-            ),
-            ("--kernel", self.kernel.iter().map(path).collect()),
+        flags.extend([
             ("--append", self.append.iter().map(options).collect()),
             ("--knob", self.knob.iter().map(|dial| dial.public_word(scrubber)).collect()),
             ("--accel", self.accel.iter().map(ToString::to_string).collect()),
-        ];
+        ]);
         spell_flags(flags.into_iter().chain(self.servers.public_flags(scrubber)))
     }
 }

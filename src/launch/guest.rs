@@ -8,7 +8,7 @@ use std::io::Read;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
@@ -44,6 +44,7 @@ pub struct Guest {
     timeout: Duration,
     /// As of the first boot.
     host: Host,
+    boot_time: Duration,
     running: Option<Agent>,
 }
 
@@ -87,9 +88,12 @@ impl Guest {
             no_functions: None,
             timeout,
             host: Host::default(),
+            boot_time: Duration::ZERO,
             running: None,
         };
+        let began = Instant::now();
         let mut agent = guest.boot()??;
+        guest.boot_time = began.elapsed();
         guest.host = agent.host.clone();
         if guest.hardware.functions == Functions::Unwanted {
             guest.running = Some(agent);
@@ -230,6 +234,10 @@ fn qemu() -> OsString {
 impl Launcher for Guest {
     fn host(&self) -> &Host {
         &self.host
+    }
+
+    fn boot_time(&self) -> Duration {
+        self.boot_time
     }
 
     fn launch(&mut self, request: &Request) -> Result<Outcome, Interrupted> {

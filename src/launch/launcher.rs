@@ -1,5 +1,7 @@
 //! What the runner needs of a place where trials run.
 
+use std::time::Duration;
+
 use indexmap::IndexMap;
 use platform::cpu::CpuSet;
 use platform::machine::Machine;
@@ -16,6 +18,11 @@ pub trait Launcher {
 
     /// Runs one trial in a fresh process. Nothing of it is left afterwards.
     fn launch(&mut self, request: &Request) -> Result<Outcome, Interrupted>;
+
+    /// What each of its turns takes before the first trial.
+    fn boot_time(&self) -> Duration {
+        Duration::ZERO
+    }
 
     /// Ends this launcher's turn, and tells anything that the record should say.
     fn rest(&mut self) -> Option<String> {

@@ -176,7 +176,7 @@ impl Local {
 
     fn perform(&mut self, orders: &Orders) -> Result<Outcome, Interrupted> {
         let outcome = match orders.request.kind {
-            TrialKind::Timing | TrialKind::Long | TrialKind::Glimpse => {
+            TrialKind::Timing | TrialKind::Long(_) | TrialKind::Glimpse => {
                 return self.supervise(orders, None);
             }
             TrialKind::Counting | TrialKind::Tracing => self.supervise(orders, None)?,

@@ -12,28 +12,23 @@ use crate::model::group_by;
 use crate::model::host::Host;
 use crate::model::metric::Metric;
 use crate::model::preparation::Description;
-use crate::plan::{LEAST_WATCH, Plan};
-use crate::record::{Experiment, Header, LeastWatch, Line, Variant};
+use crate::plan::Plan;
+use crate::record::{Experiment, Header, Line, Variant};
 use crate::scenario;
 
-/// The header of a new run, as far as its plan and its targets know it.
-pub fn header(plan: &Plan, targets: &[Target]) -> Header {
-    let least_watch = LeastWatch {
-        time_ns: LEAST_WATCH.as_nanos() as u64,
-        long_trials: plan.least_long_trials(),
-    };
-    // Only counts are judged under emulation, and they need no watching.
-    let is_timed = targets.iter().all(|target| !target.launcher.host().machine.emulated);
+/// The header of a new run, as far as its plans and its targets know it.
+pub fn header(plans: &[Plan], targets: &[Target]) -> Header {
+    // A workload describes its own lengths.
+    let is_own = |plan: &&Plan| scenario::workload_of(&plan.cases[0]).is_none();
+    let plan = plans.iter().find(is_own).unwrap_or(&plans[0]);
     Header {
         run: format!("{:016x}", RandomState::new().hash_one(())),
         started: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
-        seed: plan.schedule.seed,
+        seed: plan.options.seed,
         interleaved: true,
-        trial_time_ns: plan.trial_time.as_nanos() as u64,
-        until_settled: plan.until_settled,
-        least_watch: (plan.until_settled && is_timed).then_some(least_watch),
+        trial_time_ns: plan.lengths.timed.as_nanos() as u64,
+        until_settled: plan.options.until_settled,
         variants: targets.iter().map(variant).collect(),
-        explains: plan.explains,
         alerts: super::prepare::alerts(targets),
         ..Header::default()
     }
@@ -50,13 +45,14 @@ fn variant(target: &Target) -> Variant {
     Variant { name: target.name.clone(), build, machine }
 }
 
-pub(super) fn lines(plan: &Plan, targets: &[Target]) -> Result<Vec<Line>> {
+pub(super) fn lines(plans: &[Plan], targets: &[Target]) -> Result<Vec<Line>> {
     let counts_instructions = targets[0].launcher.host().machine.counts_instructions;
     let mut lines = Vec::new();
     let prepared =
         |case: &CaseId| targets.iter().filter_map(|target| target.prepared.get(case)).collect_vec();
     let own_headline = |case: &CaseId| prepared(case).iter().find_map(|one| one.headline.clone());
-    for cases in group_by(&plan.cases, |case| (case.scenario(), own_headline(case))) {
+    let cases = plans.iter().flat_map(|plan| &plan.cases);
+    for cases in group_by(cases, |case| (case.scenario(), own_headline(case))) {
         let scenario = scenario::of(cases[0])?;
         let preparations = cases.iter().flat_map(|case| prepared(case)).collect_vec();
         let mut headline = own_headline(cases[0]).unwrap_or(scenario.headline.to_string());

@@ -1,41 +1,25 @@
 //! Carries out a plan, and writes down what comes of each trial.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 
 use super::progress::Progress;
 use super::{Failure, Target, preamble, signals};
 use crate::analysis;
-use crate::model::Standing;
-use crate::model::case::CaseId;
 use crate::model::details::Details;
 use crate::model::outcome::{Measurement, Outcome};
 use crate::model::request::TrialKind;
-use crate::plan::{Agenda, Findings, Plan, PlannedTrial, Step};
-use crate::record::{Line, Omission, Run, SOLE_VARIANT, TrialLine, Writer};
+use crate::plan::{Plan, PlannedTrial, Scheduler, Step};
+use crate::record::{Line, Omission, SOLE_VARIANT, TrialLine, Writer};
 
 /// After this many spoiled trials in a row, the cause is not going away.
 const MOST_SPOILED: usize = 20;
 
-impl Findings for Run {
-    fn standings(&self) -> HashMap<CaseId, Standing> {
-        analysis::standings(self)
-    }
-
-    fn worth_explaining(&self) -> Vec<Vec<CaseId>> {
-        analysis::worth_explaining(self)
-    }
-
-    fn suspicion(&self, case: &CaseId) -> f64 {
-        analysis::suspicion(self, case)
-    }
-}
-
 struct Runner<'a> {
-    plan: &'a Plan,
-    agenda: Agenda<'a>,
+    /// The scheduler whose turn it is comes first.
+    schedulers: Vec<Scheduler<'a>>,
     targets: &'a mut [Target],
     writer: &'a mut Writer,
     /// Lines that need saying once only.
@@ -50,22 +34,21 @@ struct Runner<'a> {
 
 /// The budget has been running since `began`.
 pub fn conduct(
-    plan: &Plan,
+    plans: &[Plan],
     targets: &mut [Target],
     writer: &mut Writer,
     began: Instant,
 ) -> Result<()> {
-    for line in preamble::lines(plan, targets)? {
+    for line in preamble::lines(plans, targets)? {
         writer.append(line)?;
     }
-    let agenda = Agenda::new(plan, writer.run.next_round());
-    let said = HashSet::new();
+    let first_round = writer.run.next_round();
+    let schedule = |plan| Scheduler::new(plan, first_round, began.elapsed().mul_f64(plan.share));
     Runner {
-        plan,
-        agenda,
+        schedulers: plans.iter().map(schedule).collect(),
         targets,
         writer,
-        said,
+        said: HashSet::new(),
         spoiled_in_a_row: 0,
         has_had_timed_ones_spoiled: false,
         began,
@@ -74,28 +57,64 @@ pub fn conduct(
     .run()
 }
 
-impl Runner<'_> {
+impl<'a> Runner<'a> {
     fn spent(&self) -> Duration {
         self.began.elapsed().saturating_sub(self.lost)
     }
 
+    fn plan(&self) -> &'a Plan {
+        self.schedulers[0].plan
+    }
+
+    /// The plan that is furthest behind goes on.
     fn run(mut self) -> Result<()> {
         let progress = Progress::new();
-        while let Some(batch) = self.agenda.next(self.spent(), &self.writer.run) {
+        while !self.schedulers.is_empty() {
+            self.schedulers.sort_by(|a, b| a.progress().1.total_cmp(&b.progress().1));
+            progress.show(self.schedulers[0].progress(), self.spent());
             let before = self.spent();
-            for turn in batch.chunk_by(|a, b| a.trial.variant == b.trial.variant) {
-                for &step in turn {
-                    self.perform(step)?;
-                    progress.show(self.agenda.progress(self.spent()), self.spent());
+            let judge = || analysis::needs(&self.writer.run);
+            let batch = self.schedulers[0].next(judge).map_err(Error::msg)?;
+            if batch.is_empty() {
+                for trial in self.schedulers[0].never_tried() {
+                    self.skip(
+                        trial,
+                        "the time was up before its first trial; try: more --time".into(),
+                    )?;
                 }
-                self.end_turn(turn[0].trial.variant)?;
+                self.schedulers.remove(0);
+                continue;
             }
-            self.agenda.has_done(&batch, self.spent().saturating_sub(before));
-        }
-        for trial in self.agenda.never_tried() {
-            self.skip(trial, "the time was up before its first trial; try: more --time".into())?;
+            self.perform_all(&batch)?;
+            let taken = self.spent().saturating_sub(before);
+            self.schedulers[0].has_done(&batch, taken);
         }
         self.writer.append(Line::End { wall_ns: self.spent().as_nanos() as u64 })
+    }
+
+    /// After a failure the other sides still make that trial, which shows whose fault it is.
+    fn perform_all(&mut self, batch: &[Step]) -> Result<()> {
+        let mut failure = None;
+        for turn in batch.chunk_by(|a, b| a.trial.variant == b.trial.variant) {
+            for &step in turn {
+                let is_alike = |(failed, _): &(PlannedTrial, Error)| {
+                    let has_both = |cases: &Vec<usize>| {
+                        cases.contains(&failed.case) && cases.contains(&step.trial.case)
+                    };
+                    failed.kind == step.trial.kind && self.plan().groups.iter().any(has_both)
+                };
+                if failure.as_ref().is_none_or(is_alike) {
+                    match self.perform(step) {
+                        Err(error) if error.is::<Failure>() => {
+                            _ = failure.get_or_insert((step.trial, error))
+                        }
+                        other => other?,
+                    }
+                }
+            }
+            self.end_turn(turn[0].trial.variant)?;
+        }
+        failure.map_or(Ok(()), |(_, error)| Err(error))
     }
 
     fn end_turn(&mut self, variant: usize) -> Result<()> {
@@ -110,32 +129,21 @@ impl Runner<'_> {
     }
 
     fn omission(&self, trial: PlannedTrial, metric: Option<String>, reason: String) -> Omission {
-        let case = self.plan.cases[trial.case].clone();
+        let case = self.plan().cases[trial.case].clone();
         Omission { case, variant: self.targets[trial.variant].name.clone(), metric, reason }
     }
 
     /// Runs and records one trial.
     fn perform(&mut self, step: Step) -> Result<()> {
         signals::check()?;
-        if self.agenda.is_given_up(step.trial) {
+        if self.schedulers[0].is_given_up(step.trial) {
             return Ok(());
         }
         let outcome = self.launch(step)?;
         if !matches!(outcome, Outcome::Spoiled(_)) {
             self.spoiled_in_a_row = 0;
         }
-        let is_glimpse = step.trial.kind == TrialKind::Glimpse;
         match outcome {
-            // Its tables and its gaps would be taken for those of the steady state.
-            Outcome::Measured(measured) if is_glimpse => {
-                let details = Details::default();
-                self.keep(step, Measurement { details, absent: Default::default(), ..*measured })
-            }
-            // The transactions are too slow for it, and the verdict does without.
-            Outcome::Spoiled(_) if is_glimpse => {
-                self.agenda.give_up(step.trial);
-                Ok(())
-            }
             Outcome::Measured(measured) => self.keep(step, *measured),
             Outcome::Skipped(reason) => self.skip(step.trial, reason),
             Outcome::Spoiled(reason) => self.spoil(step.trial, reason),
@@ -144,8 +152,9 @@ impl Runner<'_> {
     }
 
     fn launch(&mut self, Step { trial, round }: Step) -> Result<Outcome> {
+        let plan = self.plan();
         let target = &mut self.targets[trial.variant];
-        let request = self.plan.request(trial, round, target.cpus.clone(), &target.extras);
+        let request = plan.request(trial, round, target.cpus.clone(), &target.extras);
         signals::take_resumed();
         let began = Instant::now();
         let outcome = target.launcher.launch(&request)?;
@@ -184,11 +193,11 @@ impl Runner<'_> {
         let Details { stacks, parts, calls, .. } = &measured.details;
         if measured.metrics.is_empty() && stacks.is_empty() && parts.is_empty() && calls.is_empty()
         {
-            self.agenda.give_up(trial);
+            self.schedulers[0].give_up(trial);
             return Ok(());
         }
         self.writer.append(Line::Trial(Box::new(TrialLine {
-            case: self.plan.cases[trial.case].clone(),
+            case: self.plan().cases[trial.case].clone(),
             variant: self.targets[trial.variant].name.clone(),
             round,
             kind: trial.kind,
@@ -207,7 +216,7 @@ impl Runner<'_> {
 
     /// Without its timing a case is skipped. Any other kind of trial is only absent.
     fn skip(&mut self, trial: PlannedTrial, reason: String) -> Result<()> {
-        self.agenda.give_up(trial);
+        self.schedulers[0].give_up(trial);
         if trial.kind == TrialKind::Timing {
             return self.say_once(Line::Skipped(self.omission(trial, None, reason)));
         }
@@ -248,8 +257,8 @@ mod tests {
     use crate::model::host::Host;
     use crate::model::metric::Metric;
     use crate::model::request::Request;
-    use crate::plan::{Budget, UsableCpus, Wishes, synthetic_host};
-    use crate::record::{Privacy, Scrubber};
+    use crate::plan::{Budget, Options, UsableCpus, synthetic_host};
+    use crate::record::{Privacy, Run, Scrubber};
 
     /// Answers each request with what a function makes of it and of its number.
     struct Mock(Host, usize, fn(&Request, usize) -> Outcome);
@@ -305,11 +314,17 @@ mod tests {
         };
         let cases = ["poll", "epoll"].map(|primitive| case(primitive).parse().unwrap()).into();
         let host = synthetic_host(1, 1, 2, 1);
-        let wishes = Wishes { counters: true, until_settled, seed: 1, ..Wishes::default() };
-        let plan = Plan {
-            budget,
-            ..Plan::new(cases, &[UsableCpus::new(&host, None).unwrap()], &wishes).unwrap()
+        let options = Options {
+            budget: Some(Budget::Rounds(1)),
+            counters: true,
+            until_settled,
+            seed: 1,
+            ..Options::default()
         };
+        let mut plans =
+            Plan::all(cases, &[UsableCpus::new(&host, None).unwrap()], &options).unwrap();
+        plans[0].budget = budget;
+        plans[0].min_rounds = 0;
         let mut targets = [Target::new("mock", Mock(Host::default(), 0, answer), None)];
         let directory = tempfile::tempdir().unwrap();
         let privacy = Privacy {
@@ -317,9 +332,9 @@ mod tests {
             keeps_the_command: false,
         };
         let mut writer =
-            Writer::create_in(directory.path(), preamble::header(&plan, &targets), privacy)
+            Writer::create_in(directory.path(), preamble::header(&plans, &targets), privacy)
                 .unwrap();
-        (super::conduct(&plan, &mut targets, &mut writer, Instant::now()), writer.run)
+        (super::conduct(&plans, &mut targets, &mut writer, Instant::now()), writer.run)
     }
 
     #[test]

@@ -46,13 +46,13 @@ fn perform(orders: &Orders) -> Result<Measurement> {
     }
     trial.size_the_futex_hash()?;
     match orders.request.kind {
-        TrialKind::Timing | TrialKind::Long | TrialKind::Glimpse => scenario.run(&trial),
+        TrialKind::Timing | TrialKind::Long(_) | TrialKind::Glimpse => scenario.run(&trial),
         TrialKind::Counting => count(scenario, trial),
         TrialKind::Profiling => {
             trial.instrument = Some(Instrument::Profiler);
             scenario.run(&trial).map(bare)
         }
-        TrialKind::Tracing if !scenario::TRACEABLE.contains(&scenario.name) => {
+        TrialKind::Tracing if !scenario::is_traceable(&orders.request.case) => {
             Err(Error::Unavailable(format!(
                 "wakeups are traced in {} alone",
                 scenario::TRACEABLE.join(", ")

@@ -217,6 +217,11 @@ impl Metric {
         self.definition().kind
     }
 
+    /// Whether its values add up to something that users pay.
+    pub fn adds_up(self) -> bool {
+        matches!(self.kind(), Kind::Speed | Kind::Declared)
+    }
+
     /// Whether it comes from `--counters`.
     pub fn is_counter(self) -> bool {
         matches!(self.kind(), Kind::Tracepoint | Kind::Hardware)

@@ -5,6 +5,7 @@ pub mod cpu_map;
 pub mod details;
 pub mod host;
 pub mod metric;
+pub mod needs;
 pub mod outcome;
 pub mod param;
 pub mod placement;
@@ -15,8 +16,14 @@ pub mod values;
 
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
+use std::time::Duration;
 
 use indexmap::IndexMap;
+
+/// A comparison has no interval with fewer samples a side than this.
+pub const MIN_SAMPLES: usize = 5;
+/// `better` and `same` need each side to have been measured for this long.
+pub const MIN_WATCH: Duration = Duration::from_secs(2);
 
 /// Groups in the order of first appearance, which is the order that the user asked for.
 pub fn group_by<T, K: Eq + Hash>(
@@ -45,12 +52,4 @@ pub fn number_repeats(names: impl IntoIterator<Item = String>) -> Vec<String> {
         all.push(choice);
     }
     all
-}
-
-/// What a case of a run that stops early has come to, unless it still needs trials of every kind.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
-    Settled,
-    /// Its short trials have told what they can.
-    NeedsWatching,
 }

@@ -8,14 +8,38 @@ use serde::{Deserialize, Serialize};
 
 use super::case::CaseId;
 
+/// The length of a long trial, as a step on a ladder. Each is twice as long as the one below.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+pub struct Rung(pub u8);
+
+impl Rung {
+    /// It outlasts the periods of throttling and of most timers.
+    pub const LOWEST: Self = Self(0);
+    /// About a minute.
+    pub const HIGHEST: Self = Self(7);
+
+    pub fn length(self) -> Duration {
+        Duration::from_millis(500 << self.min(Self::HIGHEST).0)
+    }
+
+    pub fn next(self) -> Self {
+        Self(self.0.saturating_add(1)).min(Self::HIGHEST)
+    }
+}
+
 /// What a trial measures with. Each instrument disturbs the others.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 #[serde(from = "KindFields", into = "KindFields")]
 pub enum TrialKind {
+    #[default]
     Timing,
     /// Timing, for long enough to meet what is rare or slow to begin.
-    Long,
-    /// A short window of a workload that has hardly warmed up. It may only narrow a comparison.
+    Long(Rung),
+    /// A short window of a workload that had hardly warmed up. Older files have them, and no figure uses them.
     Glimpse,
     Counting,
     Profiling,
@@ -23,14 +47,13 @@ pub enum TrialKind {
 }
 
 impl TrialKind {
-    pub const ALL: [Self; 6] =
-        [Self::Timing, Self::Long, Self::Glimpse, Self::Counting, Self::Profiling, Self::Tracing];
+    pub const INSTRUMENTS: [Self; 3] = [Self::Counting, Self::Profiling, Self::Tracing];
 
     /// What a report calls that which trials of this kind bring.
     pub fn noun(self) -> &'static str {
         match self {
             Self::Timing => "timings",
-            Self::Long => "long trials",
+            Self::Long(_) => "long trials",
             Self::Glimpse => "short windows",
             Self::Counting => "counters",
             Self::Profiling => "profile",
@@ -39,12 +62,16 @@ impl TrialKind {
     }
 
     pub fn has_instrument(self) -> bool {
-        matches!(self, Self::Counting | Self::Profiling | Self::Tracing)
+        Self::INSTRUMENTS.contains(&self)
+    }
+
+    pub fn is_long(self) -> bool {
+        matches!(self, Self::Long(_))
     }
 
     /// Whether its times are those that a report shows.
     pub fn is_timed(self) -> bool {
-        matches!(self, Self::Timing | Self::Long)
+        self == Self::Timing || self.is_long()
     }
 }
 
@@ -57,6 +84,8 @@ struct KindFields {
     profiling: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     long: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    rung: Option<Rung>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     tracing: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -69,7 +98,7 @@ impl From<KindFields> for TrialKind {
             KindFields { profiling: true, .. } => Self::Profiling,
             KindFields { tracing: true, .. } => Self::Tracing,
             KindFields { counting: true, .. } => Self::Counting,
-            KindFields { long: true, .. } => Self::Long,
+            KindFields { long: true, rung, .. } => Self::Long(rung.unwrap_or_default()),
             KindFields { glimpse: true, .. } => Self::Glimpse,
             KindFields { .. } => Self::Timing,
         }
@@ -78,11 +107,13 @@ impl From<KindFields> for TrialKind {
 
 impl From<TrialKind> for KindFields {
     fn from(kind: TrialKind) -> Self {
+        let rung = if let TrialKind::Long(rung) = kind { Some(rung) } else { None };
         Self {
             counting: kind.has_instrument(),
             glimpse: kind == TrialKind::Glimpse,
             profiling: kind == TrialKind::Profiling,
-            long: kind == TrialKind::Long,
+            long: rung.is_some(),
+            rung,
             tracing: kind == TrialKind::Tracing,
         }
     }

@@ -6,309 +6,234 @@ use std::time::Duration;
 use platform::cpu::CpuSet;
 
 use super::length::{self, Round};
-use super::{PlannedTrial, Schedule, UsableCpus};
+use super::streams::PROFILED_ROUNDS;
+use super::{Budget, Options, UsableCpus, Venue};
 use crate::model::case::CaseId;
-use crate::model::request::{Extras, Request, TrialKind};
+use crate::model::request::{Extras, Request, Rung, TrialKind};
+use crate::model::{MIN_SAMPLES, MIN_WATCH, group_by};
 use crate::scenario;
 use crate::trial::Lengths;
+use crate::workload::command::COMMAND;
 
-const TIME_PER_CASE: Duration = Duration::from_millis(400);
-const TIME_PER_VARIANT: [Duration; 2] = [Duration::from_secs(5), Duration::from_secs(50)];
-
-const LEAST_TIME_TO_EXPLAIN: Duration = Duration::from_secs(60);
-/// Of a budget that the user has chosen.
-const SHARE_OF_INSTRUMENTS: f64 = 2.0 / 3.0;
+/// The bounds of the usual budget of our own scenarios, for each variant.
+const OWN_TIME: [Duration; 2] = [Duration::from_secs(5), Duration::from_secs(50)];
 const TIME_FOR_KERNELS: Duration = Duration::from_secs(165);
 const TIME_TO_COUNT_INSTRUCTIONS: Duration = Duration::from_secs(270);
-/// A run that stops early says `same` only once each side has had this much.
-pub const LEAST_WATCH: Duration = Duration::from_secs(2);
-const LEAST_LONG_TRIALS: usize = 2;
+const MIN_TIME_TO_EXPLAIN: Duration = Duration::from_secs(60);
+/// The usual budget has room for the first number of rounds, and goes on until it has had the second.
+const USUAL_ROUNDS: [u32; 2] = [12, 8];
 
-/// When a run ends at the latest.
-#[derive(Clone, Copy, Debug)]
-pub enum Budget {
-    Rounds(u32),
-    Time(Duration),
+/// An instrument needs no more of a workload's window.
+const MAX_WINDOW_WITH_AN_INSTRUMENT: Duration = Duration::from_millis(500);
+/// Long trials grow once their share of the budget would pay for this many rounds of them.
+const LONG_ROUNDS: u32 = 20;
+
+/// One trial: positions in the plan's cases and the run's variants.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PlannedTrial {
+    pub case: usize,
+    pub variant: usize,
+    pub kind: TrialKind,
 }
 
-impl Budget {
-    /// The part within which the rounds must end.
-    pub fn for_rounds(self, explains_afterwards: bool) -> Self {
-        match self {
-            Self::Time(time) if explains_afterwards => Self::Time(time / 2),
-            whole => whole,
-        }
-    }
-}
-
-/// What the trials run on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Venue {
-    #[default]
-    Machine,
-    /// A guest on real CPUs. As every guest, it is booted anew for each round.
-    Guest,
-    /// A guest in which only counts mean anything.
-    Emulator,
-    /// A guest whose clock counts instructions.
-    InstructionCounter,
-}
-
-impl Venue {
-    pub fn is_emulated(self) -> bool {
-        matches!(self, Self::Emulator | Self::InstructionCounter)
-    }
-}
-
-/// What the user has asked for. The plan fills in the rest.
-#[derive(Clone, Copy, Default)]
-pub struct Wishes {
-    pub budget: Option<Budget>,
-    pub trial_time: Option<Duration>,
-    pub warm_up: Option<Duration>,
-    pub timeout: Option<Duration>,
-    pub until_settled: bool,
-    pub counters: bool,
-    pub profile: bool,
-    pub trace: bool,
-    pub explain: bool,
-    pub venue: Venue,
-    pub seed: u64,
-}
-
+/// The plan of one workload, or of all our own scenarios. So neither changes the other's trials.
 pub struct Plan {
     pub cases: Vec<CaseId>,
-    pub schedule: Schedule,
+    /// Their positions. Commands that are each other's sides stand together, and any other case alone.
+    pub groups: Vec<Vec<usize>>,
+    pub variants: usize,
+    pub options: Options,
     pub budget: Budget,
+    /// Its part of the whole run's time.
+    pub share: f64,
     /// It makes this many, whatever the budget.
-    pub least_rounds: u32,
-    pub until_settled: bool,
-    /// Whether the cases that have changed get every instrument.
-    pub explains: bool,
-    /// Whether that needs trials after the rounds.
-    pub explains_afterwards: bool,
-    /// The most that instruments may take in the rounds, so that enough is left for timing.
-    pub for_instruments: Duration,
-    pub trial_time: Duration,
-    /// If the run has workloads.
-    pub warm_up: Option<Duration>,
-    /// If the run makes long trials too.
-    pub long_trial_time: Option<Duration>,
-    /// If it has short windows of its workloads too.
-    pub glimpse: Option<Lengths>,
+    pub min_rounds: u32,
+    pub lengths: Lengths,
+    /// The time that long trials get when no result asks for them, over that of the short ones.
+    pub long_weight: f64,
+    pub first_rung: Rung,
     pub timeout: Duration,
     /// The contents of the files that cases name.
     pub files: BTreeMap<String, String>,
 }
 
-impl Wishes {
-    fn counts(&self) -> bool {
-        self.counters || self.venue == Venue::Emulator
+fn usual_time(round: &Round<'_>) -> Duration {
+    let options = round.options;
+    let tempo = round.tempo();
+    let mut per_variant =
+        options.time_per_case.unwrap_or(tempo.time_per_case) * round.cases.len() as u32;
+    let mut lengths = round.lengths(None);
+    if round.workload.is_none() {
+        per_variant = per_variant.clamp(OWN_TIME[0], OWN_TIME[1]);
+        lengths = round.obey(tempo.shortest);
     }
+    let usual = match options.venue {
+        Venue::InstructionCounter => TIME_TO_COUNT_INSTRUCTIONS,
+        Venue::Guest | Venue::Emulator => TIME_FOR_KERNELS,
+        Venue::Machine => per_variant * round.variants,
+    };
+    // Looking again and again costs power.
+    let rounds = USUAL_ROUNDS[0] * if options.until_settled { 2 } else { 1 };
+    let mut time = usual.max(rounds * (round.time(lengths) - options.boot_time));
+    if options.counters && options.venue == Venue::Machine {
+        time *= 3;
+    }
+    time += PROFILED_ROUNDS * round.time_to_profile(lengths.warm_up);
+    if options.explain { MIN_TIME_TO_EXPLAIN.max(2 * time) } else { time }
+}
 
-    /// Where instructions are counted, the timed trials bring their own profile.
-    fn samples(&self) -> bool {
-        self.profile && self.venue != Venue::InstructionCounter
+/// The time that long trials get over that of the short ones, and their length.
+fn long_trials(round: &Round<'_>, time: Duration) -> (f64, Rung) {
+    let per_case = time / round.variants / round.cases.len().max(1) as u32;
+    let mut rung = Rung::LOWEST;
+    // A run that stops early does not know its budget.
+    let highest = if round.options.until_settled { rung.next() } else { Rung::HIGHEST };
+    while rung < highest && 2 * LONG_ROUNDS * rung.next().length() <= per_case {
+        rung = rung.next();
     }
-
-    /// With the traces.
-    fn time_to_profile(&self, round: &Round<'_>) -> Duration {
-        round.time_to_profile() * self.samples().into() + round.time_to_trace() * self.trace.into()
-    }
-
-    /// Under emulation, the rounds bring all that there is.
-    fn explains_afterwards(&self) -> bool {
-        self.explain && !self.venue.is_emulated()
-    }
-
-    fn for_rounds(&self, budget: Budget) -> Budget {
-        budget.for_rounds(self.explains_afterwards())
-    }
-
-    fn usual_time(&self, round: &Round<'_>) -> Duration {
-        let [least, most] = TIME_PER_VARIANT;
-        let per_variant = (TIME_PER_CASE * round.cases.len() as u32).clamp(least, most);
-        let per_variant = per_variant.max(round.tempos().map(|tempo| tempo.time_per_case).sum());
-        let usual = match self.venue {
-            Venue::InstructionCounter => TIME_TO_COUNT_INSTRUCTIONS,
-            Venue::Guest | Venue::Emulator => TIME_FOR_KERNELS,
-            Venue::Machine if self.counters => 3 * per_variant * round.variants,
-            Venue::Machine => per_variant * round.variants,
-        };
-        let mut rounds = if self.trial_time.is_some() { length::ROUNDS_TO_DESCRIBE } else { 2 };
-        let mut trial_time = self.trial_time.unwrap_or(length::LONGEST);
-        if let Some(lengths) =
-            self.lengths_of_workloads(round, None).filter(|_| self.venue == Venue::Machine)
-        {
-            // Looking again and again costs power, and glimpses cost time.
-            rounds = length::ROUNDS_OF_A_WORKLOAD * if self.until_settled { 2 } else { 1 };
-            trial_time = lengths.timed;
-        }
-        let time = usual.max(rounds * round.time(trial_time)) + self.time_to_profile(round);
-        if self.explains_afterwards() { LEAST_TIME_TO_EXPLAIN.max(2 * time) } else { time }
-    }
-
-    fn lengths_of_workloads(&self, round: &Round<'_>, budget: Option<Budget>) -> Option<Lengths> {
-        let obey = |own: Lengths| Lengths {
-            warm_up: self.warm_up.unwrap_or(own.warm_up),
-            timed: self.trial_time.unwrap_or(own.timed),
-        };
-        match (self.venue, budget) {
-            (Venue::InstructionCounter, _) => round.lengths(|tempo| tempo.shortest).map(obey),
-            (_, Some(Budget::Time(time))) => {
-                round.lengths_within(time.saturating_sub(self.time_to_profile(round)), obey)
-            }
-            _ => round.lengths(|tempo| tempo.usual).map(obey),
-        }
-    }
-
-    fn trial_time(&self, round: &Round<'_>, budget: Budget) -> Duration {
-        if let Some(chosen) = self.trial_time {
-            return chosen;
-        }
-        match (self.venue, budget) {
-            (Venue::InstructionCounter, _) => length::USUAL,
-            (Venue::Machine, Budget::Time(time)) => {
-                round.trial_time(time.saturating_sub(self.time_to_profile(round)))
-            }
-            // In a guest the boot is the sample, and takes far longer than its trials.
-            _ => length::LONGEST,
-        }
-    }
-
-    /// There are none where times get no verdict, where the user has fixed the trials, or with a
-    /// workload, whose trials are whole anyway. A run
-    /// that stops early needs them all the same, before it may say `same`.
-    fn long_trial_time(&self, round: &Round<'_>, budget: Budget) -> Option<Duration> {
-        let is_fixed =
-            self.trial_time.is_some_and(|time| !self.until_settled || time >= length::LEAST_LONG);
-        if round.variants < 2
-            || is_fixed
-            || round.tempos().next().is_some()
-            || self.venue.is_emulated()
-        {
-            return None;
-        }
-        match budget {
-            Budget::Time(time) => round.long_trial_time(time, self.until_settled),
-            Budget::Rounds(_) => self.until_settled.then_some(length::LEAST_LONG),
-        }
-    }
-
-    /// They are worth it only if they save a warm-up, and several fit in the time of one trial.
-    fn glimpse(&self, round: &Round<'_>, usual: Lengths) -> Option<Lengths> {
-        let shortest = round.lengths(|tempo| tempo.shortest)?;
-        let is_wanted = self.until_settled && round.variants > 1 && self.venue == Venue::Machine;
-        let is_cheap = shortest.warm_up < usual.warm_up
-            && 4 * (shortest.warm_up + shortest.timed) <= usual.warm_up + usual.timed;
-        (is_wanted && is_cheap).then_some(shortest)
-    }
-
-    fn refuse_too_little(
-        &self,
-        round: &Round<'_>,
-        time: Duration,
-        trial_time: Duration,
-    ) -> Result<(), String> {
-        let least = round.time(trial_time) + self.time_to_profile(round) / length::PROFILED_ROUNDS;
-        if least <= time {
-            return Ok(());
-        }
-        Err(format!(
-            "one round of these {} cases does not fit in {}\n  try: --time {}s at the least, or fewer cases",
-            round.cases.len(),
-            humantime::format_duration(time),
-            (2.0 * least.as_secs_f64()).ceil(),
-        ))
-    }
+    // They get half of the time if that pays for one in every case.
+    (if per_case >= 2 * rung.length() { 1.0 } else { 0.125 }, rung)
 }
 
 impl Plan {
     pub const TIMEOUT: Duration = Duration::from_secs(10);
 
-    /// `machines` has one for each variant. It refuses a budget that has no room for one round.
-    pub fn new(
+    /// `machines` has one for each variant. It refuses a budget that is too small.
+    pub fn all(
         cases: Vec<CaseId>,
         machines: &[UsableCpus<'_>],
-        wishes: &Wishes,
-    ) -> Result<Self, String> {
+        options: &Options,
+    ) -> Result<Vec<Self>, String> {
+        // Under emulation the rounds bring every count and profile that there is, and dropping a case saves no boot.
+        let is_real = !options.venue.is_emulated();
+        let options = &Options {
+            counters: options.counters || options.venue == Venue::Emulator,
+            profile: options.profile && options.venue != Venue::InstructionCounter,
+            explain: options.explain && is_real,
+            until_settled: options.until_settled || (options.explain && is_real),
+            ..*options
+        };
         let can_run = |case: &&CaseId| {
             machines.iter().any(|usable| !usable.host.lacks.contains_key(case.primitive()))
         };
-        let runnable: Vec<&CaseId> = cases.iter().filter(can_run).collect();
-        let mut round = Round {
-            warm_up: Duration::ZERO,
-            cases: &runnable,
-            cpus: machines[0].cpus.len(),
-            variants: machines.len() as u32,
-            counts: wishes.counts(),
-            is_judged: machines.len() > 1 || wishes.until_settled,
-        };
-        let lengths = wishes
-            .lengths_of_workloads(&round, wishes.budget.map(|budget| wishes.for_rounds(budget)));
-        round.warm_up = lengths.unwrap_or_default().warm_up;
-        let budget = wishes.budget.unwrap_or_else(|| Budget::Time(wishes.usual_time(&round)));
-        let for_rounds = wishes.for_rounds(budget);
-        let for_instruments = match (wishes.budget, for_rounds) {
-            (Some(_), Budget::Time(time)) => time.mul_f64(SHARE_OF_INSTRUMENTS),
-            _ => Duration::MAX,
-        };
-        let trial_time =
-            lengths.map_or_else(|| wishes.trial_time(&round, for_rounds), |lengths| lengths.timed);
-        let is_open_ended =
-            lengths.is_some() && wishes.budget.is_none() && wishes.venue == Venue::Machine;
-        let usual_timeout =
-            round.tempos().map(|tempo| tempo.timeout).max().unwrap_or(Self::TIMEOUT);
-        if let Budget::Time(time) = budget {
-            wishes.refuse_too_little(&round, time, trial_time)?;
+        let parts = group_by(cases, |case| scenario::workload_of(case).map(|one| one.name()));
+        let runnable: Vec<Vec<&CaseId>> =
+            parts.iter().map(|cases| cases.iter().filter(can_run).collect()).collect();
+        let mut rounds = Vec::new();
+        for (all, cases) in parts.iter().zip(&runnable) {
+            let workload = scenario::workload_of(&all[0]);
+            let variants = machines.len() as u32;
+            rounds.push(Round { workload, cases, cpus: machines[0].cpus.len(), variants, options });
         }
-        Ok(Self {
-            schedule: Schedule {
-                cases: cases.len(),
-                variants: machines.len(),
-                counters: wishes.counts(),
-                profile: wishes.samples(),
-                trace: wishes.trace,
-                variants_take_turns: wishes.venue != Venue::Machine,
-                seed: wishes.seed,
-            },
-            budget,
-            explains: wishes.explain,
-            explains_afterwards: wishes.explains_afterwards(),
-            for_instruments,
-            least_rounds: if is_open_ended { length::LEAST_ROUNDS_OF_A_WORKLOAD } else { 0 },
-            until_settled: wishes.until_settled,
-            trial_time,
-            warm_up: lengths.map(|lengths| lengths.warm_up),
-            long_trial_time: wishes.long_trial_time(&round, for_rounds),
-            glimpse: lengths.and_then(|usual| wishes.glimpse(&round, usual)),
-            timeout: wishes.timeout.unwrap_or(usual_timeout),
-            files: BTreeMap::new(),
+        let whole: Duration = rounds.iter().map(usual_time).sum();
+        let mut plans = Vec::new();
+        for (cases, round) in parts.iter().zip(&rounds) {
+            let plan = Self::new(cases.clone(), round, usual_time(round).div_duration_f64(whole));
+            let once = round.time_to_profile(plan.lengths.warm_up);
+            plan.check_room(options.boot_time + once, round.time(plan.lengths), 0)?;
+            plans.push(plan);
+        }
+        Ok(plans)
+    }
+
+    fn new(cases: Vec<CaseId>, round: &Round<'_>, share: f64) -> Self {
+        let options = *round.options;
+        let (budget, min_rounds) = match options.budget {
+            None => (Budget::Time(usual_time(round)), USUAL_ROUNDS[1]),
+            Some(Budget::Rounds(rounds)) => (Budget::Rounds(rounds), rounds),
+            Some(Budget::Time(time)) => (
+                Budget::Time(time.mul_f64(share)),
+                if options.has_sides { MIN_SAMPLES as u32 } else { 0 },
+            ),
+        };
+        let are_commands_sides = options.has_sides && round.variants == 1;
+        let groups = group_by(0..cases.len(), |&case| {
+            let differs =
+                |&(key, _): &(&str, &str)| !(are_commands_sides && key == COMMAND.spec.key);
+            (cases[case].scenario(), cases[case].axes().filter(differs).collect::<Vec<_>>())
+        });
+        let mut plan = Self {
             cases,
-        })
+            groups,
+            variants: round.variants as usize,
+            options,
+            budget,
+            share,
+            min_rounds,
+            lengths: round.lengths(None),
+            long_weight: 0.0,
+            first_rung: Rung::LOWEST,
+            timeout: options.timeout.unwrap_or(round.tempo().timeout),
+            files: BTreeMap::new(),
+        };
+        if let Budget::Time(time) = budget {
+            let for_profiles = PROFILED_ROUNDS * round.time_to_profile(plan.lengths.warm_up);
+            let parts = (1 + u32::from(options.explain)) * (1 + u32::from(options.counters));
+            let time = time.saturating_sub(for_profiles) / parts;
+            // A workload's trials are whole as they are.
+            if round.workload.is_none() && plan.can_be_longer() {
+                (plan.long_weight, plan.first_rung) = long_trials(round, time);
+            }
+            if options.budget.is_some() || round.workload.is_none() {
+                plan.lengths = round.lengths(Some(time.div_f64(1.0 + plan.long_weight)));
+            }
+        }
+        plan
     }
 
-    /// How many long trials each side needs before a run that stops early may say `same`.
-    pub fn least_long_trials(&self) -> usize {
-        if self.long_trial_time.is_some() { LEAST_LONG_TRIALS } else { 0 }
+    /// Whether a long trial would show more than the usual ones. An emulator's times say nothing.
+    pub fn can_be_longer(&self) -> bool {
+        self.lengths.timed < Rung::LOWEST.length() && !self.options.venue.is_emulated()
     }
 
-    /// Whether a run that took this long has broken its word.
-    pub fn is_overrun_by(&self, taken: Duration) -> bool {
-        self.least_rounds == 0
-            && matches!(self.budget, Budget::Time(time) if taken > time.mul_f64(1.2))
+    /// Refuses a `--time` without room for the rounds that a verdict needs, or for one where there
+    /// are no sides. `rounds` of them are part of what was `spent`.
+    pub fn check_room(&self, spent: Duration, round: Duration, rounds: u32) -> Result<(), String> {
+        let Some(Budget::Time(time)) = self.options.budget else { return Ok(()) };
+        let left = self.min_rounds.max(1).saturating_sub(rounds);
+        let needed = (spent + round * left).div_f64(self.share);
+        if left == 0 || needed <= time {
+            return Ok(());
+        }
+        let what = match self.min_rounds {
+            0 => "one round".into(),
+            rounds => format!("a verdict needs {rounds} rounds, and that"),
+        };
+        Err(format!(
+            "{what} does not fit in {}\n  try: --time {}s at the least, or fewer cases",
+            humantime::format_duration(time),
+            (2.0 * needed.as_secs_f64()).ceil(),
+        ))
+    }
+
+    /// Whether it has the time to watch one case, without which only `worse` can come.
+    pub fn can_watch(&self) -> bool {
+        let rounds_suffice =
+            |rounds: u32| !self.can_be_longer() && self.lengths.timed * rounds >= MIN_WATCH;
+        match self.options.budget {
+            _ if self.options.venue.is_emulated() => true,
+            Some(Budget::Time(time)) => {
+                time.mul_f64(self.share) > MIN_WATCH * self.variants.max(2) as u32
+            }
+            Some(Budget::Rounds(rounds)) => self.awaits_a_pass() || rounds_suffice(rounds),
+            None => true,
+        }
+    }
+
+    /// Whether `same` is worth the time that watching takes, and not only `better`.
+    pub fn awaits_a_pass(&self) -> bool {
+        self.options.until_settled || self.options.gate
     }
 
     pub fn duration_of(&self, kind: TrialKind) -> Duration {
-        let most =
-            if self.warm_up.is_some() { length::LONGEST_WITH_AN_INSTRUMENT } else { Duration::MAX };
+        let is_workload = scenario::workload_of(&self.cases[0]).is_some();
+        let most = if is_workload { MAX_WINDOW_WITH_AN_INSTRUMENT } else { Duration::MAX };
         match kind {
-            TrialKind::Timing => self.trial_time,
-            TrialKind::Counting => self.trial_time.min(most),
-            TrialKind::Long => self.long_trial_time.unwrap_or(self.trial_time),
-            TrialKind::Glimpse => self.glimpse.map_or(self.trial_time, |lengths| lengths.timed),
+            TrialKind::Timing | TrialKind::Glimpse => self.lengths.timed,
+            TrialKind::Long(rung) => rung.length(),
+            TrialKind::Counting => self.lengths.timed.min(most),
             TrialKind::Profiling | TrialKind::Tracing => {
-                self.trial_time.clamp(length::PROFILED_TRIAL, most)
+                self.lengths.timed.clamp(length::PROFILED, most)
             }
         }
     }
@@ -322,22 +247,81 @@ impl Plan {
     ) -> Request {
         let case = &self.cases[trial.case];
         let file = case.params().find_map(|(_, value)| self.files.get(value)).cloned();
-        let mut warm_up = self.warm_up;
-        if trial.kind == TrialKind::Glimpse {
-            warm_up = self.glimpse.map(|lengths| lengths.warm_up);
-        }
+        let warm_up = scenario::workload_of(case).map(|_| self.lengths.warm_up);
         Request {
             case: case.clone(),
             cpus,
             duration: self.duration_of(trial.kind),
             timeout: self.timeout,
             kind: trial.kind,
-            extras: Extras {
-                file,
-                warm_up: scenario::workload_of(case).and(warm_up),
-                ..extras.clone()
-            },
-            seed: self.schedule.seed.wrapping_add(u64::from(round) << 32),
+            extras: Extras { file, warm_up, ..extras.clone() },
+            seed: self.options.seed.wrapping_add(u64::from(round) << 32),
         }
+    }
+}
+
+#[cfg(test)]
+pub(super) mod tests {
+    use super::*;
+    use crate::plan::synthetic_host;
+
+    const SERVERS: [&str; 2] = ["pgbench/postgres/clients=1", "pgbench/postgres/clients=8"];
+
+    /// Those of two variants.
+    pub fn plans(cases: &[impl AsRef<str>], options: Options) -> Result<Vec<Plan>, String> {
+        let host = synthetic_host(1, 1, 2, 1);
+        let machines = [(); 2].map(|()| UsableCpus::new(&host, None).unwrap());
+        let cases = cases.iter().map(|case| case.as_ref().parse().unwrap()).collect();
+        Plan::all(cases, &machines, &Options { has_sides: true, ..options })
+    }
+
+    pub fn within(seconds: u64) -> Options {
+        Options { budget: Some(Budget::Time(Duration::from_secs(seconds))), ..Options::default() }
+    }
+
+    /// The warm-up and the window in milliseconds, and the budget in seconds.
+    fn outline(plan: &Plan) -> (u128, u128, u64) {
+        let Budget::Time(time) = plan.budget else { panic!("it has no time") };
+        (plan.lengths.warm_up.as_millis(), plan.lengths.timed.as_millis(), time.as_secs())
+    }
+
+    #[test]
+    fn servers_run_for_seconds_unless_the_budget_has_no_room_and_the_usual_budget_follows_them() {
+        let outline = |options| outline(&plans(&SERVERS, options).unwrap()[0]);
+        assert_eq!(outline(Options::default()), (1500, 2000, 172));
+        let warm_up = Some(Duration::from_secs(10));
+        assert_eq!(outline(Options { warm_up, ..Options::default() }), (10_000, 2000, 580));
+        assert_eq!(outline(within(60)), (600, 800, 60));
+        assert_eq!(outline(within(6)), (40, 100, 6));
+    }
+
+    #[test]
+    fn a_workload_leaves_the_trials_of_the_other_cases_alone() {
+        let alone = &plans(&["other/poll"], Options::default()).unwrap()[0];
+        let beside = &plans(&["other/poll", SERVERS[0]], Options::default()).unwrap()[0];
+        assert_eq!((outline(beside), beside.long_weight), (outline(alone), 1.0));
+    }
+
+    #[test]
+    fn a_budget_without_room_for_a_verdict_is_refused_and_the_advised_one_is_not() {
+        let guests = |seconds| Options {
+            venue: Venue::InstructionCounter,
+            boot_time: Duration::from_secs(27),
+            ..within(seconds)
+        };
+        let refusal = plans(&["other/poll"], guests(145)).err().unwrap();
+        assert!(refusal.contains("needs 5 rounds") && refusal.contains("--time 325s"), "{refusal}");
+        assert!(plans(&["other/poll"], guests(325)).is_ok());
+        assert!(plans(&SERVERS, within(2)).is_err());
+    }
+
+    #[test]
+    fn long_trials_grow_with_the_budget() {
+        let length =
+            |seconds| plans(&["other/poll"], within(seconds)).unwrap()[0].first_rung.length();
+        assert_eq!(
+            [10, 80, 600, 86_400].map(|seconds| length(seconds).as_millis()),
+            [500, 1000, 4000, 64_000]
+        );
     }
 }

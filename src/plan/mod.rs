@@ -1,21 +1,21 @@
 //! From a selection to cases, and from cases to seeded rounds. Nothing here
 //! touches the system.
 
-mod agenda;
 mod budget;
 mod cpus;
 pub mod length;
+mod options;
 mod pairs;
-mod rounds;
+mod scheduler;
 mod selection;
-
+mod streams;
 mod values;
 
-pub use agenda::{Agenda, Findings, Step};
-pub use budget::{Budget, LEAST_WATCH, Plan, Venue, Wishes};
+pub use budget::{Plan, PlannedTrial};
 pub use cpus::UsableCpus;
 #[cfg(test)]
 pub use cpus::tests::host as synthetic_host;
+pub use options::{Budget, Options, Venue};
 pub use pairs::plan_map;
-pub use rounds::{PlannedTrial, Schedule};
+pub use scheduler::{Scheduler, Step};
 pub use selection::{Selection, Setting};

@@ -5,7 +5,7 @@ use std::time::Duration;
 use itertools::Itertools;
 use platform::cpu::CpuId;
 
-use super::{Budget, Plan, UsableCpus, Wishes, length};
+use super::{Budget, Options, Plan, UsableCpus, length};
 use crate::model::cpu_map::{self, Exchange};
 use crate::model::group_by;
 use crate::model::placement::Placement;
@@ -59,11 +59,11 @@ pub fn plan_map(usable: UsableCpus<'_>, time: Option<Duration>, seed: u64) -> Re
         .cartesian_product([Exchange::Sleeping, Exchange::Spinning]);
     let cases = pairs.map(|(pair, exchange)| cpu_map::case(exchange, pair)).collect();
     let trial_time = (for_all >= time).then_some(length::SHORTEST);
-    Plan::new(
-        cases,
-        &[usable],
-        &Wishes { budget: Some(Budget::Time(time)), trial_time, seed, ..Wishes::default() },
-    )
+    let options =
+        Options { budget: Some(Budget::Time(time)), trial_time, seed, ..Options::default() };
+    let plan = Plan::all(cases, &[usable], &options)?.swap_remove(0);
+    // A map shows only the usual trials.
+    Ok(Plan { long_weight: 0.0, ..plan })
 }
 
 #[cfg(test)]

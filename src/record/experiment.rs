@@ -89,6 +89,11 @@ impl Experiment {
         [&self.declared_metrics(), Metric::BUILT_IN].concat()
     }
 
+    /// Whether each op is a program's whole life, so that a longer trial would show nothing more of it.
+    pub fn has_whole_ops(&self) -> bool {
+        self.name == "command"
+    }
+
     pub fn param(&self, key: &str) -> Option<&ParamRecord> {
         self.params.iter().find(|param| param.key == key)
     }

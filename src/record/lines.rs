@@ -44,9 +44,6 @@ pub struct Header {
     /// Whether the trials of one round ran side by side, and so can be paired.
     pub interleaved: bool,
     pub trial_time_ns: u64,
-    /// With `until_settled`, what each side of a case must have had before it may be `same`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub least_watch: Option<LeastWatch>,
     /// As chosen with `--cpus`.
     pub cpus: Option<CpuSet>,
     /// Whether each case was dropped as soon as it was settled. Its intervals must allow for that.
@@ -65,12 +62,6 @@ pub struct Header {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub alerts: Vec<String>,
     pub variants: Vec<Variant>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct LeastWatch {
-    pub time_ns: u64,
-    pub long_trials: usize,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -11,7 +11,7 @@ use super::{Subject, printable};
 use crate::analysis::{Comparison, Group, Source};
 use crate::model::case::CaseId;
 use crate::model::metric::{Better, Metric};
-use crate::model::request::TrialKind;
+use crate::model::request::{Rung, TrialKind};
 use crate::record::{Experiment, SOLE_VARIANT};
 
 pub fn render(subject: Subject<'_, '_>) -> String {
@@ -65,9 +65,10 @@ fn write_trials(text: &mut String, source: Source<'_>, variant: Option<&String>)
         let name = name(case, variant);
         for sample in source.samples(case).iter().filter(|sample| !sample.metrics.is_empty()) {
             let length = match sample.kind {
-                TrialKind::Long => "/trial=long",
-                TrialKind::Glimpse => "/trial=glimpse",
-                _ => "",
+                TrialKind::Long(Rung::LOWEST) => "/trial=long".into(),
+                TrialKind::Long(Rung(rung)) => format!("/rung={rung}/trial=long"),
+                TrialKind::Glimpse => "/trial=glimpse".into(),
+                _ => String::new(),
             };
             let _ = write!(text, "{name}{length} {}", sample.ops);
             for (metric, value) in sample.metrics.iter() {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::analysis::{Basis, Comparison, Shortfall, Summary, Verdict, Watch, sweep};
+use crate::analysis::{Comparison, Shortfall, Statistic, Summary, Verdict, Watch, stalls, sweep};
 use crate::model::case::CaseId;
 use crate::model::metric::Metric;
 use crate::model::outcome::Pauses;
@@ -104,8 +104,8 @@ pub fn of_comparison<'a>(comparison: &'a Comparison<'a>) -> Vec<ComparisonRow<'a
             );
         }
         rows.extend(contrast.changes.iter().map(|change| {
-            let interval = change.percent.and_then(|percent| percent.interval);
-            let (more_seconds, more_samples) = match change.shortfall {
+            let interval = change.percent().and_then(|percent| percent.interval);
+            let (more_seconds, more_samples) = match contrast.shortfall(change) {
                 Some(Shortfall::Time(time)) => (Some(time.as_secs()), None),
                 Some(Shortfall::Samples(samples)) => (None, Some(samples)),
                 None => (None, None),
@@ -113,12 +113,12 @@ pub fn of_comparison<'a>(comparison: &'a Comparison<'a>) -> Vec<ComparisonRow<'a
             ComparisonRow {
                 case: change.case,
                 metric: change.metric,
-                base: tidy(change.base),
-                new: tidy(change.new),
-                change_pct: change.percent.map(|percent| tidy(percent.value)),
+                base: tidy(change.view().base),
+                new: tidy(change.view().new),
+                change_pct: change.percent().map(|percent| tidy(percent.value)),
                 ci_low_pct: interval.map(|interval| tidy(interval.low)),
                 ci_high_pct: interval.map(|interval| tidy(interval.high)),
-                verdict: change.verdict,
+                verdict: change.verdict(),
                 provisional: contrast.is_provisional(),
                 base_case: change.base_case,
                 base_name: &contrast.base.name,
@@ -144,28 +144,28 @@ pub struct WatchRow<'a> {
     new_name: &'a str,
     watched_ns: u128,
     longest_trial_ns: u128,
-    decided_by: Basis,
-    /// If one side had far more.
+    decided_by: &'static str,
+    /// If the totals or the long trials differ from the median.
     stalls: Option<[Pauses; 2]>,
 }
 
 pub fn of_watches<'a>(comparison: &'a Comparison<'a>) -> Vec<WatchRow<'a>> {
     let mut rows = Vec::new();
-    for (contrast, dissents) in comparison.contrasts.iter().zip(&comparison.dissents) {
-        let dissents: BTreeMap<_, _> =
-            dissents.iter().map(|dissent| (dissent.median.case, dissent)).collect();
-        for &cases in contrast.matches.iter().filter(|_| !contrast.is_emulated()) {
-            let watch = Watch::of(contrast.sides(cases));
-            let dissent = dissents.get(cases[1]);
+    for contrast in comparison.contrasts.iter().filter(|contrast| !contrast.is_emulated()) {
+        for of_one_case in contrast.changes.chunk_by(|a, b| a.cases() == b.cases()) {
+            let first = of_one_case.iter().find(|row| row.is_headline()).unwrap_or(&of_one_case[0]);
+            let watch = Watch::of(contrast.sides(first.cases()));
             rows.push(WatchRow {
-                case: cases[1],
+                case: first.case,
                 new_name: &contrast.new.name,
                 watched_ns: watch.time.as_nanos(),
                 longest_trial_ns: watch.longest_trial.as_nanos(),
-                decided_by: dissent
-                    .filter(|one| one.decides)
-                    .map_or(Basis::Median, |one| one.other.basis),
-                stalls: dissent.and_then(|one| one.stalls).map(|both| both.map(|side| side.all)),
+                decided_by: match first.view() {
+                    view if view.trials.is_long() => "long_trials",
+                    view if view.statistic == Statistic::Total => "total",
+                    _ => "median",
+                },
+                stalls: of_one_case.iter().find_map(|row| stalls::of(contrast, row)),
             });
         }
     }

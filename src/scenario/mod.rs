@@ -73,6 +73,10 @@ pub fn workload_of(case: &CaseId) -> Option<&'static dyn Workload> {
 pub const TRACEABLE: [&str; 3] =
     [pingpong::SCENARIO.name, wakeup::SCENARIO.name, dispatch::SCENARIO.name];
 
+pub fn is_traceable(case: &CaseId) -> bool {
+    TRACEABLE.contains(&case.scenario())
+}
+
 pub fn workloads() -> impl Iterator<Item = &'static dyn Workload> {
     ALL.iter().filter_map(|scenario| scenario.workload())
 }

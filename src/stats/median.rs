@@ -6,46 +6,26 @@ use super::{Estimate, Interval, Sorted};
 
 /// The greatest k for which the k-th least and the k-th greatest of `samples`
 /// values enclose the median, or 0 if not even the extremes do.
-pub fn depth(samples: usize, risk: f64) -> usize {
-    depth_and_slack(samples, risk).0
-}
-
-/// Also how much of the way to the next depth the risk would allow.
-fn depth_and_slack(samples: usize, risk: f64) -> (usize, f64) {
+fn depth(samples: usize, risk: f64) -> usize {
     // A binomial tail, by logarithms because 2^-n underflows.
     let mut log_term = -(samples as f64) * LN_2;
     let mut tail = 0.0;
     for below in 0..samples / 2 {
-        let term = log_term.exp();
-        if 2.0 * (tail + term) > risk {
-            return (below, (risk / 2.0 - tail) / term);
+        tail += log_term.exp();
+        if 2.0 * tail > risk {
+            return below;
         }
-        tail += term;
         log_term += ((samples - below) as f64 / (below + 1) as f64).ln();
     }
-    (samples / 2, 0.0)
+    samples / 2
 }
 
 pub fn estimate(values: &Sorted, risk: f64) -> Estimate {
-    between(values, depth(values.len(), risk), 0.0)
-}
-
-/// Whole ranks leave part of the risk unused. This uses it, by Hettmansperger and Sheather's rule.
-pub fn interpolated(values: &Sorted, risk: f64) -> Estimate {
-    let (depth, slack) = depth_and_slack(values.len(), risk);
-    let outer = (values.len() - depth) as f64 * slack;
-    between(values, depth, outer / (depth as f64 * (1.0 - slack) + outer))
-}
-
-fn between(values: &Sorted, depth: usize, inwards: f64) -> Estimate {
-    let end =
-        |outer: usize, inner: usize| values[outer] + inwards * (values[inner] - values[outer]);
-    let last = values.len() - 1;
-    let ends = |skip: usize| Interval {
-        low: end(skip, skip + 1),
-        high: end(last - skip, last - skip - 1),
-    };
-    Estimate { value: values.median(), interval: depth.checked_sub(1).map(ends) }
+    let ends = |skip: usize| Interval { low: values[skip], high: values[values.len() - 1 - skip] };
+    Estimate {
+        value: values.median(),
+        interval: depth(values.len(), risk).checked_sub(1).map(ends),
+    }
 }
 
 #[cfg(test)]
@@ -69,7 +49,7 @@ mod tests {
             let truth = Sorted::new(noise.series(&mut dice, 100_000)).unwrap().median();
             let covers = |_: &u32| {
                 let sample = Sorted::new(noise.series(&mut dice, 25)).unwrap();
-                let interval = interpolated(&sample, 0.05).interval.unwrap();
+                let interval = estimate(&sample, 0.05).interval.unwrap();
                 (interval.low..=interval.high).contains(&truth)
             };
             assert!((0..2000).filter(covers).count() >= 1880, "{noise:?}");

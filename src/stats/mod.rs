@@ -2,17 +2,12 @@
 //!
 //! `risk` is the chance that an interval misses the truth.
 
+mod mean;
 pub mod median;
-pub mod normal;
 mod sample;
-pub mod sequential;
 pub mod shape;
-pub mod shift;
-pub mod signed_rank;
 #[cfg(test)]
 pub mod simulated;
-pub mod total;
-pub mod unpaired;
-pub mod wander;
 
+pub use mean::{Mean, NEVER_TRIMMED, risk_of_one_look};
 pub use sample::{Estimate, Interval, Sorted};

@@ -6,7 +6,7 @@ pub struct Interval {
     pub high: f64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Estimate {
     pub value: f64,
     /// Absent when there are too few samples for the risk.
@@ -14,13 +14,9 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    /// A value without error.
-    pub fn exact(value: f64) -> Self {
-        Self { value, interval: Some(Interval { low: value, high: value }) }
-    }
-
     pub fn negated(self) -> Self {
-        Self::exact(0.0).minus(self)
+        let ends = |Interval { low, high }| Interval { low: -high, high: -low };
+        Self { value: -self.value, interval: self.interval.map(ends) }
     }
 
     /// Whether it has an interval, and that lies wholly on one side of zero.
@@ -28,19 +24,10 @@ impl Estimate {
         self.interval.is_some_and(|interval| interval.low > 0.0 || interval.high < 0.0)
     }
 
-    /// The difference of two independent estimates, whose errors add in squares.
-    pub fn minus(self, other: Self) -> Self {
-        let value = self.value - other.value;
-        let interval = self.interval.zip(other.interval).map(|(own, others)| Interval {
-            low: value - (self.value - own.low).hypot(others.high - other.value),
-            high: value + (own.high - self.value).hypot(other.value - others.low),
-        });
-        Self { value, interval }
-    }
-
     /// With a further error, of up to this much either way.
     pub fn widen(self, by: f64) -> Self {
-        self.minus(Self { value: 0.0, interval: Some(Interval { low: -by, high: by }) })
+        let ends = |Interval { low, high }| Interval { low: low - by, high: high + by };
+        Self { value: self.value, interval: self.interval.map(ends) }
     }
 
     /// `scale` must be increasing.
@@ -64,11 +51,6 @@ impl Sorted {
     /// `scale` must not decrease.
     pub fn map(&self, scale: impl Fn(f64) -> f64) -> Self {
         Self(self.iter().copied().map(scale).collect())
-    }
-
-    /// The value that this share of the others lie below.
-    pub fn quantile(&self, share: f64) -> f64 {
-        self[((self.len() - 1) as f64 * share).round() as usize]
     }
 
     pub fn median(&self) -> f64 {

@@ -1,6 +1,6 @@
 //! Signs that one median does not tell the whole story. Both take logarithms.
 
-use super::{Sorted, shift};
+use super::{Mean, Sorted};
 
 /// Small, because a report asks once per case.
 const DRIFT_RISK: f64 = 1e-4;
@@ -14,9 +14,8 @@ pub fn drifts(series: &[f64]) -> bool {
     let first = Sorted::new(series[..third].iter().copied());
     let last = Sorted::new(series[series.len() - third..].iter().copied());
     let Some((first, last)) = first.zip(last) else { return false };
-    let change = shift::estimate(&first, &last, DRIFT_RISK);
-    change.value.abs() >= LEAST_DRIFT
-        && change.interval.is_some_and(|ends| ends.low * ends.high > 0.0)
+    let change = Mean::trimmed(&last).minus(Mean::trimmed(&first)).estimate(DRIFT_RISK);
+    change.value.abs() >= LEAST_DRIFT && change.excludes_zero()
 }
 
 /// Whether the values form two groups, each of a fifth at least, that lie far

@@ -23,23 +23,3 @@ impl Noise {
         (0..length).map(sample).collect()
     }
 }
-
-/// Distributions whose median is 0, and whose spread is about 1.
-#[derive(Clone, Copy, Debug, VariantArray)]
-pub enum Shape {
-    Normal,
-    Skewed,
-    HeavyTailed,
-}
-
-impl Shape {
-    pub fn draw(self, dice: &mut fastrand::Rng) -> f64 {
-        let exponential = -(1.0 - dice.f64()).ln();
-        let normal = (2.0 * exponential).sqrt() * (std::f64::consts::TAU * dice.f64()).cos();
-        match self {
-            Self::Normal => normal,
-            Self::Skewed => exponential - std::f64::consts::LN_2,
-            Self::HeavyTailed => normal * if dice.f64() < 0.1 { 10.0 } else { 1.0 },
-        }
-    }
-}

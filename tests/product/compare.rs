@@ -55,10 +55,11 @@ fn a_change_below_the_threshold_is_the_same() {
 #[test]
 fn one_run_a_side_is_provisional_and_machine_differences_come_first() {
     let sandbox = Sandbox::new();
-    write_sides(&sandbox, 1, 1.2, |_| 1);
+    write_sides(&sandbox, 1, 2.0, |_| 1);
     assert_eq!(time(&sandbox.json("compare a b"))["provisional"], true);
     let text = sandbox.ok("waitbench compare a b");
     assert_says(&text, "To make it firm");
+    assert_says(&text, "waitbench run pingpong --primitive poll --variant base=OLD");
     assert!(text.find("Linux a x86_64 -> Linux b").unwrap() < text.find("== pingpong").unwrap());
 }
 
@@ -209,10 +210,12 @@ fn sides_that_did_not_run_in_turn_are_provisional() {
 }
 
 #[test]
-fn the_luck_of_one_run_is_no_verdict_and_a_fifth_more_is() {
+fn the_luck_of_one_run_is_no_verdict_and_twice_the_time_is() {
     let sandbox = Sandbox::new();
     lone(1).write(&sandbox.path("a"));
-    for (factor, verdict) in [(1.04, "inconclusive"), (1.2, "worse"), (0.8, "better")] {
+    for (factor, verdict) in
+        [(1.0, "inconclusive"), (1.4, "inconclusive"), (2.0, "worse"), (0.5, "better")]
+    {
         Synthetic { variants: &[("default", factor)], ..lone(2) }.write(&sandbox.path("b"));
         let comparison = sandbox.json("compare a b --metric ns_per_op,ops_per_s");
         assert_eq!(

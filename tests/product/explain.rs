@@ -46,7 +46,7 @@ fn a_change_of_regime_stands_beside_the_verdict_and_a_disturbing_instrument_is_n
     assert_says(&text, "Taking the counters changed what the workers did");
     let judged =
         sandbox.json("compare --by variant --metric voluntary_switches_per_op edited.jsonl");
-    assert_eq!(judged.rows("", "voluntary_switches_per_op")[0]["verdict"], "better");
+    assert_eq!(judged.rows("", "voluntary_switches_per_op")[0]["change_pct"], -50.0);
     rewrite(&sandbox, [2.0, 4.0, 1000.0, 2.0], [2.0, 4.0, 800.0, 2.0]);
     let text = sandbox.ok("waitbench compare --by variant edited.jsonl");
     assert!(!text.contains("regime") && !text.contains("Taking"), "{text}");

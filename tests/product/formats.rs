@@ -64,7 +64,7 @@ fn gobench_has_one_well_formed_line_per_trial() {
         .filter(|line| line.starts_with("Benchmark"))
         .map(|line| line.split(' ').collect())
         .collect();
-    assert_eq!(results.len(), 216);
+    assert_eq!(results.len(), 264);
     for fields in results {
         assert!(fields[0].as_bytes()[9].is_ascii_uppercase() && fields[1].parse::<u64>().is_ok());
         assert!(fields.len() >= 4 && fields.len() % 2 == 0);

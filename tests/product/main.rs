@@ -27,5 +27,6 @@ mod skip;
 mod stalls;
 mod synthetic;
 mod variants;
+mod verdicts;
 mod wake_paths;
 mod watch;

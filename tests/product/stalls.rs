@@ -19,10 +19,12 @@ fn judge(run: Synthetic<'_>, change: impl FnMut(&mut Value)) -> (String, i32, St
     (verdict, gate.code.unwrap(), gate.stdout)
 }
 
-/// Every so many trials of this variant lose 30 ms.
+/// Every so many short trials of this variant lose 30 ms, and its long ones as much of their time.
 fn stall(variant: &str, every: u64) -> impl FnMut(&mut Value) {
     move |trial| {
-        if trial["variant"] == variant && round_of(trial) % every == 1 {
+        if trial["variant"] == variant && trial["long"] == true {
+            slow_down(trial, 1.0 + 2.0 / every as f64);
+        } else if trial["variant"] == variant && round_of(trial) % every == 1 {
             slow_down(trial, 3.0);
         }
     }
@@ -39,29 +41,14 @@ fn stalls_on_one_side_decide_the_row_and_are_counted() {
 }
 
 #[test]
-fn glimpses_narrow_only_a_change_that_the_steady_trials_show_too() {
-    let with = |steady: [f64; 8], glimpsed: f64| {
-        judge(ALIKE, |trial| {
-            let own = steady.get(round_of(trial) as usize);
-            trial["glimpse"] = own.is_none().into();
-            if trial["variant"] == "new" {
-                let scatter = (round_of(trial) % 21) as f64 / 200.0 - 0.05;
-                slow_down(trial, *own.unwrap_or(&(glimpsed + scatter)));
-            }
-        })
-    };
-    let slower = [1.12, 1.09, 1.08, 1.07, 1.06, 1.05, 1.04, 0.95];
-    let (verdict, gate, mail) = with(slower, 1.065);
-    assert_eq!((&*verdict, gate), ("worse", 1));
-    assert_says(&mail, "192 pairs of short windows agree");
-    for glimpsed in [1.0, 0.94, 1.03, 1.3] {
-        assert_eq!(with(slower, glimpsed).0, "inconclusive");
-    }
-    let unchanged = [1.06, 0.94, 1.04, 0.96, 1.02, 0.98, 1.08, 0.92];
-    for glimpsed in [1.0, 1.03] {
-        assert_eq!(with(unchanged, glimpsed).0, "inconclusive");
-    }
-    assert_says(&with([1.5; 8], 1.0).2, "new is 50% slower");
+fn the_short_windows_of_an_older_file_decide_nothing() {
+    let (verdict, ..) = judge(ALIKE, |trial| {
+        trial["glimpse"] = (8..200).contains(&round_of(trial)).into();
+        if trial["variant"] == "new" && trial["glimpse"] == true {
+            slow_down(trial, 2.0);
+        }
+    });
+    assert_eq!(verdict, "same");
 }
 
 #[test]
@@ -72,9 +59,14 @@ fn stalls_outweigh_a_small_gain_in_the_median() {
 
 #[test]
 fn stalls_too_few_for_proof_keep_the_row_open() {
-    let (verdict, gate, mail) = judge(ALIKE, stall("new", 70));
+    let (verdict, gate, mail) = judge(ALIKE, |trial| {
+        slow_down(
+            trial,
+            if trial["variant"] == "new" && round_of(trial) % 70 == 1 { 20.0 } else { 1.0 },
+        )
+    });
     assert_eq!((&*verdict, gate), ("inconclusive", 125));
-    assert_says(&mail, "the row stays open");
+    assert_says(&mail, "The row stays open");
     assert_says(&mail, "new had 3 stalls");
 }
 
@@ -83,7 +75,10 @@ fn stalls_that_hit_both_sides_alike_raise_no_alarm() {
     let mut dice = fastrand::Rng::with_seed(1);
     let mut verdicts = Vec::new();
     for seed in 0..40 {
-        let steal = |trial: &mut Value| slow_down(trial, if dice.f64() < 0.1 { 3.0 } else { 1.0 });
+        let steal = |trial: &mut Value| {
+            let is_hit = trial["long"].is_null() && dice.f64() < 0.02;
+            slow_down(trial, if is_hit { 3.0 } else { 1.0 })
+        };
         verdicts.push(judge(Synthetic { seed, ..ALIKE }, steal).0);
     }
     let count = |verdict| verdicts.iter().filter(|own| *own == verdict).count();
@@ -103,50 +98,69 @@ fn a_stall_in_the_warm_up_counts_even_if_every_trial_has_one() {
     }
 }
 
-/// The last `count` rounds are long, and in them the new side takes this many times as long.
-fn long_trials(count: u64, factor: f64) -> impl FnMut(&mut Value) {
+/// In the long trials, the new side takes this many times as long.
+fn when_old(factor: f64) -> impl FnMut(&mut Value) {
     move |trial| {
-        if round_of(trial) >= 200 - count {
-            trial["long"] = true.into();
-            trial["ops"] = 150_000.into();
-            trial["elapsed_ns"] = 750_000_000.into();
-            slow_down(trial, if trial["variant"] == "new" { factor } else { 1.0 });
+        if trial["long"] == true && trial["variant"] == "new" {
+            slow_down(trial, factor);
         }
     }
 }
 
 #[test]
 fn long_trials_decide_where_they_disagree_with_short_ones() {
-    let (verdict, gate, mail) = judge(ALIKE, long_trials(12, 1.1));
+    let watched = Synthetic { long_rounds: 12, ..ALIKE };
+    let (verdict, gate, mail) = judge(watched, when_old(1.1));
     assert_eq!((&*verdict, gate), ("worse", 1));
     assert_says(&mail, "in 12 long trials of 750 ms. The long trials decide.");
     assert_says(&mail, "Each side was watched for 12 s, and the longest trial took 750 ms.");
+}
 
-    let only_at_first = Synthetic { variants: &[("old", 1.0), ("new", 1.1)], ..ALIKE };
-    assert_eq!(judge(only_at_first, long_trials(12, 1.0 / 1.1)).0, "same");
-    assert_eq!(judge(only_at_first, long_trials(12, 1.0)).0, "worse");
+#[test]
+fn good_news_waits_until_the_two_longest_lengths_agree() {
+    let watched = Synthetic { long_rounds: 12, ..ALIKE };
+    // Each is the new side's time in short trials, in long ones, and in the last six of those, which are longer still.
+    for (factors, verdict, gate) in [
+        ([1.1, 1.0, 0.0], "inconclusive", 125),
+        ([1.1, 1.0, 1.0], "same", 0),
+        ([0.45, 0.8, 0.0], "inconclusive", 125),
+        ([0.45, 0.8, 0.8], "better", 0),
+        ([0.45, 0.8, 1.3], "worse", 1),
+    ] {
+        let found = judge(watched, |trial| {
+            let mut length = usize::from(trial["long"] == true);
+            if round_of(trial) >= 206 && factors[2] > 0.0 {
+                trial["rung"] = 1.into();
+                length = 2;
+            }
+            slow_down(trial, if trial["variant"] == "new" { factors[length] } else { 1.0 });
+        });
+        assert_eq!((&*found.0, found.1), (verdict, gate), "{factors:?}: {}", found.2);
+    }
 }
 
 #[test]
 fn one_long_trial_that_disagrees_keeps_the_row_open() {
-    assert_eq!(judge(ALIKE, long_trials(1, 1.1)).1, 125);
-    let (verdict, _, mail) = judge(ALIKE, long_trials(1, 1.0));
+    let once = Synthetic { long_rounds: 1, ..ALIKE };
+    assert_eq!(judge(once, when_old(1.1)).1, 125);
+    let (verdict, _, mail) = judge(once, when_old(1.0));
     assert!(verdict == "same" && !mail.contains("long trial of"), "{mail}");
 }
 
 #[test]
-fn a_run_that_stops_early_says_same_only_after_its_least_watch() {
-    let sandbox = Sandbox::new();
-    let header = r#"{"until_settled":true,"least_watch":{"time_ns":2000000000,"long_trials":0},"#;
-    for (rounds, factor, verdict, code) in
-        [(60, 1.0, "inconclusive", 125), (200, 1.0, "same", 0), (60, 1.1, "worse", 1)]
-    {
-        Synthetic { rounds, variants: &[("old", 1.0), ("new", factor)], ..ALIKE }
-            .write(&sandbox.path("run"));
-        sandbox.write("run", sandbox.read("run").replacen('{', header, 1));
-        assert_eq!(sandbox.json("compare --by variant run").time()["verdict"], verdict);
-        let mail = sandbox.sh("waitbench compare --by variant run --gate").exits(code).stdout;
-        assert_says(&mail, "None was called the same before 2.0 s of watching.");
+fn only_bad_news_comes_before_two_seconds_and_a_long_trial() {
+    for (rounds, long_rounds, is_watched) in [(30, 2, false), (200, 0, false), (30, 3, true)] {
+        for (factor, watched) in [(0.5, ("better", 0)), (1.0, ("same", 0)), (1.1, ("worse", 1))] {
+            let variants = &[("old", 1.0), ("new", factor)];
+            let (verdict, gate, mail) =
+                judge(Synthetic { rounds, long_rounds, variants, ..ALIKE }, |_| ());
+            if is_watched || factor > 1.0 {
+                assert_eq!((&*verdict, gate), watched);
+            } else {
+                assert_eq!((&*verdict, gate), ("inconclusive", 125));
+                assert_says(&mail, "need each side watched for 2s, with a long trial");
+            }
+        }
     }
 }
 
@@ -162,9 +176,12 @@ fn stalls_are_seen_between_separate_runs_too() {
             stall(if side == "b" { "default" } else { "" }, 10),
         );
     }
-    for sides in ["a b", "a/0.jsonl b/1.jsonl"] {
-        assert_eq!(sandbox.json(&format!("compare {sides}")).time()["verdict"], "worse");
-    }
+    assert_eq!(sandbox.json("compare a b").time()["verdict"], "worse");
+    Synthetic { seed: 16, variants: &[("default", 1.0)], ..ALIKE }
+        .write_with(&sandbox.path("often"), |trial| {
+            slow_down(trial, if round_of(trial) % 10 == 1 { 20.0 } else { 1.0 })
+        });
+    assert_eq!(sandbox.json("compare a/0.jsonl often").time()["verdict"], "worse");
 }
 
 #[test]
@@ -174,7 +191,7 @@ fn the_geometric_mean_allows_for_luck_that_the_rows_of_a_round_share() {
     let mut false_alarms = 0;
     for seed in 0..40 {
         let luck: Vec<f64> = (0..32).map(|_| 1.0 + 0.1 * dice.f64()).collect();
-        Synthetic { seed, cases: 18, rounds: 16, ..ALIKE }.write_with(
+        Synthetic { seed, cases: 18, rounds: 16, long_rounds: 0, ..ALIKE }.write_with(
             &sandbox.path("run"),
             |trial| {
                 slow_down(
@@ -192,25 +209,9 @@ fn the_geometric_mean_allows_for_luck_that_the_rows_of_a_round_share() {
 }
 
 #[test]
-fn a_disturbance_that_was_seen_widens_the_interval() {
-    let sandbox = Sandbox::new();
+fn a_disturbance_between_two_runs_is_no_verdict() {
     let sides = "$FIXTURES/disturbed-before.jsonl.gz $FIXTURES/disturbed-after.jsonl.gz";
-    sandbox.sh(&format!("waitbench compare --gate {sides}")).exits(125);
-
-    let lone = |seed, factor, steal_ns: u64, foreign_ns: u64| {
-        let run = Synthetic { seed, variants: &[("default", factor)], ..ALIKE };
-        run.write_with(&sandbox.path(&seed.to_string()), |trial| {
-            trial["load"]["steal_ns"] = steal_ns.into();
-            trial["load"]["foreign_ns"] = foreign_ns.into();
-        });
-    };
-    lone(1, 1.0, 0, 0);
-    for (steal_ns, foreign_ns, verdict) in
-        [(0, 0, "worse"), (2_000_000, 0, "inconclusive"), (0, 9_000_000, "inconclusive")]
-    {
-        lone(2, 1.12, steal_ns, foreign_ns);
-        assert_eq!(sandbox.json("compare 1 2").time()["verdict"], verdict);
-    }
+    Sandbox::new().sh(&format!("waitbench compare --gate {sides}")).exits(125);
 }
 
 #[test]
@@ -263,10 +264,10 @@ fn a_headline_that_is_unknown_is_not_replaced_by_the_time() {
 }
 
 #[test]
-fn a_row_that_would_take_days_is_advised_a_threshold() {
+fn a_row_that_would_take_days_is_not_advised_a_threshold() {
     let (_, _, mail) = judge(Synthetic { noise: 3.0, rounds: 30, ..ALIKE }, |_| ());
     assert_says(&mail, "more time will not do");
-    assert!(!mail.contains("need about"), "{mail}");
+    assert!(!mail.contains("need about") && !mail.contains("--threshold"), "{mail}");
 }
 
 /// `sem_post` sleeps for 30 ms, in the first call of a process or in its 2,000th.

@@ -13,6 +13,8 @@ pub struct Synthetic<'a> {
     /// Each has that many cases.
     pub primitives: &'a [&'a str],
     pub rounds: u32,
+    /// Further rounds, of trials of 750 ms. There are never more than of the short ones.
+    pub long_rounds: u32,
     /// Each with the factor of its times.
     pub variants: &'a [(&'a str, f64)],
     /// How far a time may lie above the truth, as a fraction.
@@ -29,6 +31,7 @@ impl Synthetic<'_> {
         cases: 1,
         primitives: &["poll"],
         rounds: 30,
+        long_rounds: 3,
         variants: &[("old", 1.0), ("new", 1.05)],
         noise: 0.005,
         label: None,
@@ -70,7 +73,7 @@ impl Synthetic<'_> {
             json!({"scenario": {"name": "pingpong", "op": "a round trip", "headline": "ns_per_op", "cases": cases}}),
         );
         let mut dice = fastrand::Rng::with_seed(self.seed);
-        for round in 0..self.rounds {
+        for round in 0..self.rounds + self.long_rounds.min(self.rounds) {
             for (case, (variant, factor)) in cases
                 .iter()
                 .flat_map(|case| self.variants.iter().map(move |variant| (case, variant)))
@@ -87,6 +90,11 @@ impl Synthetic<'_> {
                     "warm_up_ops": 150, "elapsed_ns": 15_000_000, "metrics": metrics,
                     "load": {"span_ns": 18_000_000, "steal_ns": 0, "foreign_ns": 0},
                 });
+                if round >= self.rounds {
+                    trial["long"] = true.into();
+                    trial["ops"] = 150_000.into();
+                    trial["elapsed_ns"] = 750_000_000.into();
+                }
                 change(&mut trial);
                 put(json!({"trial": trial}));
             }

@@ -253,11 +253,11 @@ pub fn of_changes(
         }
         charts.extend(frame.sweep(&grid, metric, points));
         let dots = changes.iter().filter_map(|change| {
-            let name = format!("{} ({})", name(&grid.position(change.case)), change.verdict);
+            let name = format!("{} ({})", name(&grid.position(change.case)), change.verdict());
             Some(Dot {
                 name: name.trim().into(),
-                value: change.percent?,
-                verdict: Some(change.verdict),
+                value: change.percent()?,
+                verdict: Some(change.verdict()),
             })
         });
         let (dots, label): (Vec<Dot>, _) =

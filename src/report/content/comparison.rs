@@ -12,13 +12,14 @@ use super::table::{self, Item};
 use super::{charts, dissent, method, review, warnings};
 use crate::analysis::properties::Records;
 use crate::analysis::sweep::{self, Turn};
-use crate::analysis::{Change, Comparison, Contrast, Criteria, Grid, Importance, Verdict};
+use crate::analysis::{Change, Comparison, Contrast, Criteria, Doubt, Grid, Importance, Verdict};
 use crate::model::group_by;
 use crate::report::document::{Block, Document, Table};
 
 pub(super) fn document(comparison: &Comparison<'_>, detail: Detail) -> Document {
     let questions = group_by(&comparison.contrasts, |contrast| title(contrast));
     let mut blocks = warnings::alerts(&comparison.caveats);
+    blocks.extend(method::way_to_a_firm_answer(comparison));
     for contrasts in &questions {
         let prefix =
             if questions.len() > 1 { format!("{}: ", title(contrasts[0])) } else { String::new() };
@@ -31,7 +32,7 @@ pub(super) fn document(comparison: &Comparison<'_>, detail: Detail) -> Document 
     blocks.extend(review::regimes(comparison, detail));
     blocks.extend(review::causes(comparison, detail));
     blocks.extend(dissents(comparison, detail));
-    blocks.extend(method::limits_of_same(comparison).map(Block::Paragraph));
+    blocks.extend(method::limits_of_good_news(comparison).map(Block::Paragraph));
     blocks.push(Block::Contents);
     blocks.extend(differences(comparison));
     for contrasts in &questions {
@@ -116,29 +117,29 @@ fn judged<'c, 'a>(contrast: &'c Contrast<'a>) -> impl Iterator<Item = &'c Change
     contrast.changes.iter().filter(|change| change.importance != Importance::Mirror)
 }
 
-/// Those that decide a row come first, and rows that were narrowed last. A mail has room for a few.
+/// Those that decide a row come first. A mail has room for a few.
 fn dissents(comparison: &Comparison<'_>, detail: Detail) -> Option<Block> {
-    let mut all = comparison.all_dissents().collect_vec();
-    all.sort_by_key(|(_, dissent)| !dissent.decides);
+    let mut all = Vec::new();
+    for contrast in &comparison.contrasts {
+        let is_among_many = contrast.matches.len() > FEW_CASES;
+        for row in contrast.changes.iter().filter(|row| dissent::is_news(row, is_among_many)) {
+            all.push((contrast, row));
+        }
+    }
+    all.sort_by_key(|(_, row)| !row.decision.has_taken_over);
     let hidden =
         all.split_off(if detail == Detail::Mail { all.len().min(FEW_CASES) } else { all.len() });
     let mut items = Vec::new();
-    for (contrast, dissent) in all {
-        items.push(
-            review::heading(comparison, contrast, ", ") + &dissent::describe(contrast, dissent),
-        );
+    for (contrast, row) in all {
+        let heading = review::heading(comparison, contrast, ", ");
+        items.extend(dissent::describe(contrast, row).map(|text| heading + &text));
     }
     if !hidden.is_empty() {
-        let decided = hidden.iter().filter(|(_, dissent)| dissent.decides).count();
+        let decided = hidden.iter().filter(|(_, row)| row.decision.has_taken_over).count();
         items.push(format!(
             "The totals or the long trials differ from the median in {} more, and decide {decided} of them. The HTML has each.",
             hidden.len()
         ));
-    }
-    for contrast in &comparison.contrasts {
-        for text in contrast.headlines().filter_map(dissent::narrowing) {
-            items.push(review::heading(comparison, contrast, ", ") + &text);
-        }
     }
     (!items.is_empty()).then_some(Block::List(items))
 }
@@ -181,7 +182,7 @@ impl<'c, 'a> Part<'c, 'a> {
         let is_news = |&(_, change): &(usize, &Change<'_>)| {
             change.has_changed()
                 || change.metric.is_counter()
-                || (change.is_headline() && (in_full || change.verdict != Verdict::Same))
+                || (change.is_headline() && (in_full || change.verdict() != Verdict::Same))
         };
         let mut rows = group_by(changes, |(_, change)| (change.case, change.metric));
         rows.sort_by_key(|row| (!row[0].1.is_headline(), row[0].1.metric));
@@ -190,7 +191,7 @@ impl<'c, 'a> Part<'c, 'a> {
     }
 
     fn hidden_verdicts(&self) -> Vec<Verdict> {
-        self.hidden.iter().flatten().map(|(_, change)| change.verdict).collect()
+        self.hidden.iter().flatten().map(|(_, change)| change.verdict()).collect()
     }
 
     fn blocks(
@@ -276,7 +277,7 @@ fn tabulate(contrasts: &[&Contrast<'_>], grid: &Grid<'_>, rows: &[Row<'_, '_>]) 
     let item = |row: &Vec<(usize, &Change<'_>)>| {
         let (_, change) = row[0];
         let cells = if by_machine { machine_cells(contrasts, row) } else { detailed_cells(change) };
-        (cells, (!by_machine).then_some(change.verdict))
+        (cells, (!by_machine).then_some(change.verdict()))
     };
     let items = rows.iter().map(|row| {
         let change = row[0].1;
@@ -302,40 +303,48 @@ fn tabulate(contrasts: &[&Contrast<'_>], grid: &Grid<'_>, rows: &[Row<'_, '_>]) 
 }
 
 fn change_text(change: &Change<'_>) -> String {
-    change.percent.map_or(ABSENT.into(), |change| percent(change.value) + "%")
+    change.percent().map_or(ABSENT.into(), |change| percent(change.value) + "%")
 }
 
 /// An open row says what is known all the same.
 fn verdict_text(change: &Change<'_>) -> String {
-    match change.percent.and_then(|percent| percent.interval) {
-        Some(interval) if change.verdict == Verdict::Inconclusive && !change.is_doubted => {
+    match (change.withheld(), change.percent().and_then(|percent| percent.interval)) {
+        (Some(Doubt::Unwatched), _) => "not watched".into(),
+        (Some(Doubt::Unsteady), _) => "not steady".into(),
+        (None, Some(interval)) if change.verdict() == Verdict::Inconclusive => {
             format!("within +-{:.0}%", interval.high.max(-interval.low).ceil())
         }
-        _ => change.verdict.to_string(),
+        _ => change.verdict().to_string(),
     }
 }
 
 fn detailed_cells(change: &Change<'_>) -> Vec<String> {
-    let notation = number::Notation::new(change.metric.unit(), change.base, 4);
-    let alike = (0.1..10.0).contains(&(change.new / change.base));
+    let notation = number::Notation::new(change.metric.unit(), change.view().base, 4);
+    let alike = (0.1..10.0).contains(&(change.view().new / change.view().base));
     let new = if alike {
-        notation.value(change.new)
+        notation.value(change.view().new)
     } else {
-        number::value(change.metric.unit(), change.new, 4)
+        number::value(change.metric.unit(), change.view().new, 4)
     };
-    let interval = change.percent.and_then(|change| change.interval);
+    let interval = change.percent().and_then(|change| change.interval);
     let interval = interval.map_or(ABSENT.into(), |interval| {
         format!("{}..{}", percent(interval.low), percent(interval.high))
     });
-    vec![notation.value(change.base), new, change_text(change), interval, verdict_text(change)]
+    vec![
+        notation.value(change.view().base),
+        new,
+        change_text(change),
+        interval,
+        verdict_text(change),
+    ]
 }
 
 fn machine_cells(contrasts: &[&Contrast<'_>], row: &[(usize, &Change<'_>)]) -> Vec<String> {
     let mut cells = vec![ABSENT.to_owned(); contrasts.len()];
     for &(column, change) in row {
-        cells[column] = format!("{} {:6}", change_text(change), change.verdict);
+        cells[column] = format!("{} {:6}", change_text(change), change.verdict());
     }
-    let verdicts: Vec<Verdict> = row.iter().map(|(_, change)| change.verdict).collect();
+    let verdicts: Vec<Verdict> = row.iter().map(|(_, change)| change.verdict()).collect();
     cells.push(count_verdicts(&verdicts));
     cells
 }

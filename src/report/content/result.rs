@@ -5,7 +5,7 @@ use strum::VariantArray;
 
 use super::labels::{place, title};
 use super::number::{self, count, with_interval};
-use crate::analysis::{Change, Comparison, Contrast, Importance, Overall, Verdict};
+use crate::analysis::{Change, Comparison, Contrast, Doubt, Importance, Overall, Verdict};
 use crate::model::group_by;
 use crate::model::metric::{Metric, Unit};
 use crate::report::chart::{Body, Chart, Dot};
@@ -24,7 +24,7 @@ pub fn count_verdicts(verdicts: &[Verdict]) -> String {
 fn size(changes: &[&Change<'_>], is_only_case: bool) -> Option<String> {
     let percents = changes
         .iter()
-        .filter_map(|change| change.percent)
+        .filter_map(|change| change.percent())
         .map(|percent| percent.value)
         .collect_vec();
     let (least, most) = percents.iter().map(|percent| percent.abs()).minmax().into_option()?;
@@ -58,24 +58,32 @@ pub fn line(contrasts: &[&Contrast<'_>]) -> String {
     };
     let counts = |name: &str, importance| {
         let counts =
-            count_verdicts(&changes(importance).map(|change| change.verdict).collect_vec());
+            count_verdicts(&changes(importance).map(|change| change.verdict()).collect_vec());
         (!counts.is_empty()).then(|| format!("{name}{provisional}: {counts}."))
     };
     let is_only_case = changes(Importance::Headline).count() == 1;
-    // A percentile may have its verdict from stalls, which its own figure does not show.
-    let is_own =
-        |change: &&Change<'_>| change.percent.is_some_and(|percent| percent.excludes_zero());
-    let changed =
-        changes(Importance::Headline).filter(|change| change.has_changed()).filter(is_own);
-    let sizes = group_by(changed, |change| (change.metric, change.verdict))
-        .iter()
-        .filter_map(|alike| size(alike, is_only_case))
-        .join(", and ");
-    let sizes = (!sizes.is_empty()).then(|| format!("{} {sizes}.", contrasts[0].new.name));
-    [counts("Result", Importance::Headline), sizes, counts("Other metrics", Importance::Other)]
-        .into_iter()
-        .flatten()
-        .join(" ")
+    let sizes = |is_wanted: fn(&Change<'_>) -> bool| {
+        let wanted = changes(Importance::Headline).filter(|change| is_wanted(change));
+        let groups = group_by(wanted, |change| (change.metric, change.verdict()));
+        let text = groups.iter().filter_map(|alike| size(alike, is_only_case)).join(", and ");
+        (!text.is_empty()).then(|| format!("{} {text}", contrasts[0].new.name))
+    };
+    let changed = sizes(|change| change.has_changed()).map(|text| text + ".");
+    let unwatched = sizes(|change| {
+        change.withheld() == Some(Doubt::Unwatched)
+            && change.rule.read(change.view().percent()) == Verdict::Better
+    });
+    let unwatched = unwatched
+        .map(|text| format!("So far {text}, but it was not watched for long enough to be better."));
+    [
+        counts("Result", Importance::Headline),
+        changed,
+        unwatched,
+        counts("Other metrics", Importance::Other),
+    ]
+    .into_iter()
+    .flatten()
+    .join(" ")
 }
 
 /// Every mean is turned so that more is worse.
@@ -92,14 +100,14 @@ fn name_of(metric: Option<Metric>) -> String {
 /// For each contrast with many rows.
 pub fn on_the_whole(contrasts: &[&Contrast<'_>]) -> Vec<String> {
     let describe = |contrast: &Contrast<'_>, Overall { metric, rows, mean, worst }| {
-        let change = worst.percent.map(with_interval).unwrap_or_default();
+        let change = worst.percent().map(with_interval).unwrap_or_default();
         format!(
             "Geometric mean of {rows} cases{}: {} {}. Worst row: {} {change}, {}, in {}.",
             place(contrast),
             name_of(metric),
             with_interval(mean),
             worst.metric.short_name(),
-            worst.verdict,
+            worst.verdict(),
             worst.case
         )
     };
@@ -137,8 +145,8 @@ pub fn chart(comparison: &Comparison<'_>) -> Option<Chart> {
                 .chain(part.map(String::from))
                 .chain(overall.metric.map(|metric| name_of(Some(metric))))
                 .join(" ");
-            let verdict = Some(overall.worst.verdict).filter(|_| overall.rows == 1);
-            let flag = if overall.worst.verdict == Verdict::Worse { ", some worse" } else { "" };
+            let verdict = Some(overall.worst.verdict()).filter(|_| overall.rows == 1);
+            let flag = if overall.worst.verdict() == Verdict::Worse { ", some worse" } else { "" };
             let remark = verdict
                 .map_or(format!("{} cases{flag}", overall.rows), |verdict| verdict.to_string());
             dots.push(Dot { name: format!("{name} ({remark})"), value: overall.mean, verdict });

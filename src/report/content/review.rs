@@ -26,8 +26,8 @@ pub fn heading(comparison: &Comparison<'_>, contrast: &Contrast<'_>, end: &str) 
 fn describe(shift: &Shift<'_>, names_its_case: bool) -> String {
     let counts = [("calls", shift.calls), ("sleeps", shift.sleeps)].into_iter().filter_map(
         |(name, change)| {
-            let [base, new] =
-                [change?.base, change?.new].map(|value| number::value(Unit::Count, value, 3));
+            let [base, new] = [change?.view().base, change?.view().new]
+                .map(|value| number::value(Unit::Count, value, 3));
             Some(format!("the number of {name} per op went from {base} to {new}"))
         },
     );
@@ -125,13 +125,13 @@ pub fn causes(comparison: &Comparison<'_>, detail: Detail) -> Vec<Block> {
                     values.join(" ")
                 );
                 let size =
-                    change.percent.map_or(ABSENT.into(), |change| percent(change.value) + "%");
+                    change.percent().map_or(ABSENT.into(), |change| percent(change.value) + "%");
                 let cells = vec![
                     name.trim().into(),
                     size,
                     cause(contrast, change).unwrap_or(ABSENT.into()),
                 ];
-                rows.push((change.size(), Row { cells, verdict: Some(change.verdict) }));
+                rows.push((change.size(), Row { cells, verdict: Some(change.verdict()) }));
             }
         }
         rows.sort_by(|a, b| b.0.total_cmp(&a.0));

@@ -1,0 +1,57 @@
+//! Whether a change may pass. It may only if all that could be worse has been judged.
+
+use std::f64::consts::LN_2;
+
+use super::{Change, Comparison, Doubt, Importance, Verdict};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Gate {
+    Pass,
+    Worse,
+    /// With the first reason.
+    CannotTell(String),
+}
+
+impl Gate {
+    pub fn of(comparison: &Comparison<'_>) -> Self {
+        let rows = || comparison.changes().filter(|row| row.importance != Importance::Mirror);
+        let only_new_failed =
+            comparison.sides().any(|(_, [base, new])| new.has_failed() && !base.has_failed());
+        if only_new_failed || rows().any(|row| row.verdict() == Verdict::Worse) {
+            return Self::Worse;
+        }
+        if let Some(warning) = comparison.caveats.warnings.iter().find(|one| one.blocks_the_gate())
+        {
+            return Self::CannotTell(warning.text(false));
+        }
+        if comparison.headlines().next().is_none() {
+            return Self::CannotTell("No headline was judged.".into());
+        }
+        for row in rows() {
+            if let Some(gap) = gap(row) {
+                return Self::CannotTell(format!("In {}, {} {gap}.", row.case, row.metric));
+            }
+        }
+        Self::Pass
+    }
+}
+
+/// Why a loss may lie hidden in a row. A headline must rule out one of the threshold. The
+/// other rows are often far noisier, and must rule out what would be plain to the eye.
+fn gap(row: &Change<'_>) -> Option<&'static str> {
+    let Some(loss) = row.rule.loss(row.view().log).interval else {
+        return Some("has too few samples");
+    };
+    if !row.rule.rules_out_a_loss(row.view().percent()) {
+        if row.is_headline() {
+            return Some("may be worse by more than the threshold");
+        }
+        if loss.high > LN_2 {
+            return Some("may be twice as bad");
+        }
+    }
+    match row.decision.doubt.filter(|_| row.must_be_steady())? {
+        Doubt::Unwatched => Some("was not watched for long enough"),
+        Doubt::Unsteady => Some("is not steady"),
+    }
+}
