@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use itertools::Itertools;
 
 use super::identity::Identity;
-use super::{Group, Sampling, Source, Warning, regime, view};
+use super::{Group, Source, Warning, regime, view};
 use crate::model::case::CaseId;
 use crate::model::group_by;
 use crate::model::metric::Metric;
@@ -23,8 +23,6 @@ pub(super) const HEAVY_FOREIGN_LOAD: f64 = 0.15;
 const HEAVY_STEAL: f64 = 0.05;
 /// A sender whose lateness is this share of a request's time is much of what was measured.
 const MOST_LATENESS: f64 = 0.5;
-/// The fewest samples that give a 95% interval.
-const LEAST_ROUNDS: usize = 6;
 
 /// The headline's logarithms in the order of time. Those of an emulator say nothing.
 fn series(source: Source<'_>, case: &CaseId) -> Vec<f64> {
@@ -141,12 +139,6 @@ impl<'a> Caveats<'a> {
 
     pub(super) fn skip(&mut self, case: &'a CaseId, reason: String) {
         self.skipped.push((case, reason));
-    }
-
-    pub(super) fn count_rounds(&mut self, without_interval: impl Iterator<Item = &'a CaseId>) {
-        self.warn_of(without_interval.into_iter().unique().collect_vec(), |cases| {
-            Warning::TooFew { cases, sampling: Sampling::Rounds, least: LEAST_ROUNDS }
-        });
     }
 
     /// Gives the cases that both sides have, and lists the others as skipped.

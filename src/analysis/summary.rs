@@ -3,10 +3,13 @@
 use itertools::Itertools;
 
 use super::causes::Side;
-use super::{Caveats, Figure, Group};
+use super::{Caveats, Figure, Group, Sampling, Warning};
 use crate::model::case::CaseId;
 use crate::model::metric::Metric;
 use crate::record::Run;
+
+/// The fewest that give a median its 95% interval.
+const LEAST_ROUNDS: usize = 6;
 
 /// One case in one group.
 pub struct Entry<'a> {
@@ -69,12 +72,10 @@ impl<'a> Summary<'a> {
             }
         }
         caveats.inspect(&groups);
-        caveats.count_rounds(
-            entries
-                .iter()
-                .filter(|entry| entry.figures[0].median.interval.is_none())
-                .map(|entry| entry.case),
-        );
+        let too_few = entries.iter().filter(|entry| entry.figures[0].median.interval.is_none());
+        caveats.warn_of(too_few.map(|entry| entry.case).unique().collect(), |cases| {
+            Warning::TooFew { cases, sampling: Sampling::Rounds, least: LEAST_ROUNDS }
+        });
         Self { groups, entries, caveats }
     }
 }

@@ -49,6 +49,16 @@ fn two_kernels_are_compared_on_counts_and_not_on_time() {
 
 #[test]
 #[ignore = "needs WAITBENCH_GUESTS and WAITBENCH_STATIC"]
+fn the_side_that_is_typed_first_is_the_base_whatever_its_flag() {
+    let sandbox = Sandbox::new();
+    let sides = "--kernel old=$WAITBENCH_GUESTS/vmlinuz-6.1 --variant new=waitbench";
+    let line = format!("uncontended --primitive poll --rounds 1 --counters --timeout 1m {sides}");
+    sandbox.measure_under(REAL, &line);
+    assert_says(&sandbox.ok("waitbench compare --by variant run.jsonl"), "old -> new");
+}
+
+#[test]
+#[ignore = "needs WAITBENCH_GUESTS and WAITBENCH_STATIC"]
 fn a_guest_that_panics_or_hangs_shows_its_console() {
     let sandbox = Sandbox::new();
     // The last -append counts. Without a timeout, a panic is a hang.

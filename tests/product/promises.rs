@@ -1,5 +1,5 @@
 //! What was released keeps working. `tests/fixtures/release-N/` holds what each release said: the
-//! first is commit 3dc5860, and the second 53857cd.
+//! first is commit 3dc5860, the second 53857cd, and the third 5fee9bd.
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
@@ -7,6 +7,9 @@ use std::process::Stdio;
 use serde_json::Value;
 
 use crate::sandbox::{SOURCE, Sandbox, assert_says};
+
+/// What one machine knows and another does not, and what only an open row has.
+const MAY_BE_NULL: [&str; 3] = ["/host/", "/machine/", "rows/more_"];
 
 fn of_release(release: u32, name: &str) -> String {
     std::fs::read_to_string(format!("{SOURCE}/tests/fixtures/release-{release}/{name}")).unwrap()
@@ -21,7 +24,7 @@ fn recorded(name: &str) -> String {
 fn assert_has_shape(new: &Value, old: &Value, path: &str) {
     match old {
         Value::Null => {}
-        _ if new.is_null() && (path.contains("/host/") || path.contains("/machine/")) => {}
+        _ if new.is_null() && MAY_BE_NULL.iter().any(|part| path.contains(part)) => {}
         Value::Object(_)
             if ["/metrics", "/absent", "/lacks", "/mitigations", "/settings"]
                 .iter()
@@ -76,13 +79,17 @@ fn assert_can_serve(release: u32, is_wanted: fn(&str) -> bool) {
 #[test]
 fn every_release_can_use_this_one_as_a_variant() {
     assert_can_serve(1, |_| true);
-    assert_can_serve(2, |request| !request.contains("pgbench/"));
+    for release in [2, 3] {
+        assert_can_serve(release, |request| !request.contains("pgbench/"));
+    }
 }
 
 #[test]
 #[ignore = "needs PostgreSQL"]
-fn the_second_release_can_run_pgbench_through_this_one() {
-    assert_can_serve(2, |request| request.contains("pgbench/"));
+fn the_later_releases_can_run_pgbench_through_this_one() {
+    for release in [2, 3] {
+        assert_can_serve(release, |request| request.contains("pgbench/"));
+    }
 }
 
 #[test]
@@ -110,7 +117,7 @@ fn this_release_can_use_the_first_as_a_variant() {
 #[test]
 fn every_released_case_id_is_still_spelt_the_same() {
     let sandbox = Sandbox::new();
-    let cases = of_release(1, "cases.txt") + &of_release(2, "cases.txt");
+    let cases = [1, 2, 3].map(|release| of_release(release, "cases.txt")).concat();
     for case in std::collections::BTreeSet::from_iter(cases.lines()) {
         let parts: Vec<&str> = case.split('/').collect();
         let mut line = format!("waitbench list {}", parts[0]);
@@ -125,15 +132,28 @@ fn every_released_case_id_is_still_spelt_the_same() {
     }
 }
 
-/// A row may have gained columns at its end.
+/// A row may have gained columns at its end, and a run that stopped early may have other intervals.
 #[test]
 fn each_releases_file_gives_the_rows_that_it_gave_then() {
-    for (release, file) in [(1, "format-1.jsonl"), (2, "release-2/run.jsonl.gz")] {
+    for (file, release, csv) in [
+        ("format-1.jsonl", 1, "report.csv"),
+        ("release-2/run.jsonl.gz", 2, "report.csv"),
+        ("release-3/explained.jsonl.gz", 3, "explained.csv"),
+        ("release-3/long.jsonl.gz", 3, "long.csv"),
+        ("release-3/mixed.jsonl.gz", 3, "mixed.csv"),
+        ("release-3/pgbench.jsonl.gz", 3, "pgbench.csv"),
+    ] {
         let rows = Sandbox::new().ok(&format!("waitbench report $FIXTURES/{file} --format csv"));
-        let old = of_release(release, "report.csv");
+        let old = of_release(release, csv);
+        let stopped_early = release == 3 && csv != "long.csv";
+        let cells = |line: &str| {
+            let kept = line.split(',').enumerate();
+            let kept = kept.filter(|(column, _)| !(stopped_early && [8, 9].contains(column)));
+            kept.map(|(_, cell)| cell.to_owned()).collect::<Vec<_>>()
+        };
         assert_eq!(rows.lines().count(), old.lines().count());
         for (new, old) in rows.lines().zip(old.lines()) {
-            assert!(new == old || new.starts_with(&format!("{old},")), "{new}\n{old}");
+            assert!(cells(new).starts_with(&cells(old)), "{new}\n{old}");
         }
     }
 }
@@ -145,27 +165,40 @@ fn the_second_releases_file_opens_with_its_postgres_its_profile_and_its_knob() {
     for phrase in ["PostgreSQL 15.18", "work_mem=8MB", "./dial=2", "kernel entry", "sendto()"] {
         assert_says(&text, phrase);
     }
-    let new = sandbox.json("compare --by variant $FIXTURES/release-2/run.jsonl.gz").0;
-    let old: Value = serde_json::from_str(&of_release(2, "compare.json")).unwrap();
-    for list in ["rows", "profile", "calls"] {
-        for (new, old) in new[list].as_array().unwrap().iter().zip(old[list].as_array().unwrap()) {
-            assert_has_shape(new, old, list);
-            assert_eq!([&new["case"], &new["base"]], [&old["case"], &old["base"]]);
+}
+
+#[test]
+fn each_releases_comparison_has_the_fields_that_it_had_then() {
+    for (release, file) in [(2, "release-2/run.jsonl.gz"), (3, "release-3/explained.jsonl.gz")] {
+        let new = Sandbox::new().json(&format!("compare --by variant $FIXTURES/{file}")).0;
+        let old: Value = serde_json::from_str(&of_release(release, "compare.json")).unwrap();
+        for list in ["rows", "profile", "calls"] {
+            let [new, old] = [&new, &old].map(|all| all[list].as_array().unwrap());
+            assert!(!new.is_empty(), "{list}");
+            for (new, old) in new.iter().zip(old) {
+                assert_has_shape(new, old, list);
+                assert_eq!([&new["case"], &new["base"]], [&old["case"], &old["base"]]);
+            }
         }
+    }
+}
+
+#[test]
+fn the_third_releases_long_trials_and_short_windows_are_all_read() {
+    for (file, kind, count) in [("long", "/trial=long", 6), ("pgbench", "/trial=glimpse", 70)] {
+        let line = format!("waitbench report $FIXTURES/release-3/{file}.jsonl.gz --format gobench");
+        assert_eq!(Sandbox::new().ok(&line).matches(kind).count(), count);
     }
 }
 
 #[test]
 fn every_released_flag_is_still_there() {
     let sandbox = Sandbox::new();
-    let run = "accel append clients counters cpus hide-nothing kernel knob label output pg-setting postgres \
-               primitive profile rounds seed set threads threshold time timeout trial-time until-settled variant";
-    for (command, flags) in
-        [("run", run), ("compare", "by format gate metric output plot threshold")]
-    {
+    for line in of_release(3, "flags.txt").lines() {
+        let (command, flags) = line.split_once(' ').unwrap();
         let help = sandbox.ok(&format!("waitbench {command} --help"));
         for flag in flags.split(' ') {
-            assert!(help.split_whitespace().any(|word| word == format!("--{flag}")), "{flag}");
+            assert!(help.split([' ', '\n']).any(|word| word == flag), "{command} {flag}");
         }
     }
 }

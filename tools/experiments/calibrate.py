@@ -1,8 +1,11 @@
 """How often a verdict is wrong on real trials, and how soon it is right.
 
-usage: [OTHER=path/to/another/waitbench] calibrate.py [PART]...
+usage: [OTHER=path/to/another/waitbench] [KEEP=directory] calibrate.py [PART]...
+
+OTHER is measured too, row by row in turn. KEEP gets every result file, to try other rules on.
 """
 
+import gzip
 import json
 import math
 import multiprocessing
@@ -10,16 +13,17 @@ import os
 import random
 import shlex
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import zip_longest
 from pathlib import Path
 
-from common import WAITBENCH, Json, Run, compile_c, has_verdict, headline, need, output, print_table, share
+from common import TOOLS, WAITBENCH, Json, Run, Word, compile_c, has_verdict, headline, need, output, print_table, share
 
 CASE = "pingpong/posix-sem/workers=threads/placement=same-cpu/pairs=1"
 SELECTION = ["pingpong", "--primitive=posix-sem", "--set=workers=threads", "--set=placement=same-cpu"]
@@ -33,66 +37,92 @@ Rows = Iterable[tuple[str, str]]
 
 @dataclass(frozen=True)
 class Lab:
+    program: Path
     scratch: Path
-    library: Path
+    keep: Path | None
+
+    def preload(self, source: str | Path, *settings: str) -> list[str]:
+        library = self.scratch / f"{Path(source).stem}.so"
+        if not library.exists():
+            compile_c(source, library, "-shared", "-fPIC", "-ldl")
+        return ["env", f"LD_PRELOAD={library}", *settings]
 
     def slowed(self, percent: int) -> list[str]:
-        return ["env", f"LD_PRELOAD={self.library}", f"PERCENT={percent}"]
+        return self.preload("slow_post.c", f"PERCENT={percent}")
 
-    def variants(self, percent: int, *flags: str, selection: list[str] = SELECTION) -> Run:
-        sides = {"base": 0, "new": percent}
-        words = (f"--variant={name}={shlex.join([*self.slowed(by), str(WAITBENCH)])}" for name, by in sides.items())
-        return Run.make(*selection, *words, *flags)
+    def run(self, *arguments: Word, under: Iterable[str] = ()) -> Run:
+        run = Run.make(*arguments, program=[*under, self.program])
+        if self.keep:
+            self.keep.mkdir(parents=True, exist_ok=True)
+            (self.keep / f"{time.time_ns()}.jsonl.gz").write_bytes(gzip.compress(run.text.encode()))
+        return run
 
-    def alone(self, percent: int) -> Run:
-        return Run.make(*SELECTION, f"--time={RUN_SECONDS}s", program=[*self.slowed(percent), WAITBENCH])
+    def variants(self, base: list[str], new: list[str], *flags: str, selection: list[str] = SELECTION) -> Run:
+        sides = {"base": base, "new": new}
+        words = (f"--variant={name}={shlex.join([*under, str(self.program)])}" for name, under in sides.items())
+        return self.run(*selection, *words, *flags)
 
+    def slower(self, percent: int, *flags: str) -> Run:
+        return self.variants(self.slowed(0), self.slowed(percent), *flags)
 
-def verdicts(run: Run) -> list[Json]:
-    return run.rows("compare", "--by=variant")
-
-
-def against_itself(program: Path) -> list[Json]:
-    """The headline rows of the default suite."""
-    run = Run.make(f"--variant=a='{program}'", f"--variant=b='{program}'", "--time=100s", program=[program])
-    headlines = {scenario["name"]: scenario["headline"] for scenario in run.lines("scenario")}
-    rows = run.rows("compare", "--by=variant", program=program)
-    return [row for row in rows if row["metric"] == headlines[row["case"].split("/")[0]]]
+    def verdicts(self, run: Run, axis: str = "variant") -> list[Json]:
+        return run.rows("compare", f"--by={axis}", program=self.program)
 
 
-def width(rows: list[Json]) -> float:
-    return float(statistics.median((row["ci_high_pct"] - row["ci_low_pct"]) / 2 for row in rows if row["ci_low_pct"]))
-
-
-def suite(_: Lab) -> Rows:
-    other = os.environ.get("OTHER")
-    programs = [WAITBENCH, Path(other).resolve()] if other else [WAITBENCH]
-    turns = [[against_itself(program) for program in programs] for _ in range(3)]
-    rows = [row for turn in turns for row in turn[0]]
-    yield "The default suite against itself, three times for 100 s: median headline interval", f"+-{width(rows):.1f}%"
-    if other:
-        yield "... over that of OTHER, in turn", ", ".join(f"{width(own) / width(others):.2f}" for own, others in turns)
+def suite(lab: Lab) -> Rows:
+    rows = []
+    for turn in (1, 2, 3):
+        run = lab.variants([], [], "--time=100s", selection=[])
+        headlines = {scenario["name"]: scenario["headline"] for scenario in run.lines("scenario")}
+        own = [row for row in lab.verdicts(run) if row["metric"] == headlines[row["case"].split("/")[0]]]
+        width = statistics.median((row["ci_high_pct"] - row["ci_low_pct"]) / 2 for row in own if row["ci_low_pct"])
+        yield f"The default suite against itself in 100 s, run {turn}: median headline interval", f"+-{width:.1f}%"
+        rows += own
     yield "... rows that are `same`", share(row["verdict"] == "same" for row in rows)
     yield "... rows that are `better` or `worse`", share(has_verdict([row]) for row in rows)
 
 
 def faults(lab: Lab) -> Rows:
-    library = compile_c("faults.c", lab.scratch / "faults.so", "-shared", "-fPIC", "-ldl")
-
     def compare(base: str, new: str, time: str) -> list[Json]:
-        sides = {"base": base, "new": new}
-        words = (f"--variant={name}=env LD_PRELOAD='{library}' FAULT={fault} '{WAITBENCH}'" for name, fault in sides.items())
-        return verdicts(Run.make(*SELECTION, *words, f"--time={time}"))
+        sides = [lab.preload("faults.c", f"FAULT={fault}") for fault in (base, new)]
+        return lab.verdicts(lab.variants(sides[0], sides[1], f"--time={time}"))
 
     for fault, title in {"rare": "Rare sleeps", "freeze": "A freeze in each 700 ms", "late": "A slowdown after 250 ms"}.items():
         rows = [headline(compare("none", fault, "60s")) for _ in range(TRIES // 2)]
         size = statistics.median(row["change_pct"] for row in rows)
         yield f"{title}, in 60 s: found", share(row["verdict"] == "worse" for row in rows) + f", as {size:+.0f}%"
-    alike = [compare(fault, fault, "20s") for fault in ("rare", "freeze") for _ in range(TRIES // 2)]
-    yield "The same stalls on both sides, for 20 s: false reports", share(map(has_verdict, alike))
-    quiet = [compare("none", "none", "20s") for _ in range(TRIES)]
-    yield "No fault, for 20 s: false reports", share(map(has_verdict, quiet))
+    alike = [compare(fault, fault, "10s") for fault in ("rare", "freeze") for _ in range(TRIES // 2)]
+    yield "The same stalls on both sides, for 10 s: false reports", share(map(has_verdict, alike))
+    quiet = [compare("none", "none", "10s") for _ in range(TRIES)]
+    yield "No fault, for 10 s: false reports", share(map(has_verdict, quiet))
     yield "... `same`", share(headline(rows)["verdict"] == "same" for rows in quiet)
+
+
+def gate(lab: Lab) -> Rows:
+    source = TOOLS / "../../tests/product/ageing.c"
+    base, ages, naps = lab.preload(source), lab.preload(source, "AGES=1"), lab.preload(source, "NAPS=1")
+
+    def code(runs: Iterable[Run], *flags: str) -> int:
+        words: list[Word] = [lab.program, "compare", "--gate", *flags, "-"]
+        text = "".join(run.text for run in runs)
+        return subprocess.run(list(map(str, words)), input=text, capture_output=True, text=True, check=False).returncode
+
+    def together(new: list[str], *flags: str) -> int:
+        return code([lab.variants(base, new, *flags)], "--by=variant")
+
+    def apart() -> int:
+        return code(lab.run(*SELECTION, f"--label={name}", under=side) for name, side in [("base", base), ("new", ages)] * 6)
+
+    tests: dict[str, Callable[[], int]] = {
+        "Quicker at first, and far slower after 250 ms: the gate gives 0, 1 and 125": lambda: together(ages),
+        "... with `--until-settled`": lambda: together(ages, "--until-settled"),
+        "... with `--explain`": lambda: together(ages, "--explain"),
+        "... as six separate runs a side": apart,
+        "Quicker but for rare long sleeps, with `--until-settled`: the same": lambda: together(naps, "--until-settled"),
+    }
+    for title, test in tests.items():
+        codes = [test() for _ in range(TRIES // 2)]
+        yield title, ", ".join(str(codes.count(one)) for one in (0, 1, 125))
 
 
 def come_and_go() -> None:
@@ -117,62 +147,74 @@ def busy_loop() -> Iterator[None]:
 
 def disturbed(lab: Lab) -> Rows:
     with busy_loop():
-        false = share(has_verdict(verdicts(lab.variants(0, "--time=2s"))) for _ in range(REPORTS))
+        false = share(has_verdict(lab.verdicts(lab.slower(0, "--time=2s"))) for _ in range(REPORTS))
     yield "Variants for 2 s beside a busy loop, no change: false reports", false
 
 
 def until_settled(lab: Lab) -> Rows:
     flags = ["--until-settled", "--time=10s"]
-    runs = [lab.variants(2, *flags) for _ in range(TRIES)]
+    runs = [lab.slower(2, *flags) for _ in range(TRIES)]
     seconds = statistics.median(run.lines("end")[0]["wall_ns"] / 1e9 for run in runs)
-    yield "`--until-settled`, 2% slower: found", share(headline(verdicts(run))["verdict"] == "worse" for run in runs)
+    yield "`--until-settled`, 2% slower: found", share(headline(lab.verdicts(run))["verdict"] == "worse" for run in runs)
     yield "... in a median of", f"{seconds:.1f} s"
-    yield "... no change: false reports", share(has_verdict(verdicts(lab.variants(0, *flags))) for _ in range(REPORTS))
+    yield "... no change: false reports", share(has_verdict(lab.verdicts(lab.slower(0, *flags))) for _ in range(REPORTS))
+
+
+def one_run_a_side(route: str, claims: Callable[[int], set[str]]) -> Rows:
+    """`claims` makes a run that is slower by a percentage, and gives its verdicts against the last unchanged one."""
+    false, found = [], []
+    for surroundings in (nullcontext(), busy_loop()):
+        with surroundings:
+            claims(0)
+            for number in range(REPORTS):
+                if number % (2 * REPORTS // TRIES) == 0:
+                    found.append("worse" in claims(100))
+                false.append(bool({"worse", "better"} & claims(0)))
+    yield f"One run a side by `{route}`, half beside a busy loop, no change: false reports", share(false)
+    yield "... a doubled time: found", share(found)
 
 
 def one_run(lab: Lab) -> Rows:
-    def compare(base: Run, new: Run) -> list[Json]:
-        return Run(base.text + new.text).rows("compare")
+    plain: list[Run] = []
 
-    plain, found = [lab.alone(0)], []
-    for number in range(REPORTS):
-        if number % (REPORTS // TRIES) == 0:
-            found.append(headline(compare(plain[-1], lab.alone(20)))["verdict"] == "worse")
-        plain.append(lab.alone(0))
-    yield "One run a side by `compare`, no change: false reports", share(has_verdict(compare(*two)) for two in pairwise(plain))
-    yield "... 20% slower: found", share(found)
+    def claims(percent: int) -> set[str]:
+        run = lab.run(*SELECTION, f"--time={RUN_SECONDS}s", under=lab.slowed(percent))
+        rows = Run(plain[-1].text + run.text).rows("compare", program=lab.program) if plain else []
+        if percent == 0:
+            plain.append(run)
+        return {row["verdict"] for row in rows if percent == 0 or row["metric"] == "ns_per_op"}
+
+    return one_run_a_side("compare", claims)
 
 
 def bench(lab: Lab) -> Rows:
+    if lab.program != WAITBENCH:
+        return []
     messages = output("cargo", "bench", "--no-run", "--bench=pingpong", "--message-format=json")
     built = (json.loads(line) for line in messages.splitlines())
     program = next(item["executable"] for item in built if item.get("target", {}).get("name") == "pingpong")
 
-    def says(percent: int, *flags: str) -> str:
-        words = [*lab.slowed(percent), program, "--bench", "--exact", CASE, f"--measurement-time={RUN_SECONDS}", *flags]
-        return output(*words, env={"CRITERION_HOME": str(lab.scratch)}, cwd=lab.scratch)
+    def claims(percent: int) -> set[str]:
+        words = [*lab.slowed(percent), program, "--bench", "--exact", CASE, *(["--baseline=base"] if percent else [])]
+        text = output(*words, env={"CRITERION_HOME": str(lab.scratch)}, cwd=lab.scratch)
+        signs = {"1 worse": "worse", "1 better": "better", "has regressed": "worse", "has improved": "better"}
+        return {verdict for sign, verdict in signs.items() if sign in text}
 
-    says(0)
-    false, found = [], []
-    for number in range(REPORTS):
-        if number % (REPORTS // TRIES) == 0:
-            found.append("1 worse" in says(20, "--baseline=base"))
-        text = says(0)
-        false.append(any(claim in text for claim in ("1 worse", "1 better", "Performance has")))
-    yield "One run a side by `cargo bench`, no change: false reports", share(false)
-    yield "... 20% slower: found", share(found)
+    return one_run_a_side("cargo bench", claims)
 
 
 def pgbench(lab: Lab) -> Rows:
     # Root's servers run as another user.
     lab.scratch.chmod(0o755)
-    slowed = Lab(lab.scratch, compile_c("slow_send.c", lab.scratch / "slow_send.so", "-shared", "-fPIC", "-ldl"))
-    selection = ["pgbench", "-c1", "--set=placement=same-cpu"]
-    runs = [slowed.variants(5, "--until-settled", "--time=120s", selection=selection) for _ in range(TRIES // 2)]
-    yield "`pgbench`, 5% slower: found in 120 s", share(headline(verdicts(run), "ops_per_s")["verdict"] == "worse" for run in runs)
+
+    def slower(percent: int, *flags: str) -> Run:
+        base, new = (lab.preload("slow_send.c", f"PERCENT={by}") for by in (0, percent))
+        return lab.variants(base, new, *flags, selection=["pgbench", "-c1", "--set=placement=same-cpu"])
+
+    runs = [slower(5, "--until-settled", "--time=120s") for _ in range(TRIES // 2)]
+    yield "`pgbench`, 5% slower: found in 120 s", share(headline(lab.verdicts(run), "ops_per_s")["verdict"] == "worse" for run in runs)
     yield "... in a median of", f"{statistics.median(run.lines('end')[0]['wall_ns'] / 1e9 for run in runs):.0f} s"
-    false = (has_verdict(verdicts(slowed.variants(0, "--time=10s", selection=selection))) for _ in range(TRIES))
-    yield "... no change, for 10 s: false reports", share(false)
+    yield "... no change, for 10 s: false reports", share(has_verdict(lab.verdicts(slower(0, "--time=10s"))) for _ in range(TRIES))
 
 
 def command(lab: Lab) -> Rows:
@@ -181,8 +223,8 @@ def command(lab: Lab) -> Rows:
     base, slower = (f"'{program}' {trips}" for trips in (10_000, 10_500))
 
     def ours(new: str, seconds: int) -> list[Json]:
-        run = Run.make("command", f"--command=base={base}", f"--command=new={new}", f"--time={seconds}s")
-        return run.rows("compare", "--by=command")
+        run = lab.run("command", f"--command=base={base}", f"--command=new={new}", f"--time={seconds}s")
+        return lab.verdicts(run, "command")
 
     def hyperfine(new: str, runs: int) -> int:
         """1 if the new side is slower, -1 if it is faster, and 0 if that is left open."""
@@ -203,12 +245,10 @@ def command(lab: Lab) -> Rows:
 
 
 def profile(lab: Lab) -> Rows:
-    library = compile_c("planted.c", lab.scratch / "planted.so", "-shared", "-fPIC", "-ldl")
-
     def compare(spins: int, *flags: str) -> Json:
-        sides = {"base": 0, "new": spins}
-        words = (f"--variant={name}=env LD_PRELOAD='{library}' SPINS={by} '{WAITBENCH}'" for name, by in sides.items())
-        return dict(json.loads(Run.make(*SELECTION, *words, *flags).show("compare", "--by=variant", "--format=json")))
+        base, new = (lab.preload("planted.c", f"SPINS={by}") for by in (0, spins))
+        text = lab.variants(base, new, *flags).show("compare", "--by=variant", "--format=json", program=lab.program)
+        return dict(json.loads(text))
 
     spins = round(500 * 5 / headline(compare(500, "--time=5s")["rows"])["change_pct"])
     reports = [compare(spins, "--profile") for _ in range(TRIES // 2)]
@@ -222,18 +262,23 @@ def profile(lab: Lab) -> Rows:
 
 
 PARTS: dict[str, Callable[[Lab], Rows]] = {
-    part.__name__: part for part in (suite, faults, disturbed, until_settled, one_run, bench, pgbench, command, profile)
+    part.__name__: part for part in (suite, faults, gate, disturbed, until_settled, one_run, bench, pgbench, command, profile)
 }
 
 
 def main() -> None:
     if not set(sys.argv[1:]) <= set(PARTS):
         sys.exit(f"error: no such part\n  try: {', '.join(PARTS)}")
-    print("All parts take about two hours. Leave the machine alone.\n", flush=True)
+    print("All parts take two or three hours. Leave the machine alone.\n", flush=True)
+    programs = {"Result": WAITBENCH}
+    if "OTHER" in os.environ:
+        programs["OTHER"] = Path(os.environ["OTHER"]).resolve()
+    keep = os.environ.get("KEEP")
     with tempfile.TemporaryDirectory() as scratch:
-        lab = Lab(Path(scratch), compile_c("slow_post.c", Path(scratch, "slow.so"), "-shared", "-fPIC", "-ldl"))
-        for name in sys.argv[1:] or PARTS:
-            print_table(["Test", "Result"], PARTS[name](lab))
+        for part in sys.argv[1:] or PARTS:
+            labs = [Lab(program, Path(scratch), Path(keep, part, name) if keep else None) for name, program in programs.items()]
+            rows = zip_longest(*(PARTS[part](lab) for lab in labs), fillvalue=("", "-"))
+            print_table(["Test", *programs], ([row[0][0], *(result for _, result in row)] for row in rows))
 
 
 if __name__ == "__main__":

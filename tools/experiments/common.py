@@ -32,7 +32,7 @@ def output(*words: Word, env: Mapping[str, str] | None = None, cwd: Path | None 
     return done.stdout
 
 
-def compile_c(name: str, into: Path, *flags: str) -> Path:
+def compile_c(name: str | Path, into: Path, *flags: str) -> Path:
     output(need("cc", "a C compiler"), "-O2", "-Wall", "-Werror", TOOLS / name, "-o", into, *flags)
     return into
 
