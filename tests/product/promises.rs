@@ -173,11 +173,12 @@ fn each_releases_comparison_has_the_fields_that_it_had_then() {
         let new = Sandbox::new().json(&format!("compare --by variant $FIXTURES/{file}")).0;
         let old: Value = serde_json::from_str(&of_release(release, "compare.json")).unwrap();
         for list in ["rows", "profile", "calls"] {
-            let [new, old] = [&new, &old].map(|all| all[list].as_array().unwrap());
-            assert!(!new.is_empty(), "{list}");
-            for (new, old) in new.iter().zip(old) {
+            let name = |row: &Value| ["case", "metric", "symbol", "name"].map(|key| row[key].clone());
+            for old in old[list].as_array().unwrap() {
+                let mut rows = new[list].as_array().unwrap().iter();
+                let new = rows.find(|row| name(row) == name(old)).unwrap();
                 assert_has_shape(new, old, list);
-                assert_eq!([&new["case"], &new["base"]], [&old["case"], &old["base"]]);
+                assert_eq!(new["base"], old["base"]);
             }
         }
     }

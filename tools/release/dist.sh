@@ -11,7 +11,7 @@ trap 'rm -rf "$stage"' EXIT
 root=$stage/$name
 
 mkdir -p "$3" "$root/completions" "$root/tools" "$root/results"
-cp -R "$binary" README.md LICENSE-APACHE LICENSE-MIT docs "$root"
+cp -R "$binary" README.md CHANGELOG.md LICENSE-APACHE LICENSE-MIT docs "$root"
 cp -R results/README.md results/reference "$root/results"
 cp tools/bisect.sh tools/boot.sh tools/fleet.sh "$root/tools"
 strip "$root/waitbench"
