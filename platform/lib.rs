@@ -43,6 +43,8 @@ pub mod futex_hash;
 #[doc(hidden)]
 pub mod ipc;
 #[doc(hidden)]
+pub mod kernel_log;
+#[doc(hidden)]
 pub mod latch;
 #[doc(hidden)]
 pub mod limits;
@@ -51,6 +53,8 @@ pub mod limits;
 pub mod machine;
 #[doc(hidden)]
 pub mod marker;
+#[doc(hidden)]
+pub mod memory;
 #[doc(hidden)]
 pub mod mutex;
 #[doc(hidden)]

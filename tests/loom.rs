@@ -11,13 +11,14 @@ mod futex_word;
 #[path = "../src/scenario/parts/latch.rs"]
 mod latch;
 #[path = "../src/scenario/parts/lwlock.rs"]
+#[allow(dead_code)]
 mod lwlock;
 
 use loom::cell::UnsafeCell;
 use loom::sync::{Arc, Condvar, Mutex};
 use loom::thread;
 use lwlock::{LwLock, Mode};
-pub use waitbench::{Layout, Result, Slot, WaitSet};
+pub use waitbench::{Layout, Result, Slot, WaitSet, clock};
 
 use crate::atomic::{AtomicU32, Ordering};
 

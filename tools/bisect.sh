@@ -33,7 +33,8 @@ esac
 threshold=$(printf '%s\n' "${COMPARE:-}" | sed -n 's/.*--threshold[ =]*\([^ ]*\).*/\1/p')
 "$waitbench" run --gate "$@" ${threshold:+"--threshold=$threshold"} -o "$scratch/run.jsonl" >/dev/null
 case $? in
-0 | 1 | 125) ;;
+0 | 125) ;;
+1) [ -e "$scratch/run.jsonl" ] || exit 1 ;; # Its kernel or its server did not even start.
 *) exit $ABORT ;;
 esac
 # shellcheck disable=SC2086

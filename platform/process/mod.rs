@@ -4,8 +4,8 @@ mod program;
 mod watcher;
 
 use std::os::fd::{AsRawFd, BorrowedFd};
-use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, ExitStatus};
 
 use nix::errno::Errno;
 use nix::sys::signal::{Signal, kill};
@@ -15,7 +15,41 @@ use nix::unistd::{Pid, getppid};
 pub use program::Program;
 pub(crate) use watcher::watcher_threads;
 
-pub use crate::os::{adopt_orphans, become_init, children_of, threads_of};
+pub use crate::os::{adopt_orphans, become_init, children_of, thread_states, threads_of};
+
+/// What a thread of another process is doing.
+pub struct ThreadState {
+    pub activity: Activity,
+    /// The number of its system call.
+    pub call: Option<u32>,
+    /// The kernel's name for where it sleeps.
+    pub wait_channel: Option<String>,
+    /// Its voluntary switches so far.
+    pub sleeps: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Activity {
+    Awake,
+    Asleep,
+    /// Asleep for a time, and waiting for nobody.
+    Napping,
+    Stopped,
+}
+
+/// Waits for a child. It also gives the peak resident size of the largest process among the child
+/// and those that it has reaped, in bytes.
+pub fn reap(child: Child) -> Result<(ExitStatus, u64)> {
+    let mut status = 0;
+    // SAFETY: zeroes are a valid rusage.
+    let mut usage: libc::rusage = unsafe { std::mem::zeroed() };
+    let id = child.id() as libc::pid_t;
+    // SAFETY: the call writes one int and one rusage.
+    crate::retry_eintr(|| Errno::result(unsafe { libc::wait4(id, &mut status, 0, &mut usage) }))
+        .in_call("wait4")?;
+    let unit = if cfg!(target_os = "macos") { 1 } else { 1024 };
+    Ok((ExitStatus::from_raw(status), unit * usage.ru_maxrss as u64))
+}
 use crate::{Error, NameCall, Result, os};
 
 /// Ends the process without running the destructors and exit handlers that a

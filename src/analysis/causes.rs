@@ -21,8 +21,14 @@ impl<'a> Side<'_, 'a> {
         self.group.sources.iter().any(|source| source.has(self.case, metric))
     }
 
-    pub(super) fn has_failed(self) -> bool {
-        self.group.sources.iter().any(|source| source.has_failed(self.case))
+    /// How many CPUs it has kept busy.
+    pub fn busy_cpus(self) -> Option<f64> {
+        let busy = |trial: &Sample| {
+            Some(
+                trial.metrics.get(Metric::CpuNsPerOp)? * trial.ops as f64 / trial.elapsed_ns as f64,
+            )
+        };
+        Some(Sorted::new(self.timed().filter_map(busy))?.median())
     }
 
     pub(super) fn timed(self) -> impl Iterator<Item = &'a Sample> {

@@ -168,10 +168,25 @@ impl<'a> Caveats<'a> {
     pub(super) fn inspect(&mut self, groups: &[Group<'a>]) {
         let sources: Vec<Source<'a>> =
             groups.iter().flat_map(|group| group.sources.clone()).collect();
+        self.inspect_faults(groups);
         self.inspect_conditions(&sources);
         self.inspect_shapes(&sources);
         self.inspect_instruments(&sources);
         self.inspect_omissions();
+    }
+
+    fn inspect_faults(&mut self, groups: &[Group<'a>]) {
+        let mut warnings = Vec::new();
+        for group in groups {
+            for alike in group_by(group.faults(), |line| &line.fault) {
+                warnings.push(Warning::Fault {
+                    side: (group.name != SOLE_VARIANT).then(|| group.name.clone()),
+                    cases: alike.iter().filter_map(|line| line.case()).unique().collect(),
+                    fault: &alike[0].fault,
+                });
+            }
+        }
+        self.warnings.splice(..0, warnings);
     }
 
     fn inspect_instruments(&mut self, sources: &[Source<'a>]) {
@@ -209,7 +224,10 @@ impl<'a> Caveats<'a> {
             (|source| !source.run.header.interleaved, Warning::NotInterleaved),
             (|source| source.run.cut_off, Warning::CutOff),
             (
-                |source| source.run.wall.is_none() && source.run.failed.is_empty(),
+                |source| {
+                    source.run.wall.is_none()
+                        && !source.run.faults.iter().any(|line| line.fault.kind.ends_the_run())
+                },
                 Warning::Unfinished,
             ),
         ];
@@ -270,6 +288,7 @@ impl<'a> Caveats<'a> {
             let metric = absent.metric.as_deref().and_then(Metric::built_in);
             let source = Source::named(run, &absent.variant);
             source.zip(metric).is_none_or(|(source, metric)| !source.has(&absent.case, metric))
+                && source.is_none_or(|source| source.has_case(&absent.case))
         };
         let missing =
             runs.iter().flat_map(|run| run.absent.iter().filter(|absent| is_missing(run, absent)));
@@ -290,10 +309,6 @@ impl<'a> Caveats<'a> {
             });
         }
         for run in runs {
-            for Omission { case, variant, reason, .. } in &run.failed {
-                let variant = (variant != SOLE_VARIANT).then_some(variant.as_str());
-                self.warnings.push(Warning::Failed { case, variant, reason });
-            }
             self.warnings.extend(run.header.alerts.iter().map(|alert| Warning::Alert(alert)));
             self.warnings.extend(run.notes.iter().map(|note| Warning::Note(note)));
             self.skip_each(run, &run.skipped, "");

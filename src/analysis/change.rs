@@ -4,7 +4,7 @@ use super::verdict::{Decision, Rule};
 use super::view::{self, View};
 use super::{Doubt, Verdict};
 use crate::model::case::CaseId;
-use crate::model::metric::Metric;
+use crate::model::metric::{Kind, Metric};
 use crate::stats::Estimate;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -37,7 +37,14 @@ impl<'a> Change<'a> {
     /// A percentile does not show a stall, so the time of an op must be steady beside it.
     pub fn must_be_steady(&self) -> bool {
         self.is_headline()
+            || self.may_leak()
             || (self.importance == Importance::Other && self.metric == Metric::NsPerOp)
+    }
+
+    /// Whether its memory grows more in the long trials than the short ones could show.
+    pub fn may_leak(&self) -> bool {
+        let is_rising = |[briefer, longer]: [View; 2]| longer.log.value > briefer.log.value;
+        self.metric.kind() == Kind::Growth && self.decision.dissent.is_some_and(is_rising)
     }
 
     pub fn verdict(&self) -> Verdict {
@@ -59,9 +66,7 @@ impl<'a> Change<'a> {
 
     /// The logarithm of new over base, unless only the base is zero.
     pub fn log(&self) -> Option<Estimate> {
-        let View { base, new, log, .. } = *self.view();
-        let floor = view::floor(self.metric);
-        (base >= floor || new < floor).then_some(log)
+        (!self.view().has_zero_base).then_some(self.view().log)
     }
 
     pub fn percent(&self) -> Option<Estimate> {

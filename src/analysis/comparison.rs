@@ -64,6 +64,7 @@ impl<'a> Comparison<'a> {
                     Some(change) => changes.push(change),
                     // Another case may well have other metrics.
                     None if base != new && question.importance != Importance::Headline => {}
+                    None if contrast.is_faulty(question.cases) => {}
                     None => lacking.push((new, question.metric)),
                 }
             }
@@ -72,7 +73,7 @@ impl<'a> Comparison<'a> {
         let metrics = lacking.iter().map(|(_, metric)| metric.name()).unique().collect();
         let cases = lacking.iter().map(|&(case, _)| case).unique().collect();
         caveats.warn_of(cases, |cases| Warning::NewSideLacksMetrics { metrics, cases });
-        contrasts.retain(|contrast| !contrast.changes.is_empty() || contrast.has_a_failure());
+        contrasts.retain(|contrast| !contrast.changes.is_empty() || contrast.has_a_fault());
         if contrasts.is_empty() {
             bail!(
                 "the matching cases have no metric in common that can be judged\n  try: another --metric, or runs \

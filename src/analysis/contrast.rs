@@ -38,10 +38,6 @@ impl<'a> Contrast<'a> {
         !self.doubts.is_empty()
     }
 
-    pub fn has_a_failure(&self) -> bool {
-        self.matches.iter().flat_map(|&cases| self.sides(cases)).any(Side::has_failed)
-    }
-
     /// Whether the results decided how many rounds there are.
     pub fn stopped_when_settled(&self) -> bool {
         self.sampling == Sampling::PairedRounds
@@ -85,19 +81,22 @@ impl<'a> Contrast<'a> {
         headline: Metric,
         chosen: &[String],
     ) -> Option<Importance> {
-        let is_emulated = self.is_emulated();
+        // The only percentiles of a clock that counts instructions are how late a timeout is.
+        let counts_instructions = self.new.first().machine().counts_instructions;
+        let is_void = |metric: Metric| {
+            let is_exact = counts_instructions && metric.kind() == Kind::Percentile;
+            self.is_emulated() && !is_exact && !metric.survives_emulation()
+        };
         if !chosen.is_empty() {
-            let means_something =
-                !is_emulated || metric.survives_emulation() || metric.unit() == Unit::Fraction;
+            let means_something = !is_void(metric) || metric.unit() == Unit::Fraction;
             return (means_something && chosen.iter().any(|name| name == metric.name()))
                 .then_some(Importance::Headline);
         }
-        if metric.better().is_none() || (is_emulated && !metric.survives_emulation()) {
+        if metric.better().is_none() || is_void(metric) {
             return None;
         }
-        let stands_in = is_emulated
-            && !headline.survives_emulation()
-            && matches!(metric, Metric::SwitchesPerOp | Metric::SyscallsPerOp);
+        let stands_in =
+            is_void(headline) && matches!(metric, Metric::SwitchesPerOp | Metric::SyscallsPerOp);
         if metric == headline || stands_in {
             Some(Importance::Headline)
         } else if metric.kind() == Kind::Speed && headline.kind() == Kind::Speed {

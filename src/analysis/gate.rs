@@ -2,7 +2,7 @@
 
 use std::f64::consts::LN_2;
 
-use super::{Change, Comparison, Doubt, Importance, Verdict};
+use super::{Change, Comparison, Contrast, Doubt, Importance, Verdict};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Gate {
@@ -15,10 +15,14 @@ pub enum Gate {
 impl Gate {
     pub fn of(comparison: &Comparison<'_>) -> Self {
         let rows = || comparison.changes().filter(|row| row.importance != Importance::Mirror);
-        let only_new_failed =
-            comparison.sides().any(|(_, [base, new])| new.has_failed() && !base.has_failed());
-        if only_new_failed || rows().any(|row| row.verdict() == Verdict::Worse) {
+        let contrasts = || comparison.contrasts.iter();
+        if contrasts().any(Contrast::has_a_new_fault)
+            || rows().any(|row| row.verdict() == Verdict::Worse)
+        {
             return Self::Worse;
+        }
+        if contrasts().any(Contrast::has_a_fault) {
+            return Self::CannotTell("The base has a fault.".into());
         }
         if let Some(warning) = comparison.caveats.warnings.iter().find(|one| one.blocks_the_gate())
         {
@@ -52,6 +56,7 @@ fn gap(row: &Change<'_>) -> Option<&'static str> {
     }
     match row.decision.doubt.filter(|_| row.must_be_steady())? {
         Doubt::Unwatched => Some("was not watched for long enough"),
+        Doubt::Faulty => Some("has a fault"),
         Doubt::Unsteady => Some("is not steady"),
     }
 }

@@ -10,7 +10,7 @@ use super::Source;
 use super::identity::{Identity, split_by_settings};
 use crate::model::case::CaseId;
 use crate::model::{group_by, number_repeats};
-use crate::record::{Experiment, Run, SOLE_VARIANT};
+use crate::record::{Experiment, FaultLine, Run, SOLE_VARIANT};
 
 /// One or more sources that are treated as one thing.
 #[derive(Clone)]
@@ -49,6 +49,10 @@ impl<'a> Group<'a> {
     pub fn experiment(&self, case: &CaseId) -> &'a Experiment {
         let found = self.sources.iter().find_map(|source| source.run.experiment(case));
         found.expect("a run's cases come from its experiments")
+    }
+
+    pub fn faults(&self) -> impl Iterator<Item = &'a FaultLine> {
+        self.sources.iter().flat_map(|source| source.faults())
     }
 
     pub fn is_emulated(&self) -> bool {

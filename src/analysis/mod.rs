@@ -8,6 +8,7 @@ mod change;
 mod comparison;
 mod contrast;
 pub mod cpu_map;
+mod faults;
 mod figure;
 mod gate;
 mod grid;

@@ -46,7 +46,10 @@ pub fn needs(run: &Run) -> Needs {
 
     rows.retain(|row| row.is_headline());
     needs.settled = rows.iter().flat_map(|row| together(row)).collect();
-    for row in rows.iter().filter(|row| row.verdict() == Verdict::Inconclusive) {
+    let is_open = |row: &Change<'_>| {
+        row.verdict() == Verdict::Inconclusive && row.decision.doubt != Some(Doubt::Faulty)
+    };
+    for row in rows.iter().filter(|row| is_open(row)) {
         for case in row.cases() {
             needs.settled.remove(case);
         }
@@ -69,13 +72,17 @@ fn together(row: &Change<'_>) -> Together {
 fn prospect(row: &Change<'_>) -> Option<Prospect> {
     let [_, longer] = row.decision.dissent.unwrap_or([*row.view(); 2]);
     // A total that is not steady needs more short trials.
-    let needs_long_trials = row.decision.doubt? == Doubt::Unwatched || longer.trials.is_long();
+    let needs_long_trials = match row.decision.doubt? {
+        Doubt::Unwatched => true,
+        Doubt::Unsteady => longer.trials.is_long(),
+        Doubt::Faulty => false,
+    };
     if row.verdict() == Verdict::Worse || !needs_long_trials {
         return None;
     }
     let percent = row.view().percent();
-    if row.rule.read(percent) == Verdict::Better {
-        Some(Prospect::Gain)
+    if row.rule.read(percent) == Verdict::Better || row.may_leak() {
+        Some(Prospect::Verdict)
     } else if row.rule.rules_out_a_loss(percent) {
         Some(Prospect::NoLoss)
     } else {

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 use super::causes::Side;
 use super::sampling::{Reading, readings};
 use super::verdict::Rule;
-use super::view::{View, floor, log};
-use super::{Change, Contrast, Importance, Sampling, Statistic, Watch, watch};
+use super::view::{Scale, View};
+use super::{Change, Contrast, Doubt, Importance, Sampling, Statistic, Watch, watch};
 use crate::model::case::CaseId;
 use crate::model::metric::{Better, Kind, Metric};
 use crate::model::request::TrialKind;
@@ -34,7 +34,13 @@ impl<'c, 'a> Question<'c, 'a> {
         let views = self.views(risk);
         views.first().filter(|view| !view.trials.is_long())?;
         let rule = Rule { threshold, better: metric.better().unwrap_or(Better::Lower) };
-        let decision = rule.decide(&views, Watch::of(self.sides()).is_enough);
+        let mut doubt = None;
+        if self.contrast.is_faulty(self.cases) {
+            doubt = Some(Doubt::Faulty);
+        } else if !Watch::of(self.sides()).is_enough {
+            doubt = Some(Doubt::Unwatched);
+        }
+        let decision = rule.decide(&views, doubt);
         Some(Change { base_case, case, metric, importance, rule, decision })
     }
 
@@ -96,14 +102,21 @@ impl<'c, 'a> Question<'c, 'a> {
         let metric = self.metric;
         let [base, new] = self.samples(trials, statistic);
         let figures = [statistic.figure(&base, metric)?, statistic.figure(&new, metric)?];
-        let least = if figures[0].max(figures[1]) < floor(metric) { floor(metric) } else { 0.0 };
-        let logs = [base, new]
-            .map(|side| side.iter().map(|one| log(metric, one.value.max(least))).collect());
+        let ops = Sorted::new(base.iter().chain(&new).map(|one| one.ops))?.median();
+        let scale = Scale::new(metric, figures, ops);
+        let logs = [base, new].map(|side| side.iter().map(|one| scale.log(one.value)).collect());
         let mean = self.difference(logs, statistic)?;
-        let length = watch::length(self.sides(), trials).unwrap_or_default();
-        let [base, new] = figures;
-        let log = Estimate::default();
-        Some((View { statistic, trials, length, base, new, samples: mean.samples, log }, mean))
+        let view = View {
+            statistic,
+            trials,
+            length: watch::length(self.sides(), trials).unwrap_or_default(),
+            base: figures[0],
+            new: figures[1],
+            has_zero_base: scale.has_zero_base(),
+            samples: mean.samples,
+            log: Estimate::default(),
+        };
+        Some((view, mean))
     }
 
     /// The mean of the new side's logarithms less that of the base's.

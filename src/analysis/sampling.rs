@@ -40,7 +40,7 @@ pub struct Key {
 pub struct Reading {
     pub key: Key,
     pub value: f64,
-    ops: f64,
+    pub ops: f64,
     boot: Option<platform::machine::Fingerprint>,
 }
 

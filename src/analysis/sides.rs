@@ -263,6 +263,8 @@ pub fn across<'a>(arguments: &[Argument<'a>], criteria: Criteria) -> Result<Comp
     for columns in &all {
         warn_of_mixture(columns, &mut caveats);
     }
-    caveats.inspect(&all.into_iter().flat_map(|columns| columns.groups).collect_vec());
+    let columns =
+        all.iter().flat_map(|side| (0..side.groups.len()).map(|index| side.column(index)));
+    caveats.inspect(&columns.collect_vec());
     Comparison::new(contrasts, None, criteria, caveats)
 }

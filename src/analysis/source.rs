@@ -5,7 +5,7 @@ use platform::machine::{Fingerprint, Machine};
 use crate::model::case::CaseId;
 use crate::model::metric::{Kind, Metric};
 use crate::model::request::TrialKind;
-use crate::record::{Run, Sample, Trials, Variant};
+use crate::record::{FaultLine, Run, Sample, Trials, Variant};
 use crate::stats::Sorted;
 
 /// Only trials with enough ops have a percentile. Unless nearly all do, its median would be
@@ -109,13 +109,15 @@ impl<'a> Source<'a> {
         Sorted::new(self.values(case, metric))
     }
 
-    /// Those that were measured or that failed, in the order in which they were asked for.
+    /// Those that were measured, or in which any side failed, in the order in which they were asked for.
     pub fn cases(self) -> impl Iterator<Item = &'a CaseId> {
-        self.run.cases.iter().filter(move |case| self.has_case(case) || self.has_failed(case))
+        self.run.cases.iter().filter(move |case| {
+            self.has_case(case) || self.run.faults.iter().any(|line| line.case == **case)
+        })
     }
 
-    pub fn has_failed(self, case: &CaseId) -> bool {
-        self.run.failed.iter().any(|one| one.case == *case && one.variant == self.variant.name)
+    pub fn faults(self) -> impl Iterator<Item = &'a FaultLine> {
+        self.run.faults.iter().filter(move |line| line.variant == self.variant.name)
     }
 
     pub fn has_case(self, case: &CaseId) -> bool {

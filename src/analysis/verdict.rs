@@ -27,6 +27,7 @@ pub enum Verdict {
 pub enum Doubt {
     Unwatched,
     Unsteady,
+    Faulty,
 }
 
 #[derive(Clone, Copy)]
@@ -49,8 +50,9 @@ pub struct Decision {
 }
 
 impl Rule {
-    /// The views come from the briefest look to the longest, and there is at least one.
-    pub fn decide(self, views: &[View], is_watched: bool) -> Decision {
+    /// The views come from the briefest look to the longest, and there is at least one. `doubt` is
+    /// one that they do not show.
+    pub fn decide(self, views: &[View], mut doubt: Option<Doubt>) -> Decision {
         let mut shown = 0;
         let mut dissent = None;
         let mut is_steady = true;
@@ -74,11 +76,9 @@ impl Rule {
             dissent.get_or_insert([shorter, longest]);
             is_steady = false;
         }
-        let doubt = match (is_steady, is_watched) {
-            (false, _) => Some(Doubt::Unsteady),
-            (true, false) => Some(Doubt::Unwatched),
-            (true, true) => None,
-        };
+        if !is_steady && doubt != Some(Doubt::Faulty) {
+            doubt = Some(Doubt::Unsteady);
+        }
         let mut verdict = self.read(views[shown].percent());
         if verdict != Verdict::Worse && doubt.is_some() {
             verdict = Verdict::Inconclusive;
@@ -147,7 +147,7 @@ mod tests {
                 ..View::default()
             });
         }
-        let decision = RULE.decide(&views, is_watched);
+        let decision = RULE.decide(&views, (!is_watched).then_some(Doubt::Unwatched));
         (decision.verdict, decision.view.percent().value.round())
     }
 

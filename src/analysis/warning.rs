@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use super::Sampling;
 use crate::model::case::CaseId;
+use crate::model::fault::Fault;
 use crate::model::{MIN_WATCH, group_by};
 
 type Cases<'a> = Vec<&'a CaseId>;
@@ -53,11 +54,12 @@ pub enum Warning<'a> {
         cases: Cases<'a>,
         reason: &'a str,
     },
-    Failed {
-        case: &'a CaseId,
-        /// Unless the run has none.
-        variant: Option<&'a str>,
-        reason: &'a str,
+    Fault {
+        /// Unless there is only one.
+        side: Option<String>,
+        /// None for one that came between the trials.
+        cases: Cases<'a>,
+        fault: &'a Fault,
     },
     Unfinished,
     CutOff,
@@ -121,7 +123,7 @@ impl<'a> Warning<'a> {
                 | DebugKernel(_)
                 | Quota
                 | Disturbed { .. }
-                | Failed { .. }
+                | Self::Fault { .. }
                 | NoTrials
                 | TooFew { .. }
                 | Unpaired
@@ -141,10 +143,7 @@ impl<'a> Warning<'a> {
     pub fn blocks_the_gate(&self) -> bool {
         matches!(
             self,
-            Self::Failed { .. }
-                | Self::NewSideLacks(_)
-                | Self::NewSideLacksMetrics { .. }
-                | Self::UnknownHeadline(_)
+            Self::NewSideLacks(_) | Self::NewSideLacksMetrics { .. } | Self::UnknownHeadline(_)
         )
     }
 
@@ -212,8 +211,16 @@ impl<'a> Warning<'a> {
                 let sides = if by_variant.is_empty() { String::new() } else { format!(" ({})", by_variant.join(", ")) };
                 format!("Spoiled trials, which gave no sample: {trials} in {}{sides}, because {reason}.", name(cases))
             }
-            Self::Failed { case, variant: None, reason } => format!("The run ended when {case} failed: {reason}."),
-            Self::Failed { case, variant: Some(variant), reason } => format!("The run ended when {variant} failed in {case}: {reason}."),
+            Self::Fault { side, cases, fault } => {
+                let place = if cases.is_empty() { "outside the trials".into() } else { format!("in {}", name(cases)) };
+                let reason = &fault.reason;
+                match (side, fault.kind.ends_the_run()) {
+                    (Some(side), true) => format!("The run ended when {side} failed {place}: {reason}."),
+                    (None, true) => format!("The run ended when {} failed: {reason}.", name(cases)),
+                    (Some(side), false) => format!("{side} has a fault {place}: {reason}."),
+                    (None, false) => format!("There is a fault {place}: {reason}."),
+                }
+            }
             Self::Unfinished => "A run was interrupted. Its finished trials are used.".into(),
             Self::CutOff => "The last line of a file is cut off, and is left out. Get the file again if it should be whole.".into(),
             Self::NoTrials => "No trial was finished. Run again.".into(),

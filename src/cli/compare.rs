@@ -33,7 +33,7 @@ pub struct Arguments {
     /// Judge only these metrics. Where neither direction is better, a rise counts as worse
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     metric: Vec<String>,
-    /// Exit with 1 if something is worse or only the new side failed, and with 125 if the data could not have shown it
+    /// Exit with 1 if something is worse or only the new side has a fault, and with 125 if the data could not have shown it
     #[arg(long)]
     gate: bool,
     #[command(flatten)]
@@ -74,7 +74,7 @@ pub fn main(arguments: Arguments) -> Result<Exit> {
     let loaded = super::output::load(&arguments.files)?;
     for (loaded, path) in loaded.iter().zip(&arguments.files) {
         let has_trials =
-            loaded.runs.iter().any(|run| run.trial_count() > 0 || !run.failed.is_empty());
+            loaded.runs.iter().any(|run| run.trial_count() > 0 || !run.faults.is_empty());
         ensure!(
             has_trials,
             "{} holds no finished trial\n  try: `waitbench report` on it, which says why",

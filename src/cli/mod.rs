@@ -77,7 +77,7 @@ Exit codes:
   0    success
   2    bad usage or input
   3    a trial failed
-  1    with --gate: something is worse, or only the new side failed
+  1    with --gate: something is worse, or only the new side has a fault
   125  with --gate: nothing is worse, but the data could not have shown it";
 
 fn parse() -> Command {

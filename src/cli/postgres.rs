@@ -12,7 +12,7 @@ use crate::record::Scrubber;
 use crate::trial::Workload;
 use crate::workload::pgbench::{Choice, Pgbench, RESERVED_SETTINGS};
 
-const LONGEST_SETUP: usize = 1 << 20;
+const LONGEST_SQL: usize = 1 << 20;
 
 #[derive(clap::Args)]
 pub struct Servers {
@@ -25,6 +25,9 @@ pub struct Servers {
     /// For pgbench: SQL that psql runs once, after pgbench has made its tables
     #[arg(long, value_name = "FILE")]
     pg_setup: Option<PathBuf>,
+    /// For pgbench: SQL that runs after each trial. Each statement must give a single true
+    #[arg(long, value_name = "FILE")]
+    pg_check: Option<PathBuf>,
 }
 
 fn setting(text: &str) -> Result<String, String> {
@@ -39,9 +42,17 @@ fn setting(text: &str) -> Result<String, String> {
     Ok(format!("{key}={}", value.trim()))
 }
 
+fn read_sql(flag: &str, path: Option<&Path>) -> Result<Option<String>> {
+    let Some(path) = path else { return Ok(None) };
+    Ok(Some(read_text(path, LONGEST_SQL).with_context(|| format!("{flag} {}", path.display()))?))
+}
+
 impl Servers {
     pub fn is_empty(&self) -> bool {
-        self.pg_setting.is_empty() && self.pg_knob.is_empty() && self.pg_setup.is_none()
+        self.pg_setting.is_empty()
+            && self.pg_knob.is_empty()
+            && self.pg_setup.is_none()
+            && self.pg_check.is_none()
     }
 
     /// What all variants share.
@@ -52,28 +63,27 @@ impl Servers {
                 "the setting {key} is given twice\n  try: --pg-knob {key}=V1,V2, which compares the values"
             );
         }
-        let mut choice = Choice { settings: self.pg_setting.clone(), ..Choice::default() };
-        if let Some(path) = &self.pg_setup {
-            choice.setup = Some(
-                read_text(path, LONGEST_SETUP)
-                    .with_context(|| format!("--pg-setup {}", path.display()))?,
-            );
-        }
-        Ok(choice)
+        Ok(Choice {
+            programs: None,
+            settings: self.pg_setting.clone(),
+            setup: read_sql("--pg-setup", self.pg_setup.as_deref())?,
+            check: read_sql("--pg-check", self.pg_check.as_deref())?,
+        })
     }
 
     /// Each flag with its values, fit to be posted.
-    pub fn public_flags(&self, scrubber: &Scrubber) -> [(&'static str, Vec<String>); 3] {
+    pub fn public_flags(&self, scrubber: &Scrubber) -> [(&'static str, Vec<String>); 4] {
+        let file = |path: &Option<PathBuf>| {
+            path.iter().map(|path| scrubber.path(&path.to_string_lossy())).collect()
+        };
         [
             (
                 "--pg-setting",
                 self.pg_setting.iter().map(|setting| scrubber.setting(setting)).collect(),
             ),
             ("--pg-knob", self.pg_knob.iter().map(|dial| dial.public_word(scrubber)).collect()),
-            (
-                "--pg-setup",
-                self.pg_setup.iter().map(|path| scrubber.path(&path.to_string_lossy())).collect(),
-            ),
+            ("--pg-setup", file(&self.pg_setup)),
+            ("--pg-check", file(&self.pg_check)),
         ]
     }
 }
@@ -89,6 +99,7 @@ pub fn equip(
     }
     choice.settings.extend(knobs.settings());
     knobs.rename(target);
-    target.must_prepare = choice.setup.is_some() || knobs.settings().next().is_some();
+    target.must_prepare =
+        choice.setup.is_some() || choice.check.is_some() || knobs.settings().next().is_some();
     Ok(target.extras.choose(Pgbench.name(), &choice)?)
 }

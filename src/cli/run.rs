@@ -16,7 +16,7 @@ use super::output;
 use super::selection::Choice;
 use super::variants::Variants;
 use crate::analysis::{self, Criteria, Gate, Summary, explain_skips};
-use crate::launch::{self, Failure, Functions, Guest, Target, signals};
+use crate::launch::{self, Failure, Functions, Guest, OnlyNewSide, Target, signals};
 use crate::model::{MIN_SAMPLES, MIN_WATCH};
 use crate::plan::{Budget, Options, Plan, UsableCpus, Venue};
 use crate::record::{self, Header, Privacy, Run, SOLE_VARIANT, Scrubber, Writer};
@@ -201,6 +201,16 @@ impl Arguments {
 }
 
 pub fn main(arguments: &Arguments) -> Result<Exit> {
+    match measure(arguments) {
+        Err(error) if arguments.gate && error.is::<OnlyNewSide>() => {
+            output::tell(&format!("error: {error:#}"));
+            Ok(Exit::Worse)
+        }
+        outcome => outcome,
+    }
+}
+
+fn measure(arguments: &Arguments) -> Result<Exit> {
     let began = Instant::now();
     let mut selection =
         arguments.choice.selection_with(|selection| arguments.commands.complete(selection))?;
@@ -306,7 +316,7 @@ fn conclude(writer: &Writer, outcome: Result<()>, has_gate: bool) -> Result<Exit
         }
         output::tell(&format!("error: {error:#}"));
     }
-    if run.trial_count() == 0 {
+    if run.trial_count() == 0 && run.faults.is_empty() {
         if let Some(spoiled) = run.spoiled.first() {
             return Err(Failure {
                 what: "every trial was spoiled".into(),

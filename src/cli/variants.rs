@@ -11,7 +11,9 @@ use platform::machine::Machine;
 
 use super::knobs::{Combination, Dial};
 use super::postgres;
-use crate::launch::{Accel, Agent, Functions, Guest, Hardware, Local, Target};
+use crate::launch::{
+    Accel, Agent, Functions, Guest, Hardware, Local, OnlyNewSide, Target, Trouble,
+};
 use crate::plan::{Selection, UsableCpus, Venue};
 use crate::record::{SOLE_VARIANT, Scrubber};
 use crate::workload::pgbench;
@@ -143,7 +145,7 @@ impl Variants {
     fn check(&self, has_pgbench: bool) -> Result<()> {
         ensure!(
             has_pgbench || (self.postgres.is_empty() && self.servers.is_empty()),
-            "--postgres, --pg-setting, --pg-knob and --pg-setup concern only the scenario pgbench\n  try: waitbench run pgbench"
+            "--postgres, --pg-setting, --pg-knob, --pg-setup and --pg-check concern only the scenario pgbench\n  try: waitbench run pgbench"
         );
         ensure!(
             self.routes().iter().map(|(name, _)| name).all_unique(),
@@ -181,7 +183,14 @@ impl Variants {
         let mut targets = Vec::new();
         for (name, route) in self.routes() {
             for (settings, knobs) in settings.iter().cartesian_product(&combinations) {
-                let mut target = self.open(name, route, cpus, timeout, functions)?;
+                let mut target = match self.open(name, route, cpus, timeout, functions) {
+                    Err(error) if error.is::<Trouble>() && !targets.is_empty() => {
+                        return Err(error.context(OnlyNewSide(
+                            "the base has started, and this side has not".into(),
+                        )));
+                    }
+                    opened => opened?,
+                };
                 if has_pgbench {
                     postgres::equip(&mut target, choice.clone(), route.postgres(), settings)?;
                 }

@@ -151,6 +151,11 @@ impl Agent {
         self.link.pid()
     }
 
+    /// The last lines of its standard error, which for a guest is the console.
+    pub(super) fn tail(&self) -> String {
+        self.link.tail()
+    }
+
     fn receive<T: DeserializeOwned>(
         &mut self,
         patience: Duration,
@@ -183,7 +188,7 @@ impl Launcher for Agent {
         // perf may have to be tried, to record, and to report.
         let steps = if request.kind == TrialKind::Profiling { 4 } else { 1 };
         let answer = self.receive(steps * crate::scenario::patience(request) + GRACE)?;
-        Ok(answer.unwrap_or_else(|Trouble { reason, output }| Outcome::Failed { reason, output }))
+        Ok(answer.unwrap_or_else(|Trouble { reason, output }| Outcome::crashed(reason, output)))
     }
 }
 

@@ -1,4 +1,4 @@
-//! The error that has an exit code of its own.
+//! The errors that have an exit code of their own.
 
 use super::agent;
 
@@ -10,3 +10,8 @@ pub struct Failure {
     pub reason: String,
     pub output: String,
 }
+
+/// The context of an error that a side has met before its first trial, after the base has not.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct OnlyNewSide(pub String);

@@ -18,7 +18,7 @@ use platform::process;
 
 use super::agent::Trouble;
 use super::luggage::{self, Luggage};
-use super::plugin::{Functions, Plugin};
+use super::plugin::{Functions, Plugin, TOTALS};
 use super::signals::Interrupted;
 use super::symbols::Symbols;
 use super::{Accel, Agent, Hardware, Launcher, Local, icount, initramfs};
@@ -142,7 +142,9 @@ impl Guest {
                 }
             },
             (Some(Err(reason)), Outcome::Measured(measured)) if kind == TrialKind::Timing => {
-                measured.set_absent(Metric::SyscallsPerOp, reason)
+                for (_, metric) in TOTALS {
+                    measured.set_absent(metric, &*reason);
+                }
             }
             _ => {}
         }
@@ -258,14 +260,18 @@ impl Launcher for Guest {
         }
         let agent = match self.running.take().map_or_else(|| self.boot(), |agent| Ok(Ok(agent)))? {
             Ok(agent) => self.running.insert(agent),
-            Err(Trouble { reason, output }) => return Ok(Outcome::Failed { reason, output }),
+            Err(Trouble { reason, output }) => return Ok(Outcome::crashed(reason, output)),
         };
         let outcome = match agent.launch(request)? {
-            Outcome::Failed { reason, output } => {
-                Outcome::Failed { reason: format!("in the guest: {reason}"), output }
+            Outcome::Failed { reason, mut output, kind } => {
+                let console = agent.tail();
+                if !output.ends_with(&console) {
+                    output = format!("{output}\n{console}").trim().into();
+                }
+                Outcome::Failed { reason: format!("in the guest: {reason}"), output, kind }
             }
             Outcome::Measured(measured) if self.hardware.accel == Accel::Icount => {
-                icount::in_instructions(measured, request.kind)
+                icount::in_instructions(measured, request)
             }
             outcome => outcome,
         };

@@ -19,7 +19,7 @@ use platform::cpu::CpuSet;
 use platform::process::{self, Program};
 use platform::usage::{self, CpuTimes};
 
-use super::janitor;
+use super::kernel_warnings::KernelWarnings;
 use super::knobs::Knobs;
 use super::link::{Heard, Link};
 use super::luggage::{self, Surroundings};
@@ -27,7 +27,9 @@ use super::probe::this_machine;
 use super::profiler::Profiler;
 use super::scratch::Scratch;
 use super::signals::Interrupted;
-use super::{Launcher, this_host};
+use super::slab::Slab;
+use super::{Launcher, hang, janitor, this_host};
+use crate::model::fault::Fault;
 use crate::model::host::Host;
 use crate::model::outcome::{Load, Outcome};
 use crate::model::placement::{Pinning, Placement};
@@ -49,6 +51,9 @@ pub struct Local {
     profiler: Option<Result<Profiler, String>>,
 
     scratch: Option<Scratch>,
+    kernel: KernelWarnings,
+    /// Those that came between a guest's trials, until a result can take them along.
+    loose_faults: Vec<Fault>,
     /// In a guest, those of the host.
     pub(super) surroundings: Option<Surroundings>,
     pub(super) ends_with_stdin: bool,
@@ -71,6 +76,8 @@ impl Local {
             knobs: None,
             profiler: None,
             scratch: None,
+            kernel: KernelWarnings::since_boot(),
+            loose_faults: Vec::new(),
             surroundings: None,
             ends_with_stdin: false,
         })
@@ -109,6 +116,42 @@ impl Local {
             cpus: usable.cpus,
             cacheline_bytes: self.host.machine.topology.cacheline_bytes,
         })
+    }
+
+    /// Runs the trial, and adds what it has done to the kernel.
+    fn observe_the_kernel(&mut self, orders: Orders) -> Result<Outcome, Interrupted> {
+        let is_guest = self.surroundings.is_some();
+        if is_guest {
+            let (faults, _) = self.kernel.take();
+            self.loose_faults
+                .extend(faults.into_iter().map(|fault| Fault { before_trial: true, ..fault }));
+        } else {
+            // It may be another side's doing.
+            self.kernel.forget();
+        }
+        let slab = (is_guest && orders.request.kind.is_timed()).then(Slab::now);
+        let mut outcome = if orders.request.extras.knobs.is_empty() {
+            self.observe(&orders)?
+        } else {
+            self.observe_under_knobs(orders)?
+        };
+        match &mut outcome {
+            Outcome::Measured(measured) => {
+                if let Some(slab) = slab {
+                    slab.add_growth_to(measured);
+                }
+                let (faults, checked) = self.kernel.take();
+                measured.faults.extend(self.loose_faults.drain(..).chain(faults));
+                measured.checked.extend(checked);
+            }
+            Outcome::Failed { reason, .. } => {
+                for fault in self.kernel.take().0 {
+                    *reason = format!("{}, and {reason}", fault.reason);
+                }
+            }
+            Outcome::Skipped(_) | Outcome::Spoiled(_) => {}
+        }
+        Ok(outcome)
     }
 
     /// Runs the trial, and notes what else happened meanwhile.
@@ -176,7 +219,7 @@ impl Local {
 
     fn perform(&mut self, orders: &Orders) -> Result<Outcome, Interrupted> {
         let outcome = match orders.request.kind {
-            TrialKind::Timing | TrialKind::Long(_) | TrialKind::Glimpse => {
+            TrialKind::Timing | TrialKind::Long(_) | TrialKind::Glimpse | TrialKind::Checking => {
                 return self.supervise(orders, None);
             }
             TrialKind::Counting | TrialKind::Tracing => self.supervise(orders, None)?,
@@ -273,25 +316,27 @@ impl Local {
             let _ =
                 link.await_end(if profiler.is_some() { patience } else { Duration::from_secs(1) });
         }
+        let mut hang = None;
+        if let Ok(Heard::Nothing) = heard {
+            hang = Some(hang::diagnose(link.pid(), orders.scratch.is_some(), patience));
+        }
         if orders.scratch.is_some() && !matches!(heard, Ok(Heard::Text(_) | Heard::End)) {
             let _ = killpg(link.pid(), Signal::SIGTERM);
             link.has_ended_within(Duration::from_secs(1));
         }
         let ending = reap(&mut link);
+        if let Some(Fault { kind, reason, .. }) = hang {
+            return Ok(Outcome::Failed { reason, output: link.tail(), kind });
+        }
         let reason = match heard? {
             Heard::Text(line) => match serde_json::from_str(&line) {
                 Ok(Outcome::Failed { reason, .. }) => reason,
                 Ok(outcome) => return Ok(outcome),
                 Err(_) => "the trial printed something other than its result".into(),
             },
-            Heard::End => format!("the trial crashed ({ending})"),
-            Heard::Nothing => {
-                format!(
-                    "the trial was stuck at its deadline of {patience:.1?}; if it is only slow, try: --timeout"
-                )
-            }
+            Heard::End | Heard::Nothing => format!("the trial crashed ({ending})"),
         };
-        Ok(Outcome::Failed { reason, output: link.tail() })
+        Ok(Outcome::crashed(reason, link.tail()))
     }
 }
 
@@ -327,11 +372,7 @@ impl Launcher for Local {
                 )));
             }
         };
-        if request.extras.knobs.is_empty() {
-            self.observe(&orders)
-        } else {
-            self.observe_under_knobs(orders)
-        }
+        self.observe_the_kernel(orders)
     }
 }
 

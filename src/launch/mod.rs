@@ -4,9 +4,11 @@
 mod agent;
 mod failure;
 mod guest;
+mod hang;
 mod icount;
 mod initramfs;
 pub mod janitor;
+mod kernel_warnings;
 mod knobs;
 mod launcher;
 mod link;
@@ -22,12 +24,13 @@ mod qemu;
 mod runner;
 mod scratch;
 pub mod signals;
+mod slab;
 mod symbols;
 pub mod trial_process;
 mod tunable;
 
-pub use agent::{Agent, serve, serve_as_guest};
-pub use failure::Failure;
+pub use agent::{Agent, Trouble, serve, serve_as_guest};
+pub use failure::{Failure, OnlyNewSide};
 pub use guest::Guest;
 pub use launcher::{Launcher, Target};
 pub use local::Local;

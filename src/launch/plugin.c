@@ -3,11 +3,11 @@
  *
  * For each marked stretch, it appends lines of an address and a count, both in hex, to the file
  * that its first argument names. With a second argument it counts every instruction, and without
- * one only those that enter the kernel.
+ * one only system calls, barriers and divisions.
  *
- * The compiler's command line defines INTERFACE, the two marks, and the addresses USER, SYSCALL
- * and UNKNOWN, which stand for more than one. QEMU's header is often not installed, so the few
- * declarations are here. They hold for versions 1 to 6 of the interface.
+ * The compiler's command line defines INTERFACE, the two marks, and the addresses USER, SYSCALL,
+ * BARRIER, DIVISION and UNKNOWN, which stand for more than one. QEMU's header is often not
+ * installed, so the few declarations are here. They hold for versions 1 to 6 of the interface.
  */
 #include <inttypes.h>
 #include <stdbool.h>
@@ -111,15 +111,47 @@ static bool is_mark(const struct instruction *instruction, uint32_t mark)
 	return is(instruction, nop, sizeof nop);
 }
 
+/* Gives BARRIER for a locked instruction or a fence, DIVISION, or else UNKNOWN. */
+static uint64_t kind_of(const struct instruction *instruction, bool is_kernel)
+{
+	const uint8_t *byte = qemu_plugin_insn_haddr(instruction);
+	size_t size = qemu_plugin_insn_size(instruction);
+	size_t in_page = PAGE - qemu_plugin_insn_vaddr(instruction) % PAGE;
+	uint8_t code[3] = { 0 };
+
+	if (!byte)
+		return UNKNOWN;
+	/* Only the kernel's next page is the next in memory too. */
+	if (!is_kernel && size > in_page)
+		size = in_page;
+	for (; size && (*byte >> 4 == 4 || memchr("\xf0\xf2\xf3\x2e\x3e\x64\x65\x66\x67", *byte, 9)); byte++, size--)
+		if (*byte == 0xf0)
+			return BARRIER;
+	memcpy(code, byte, size < 3 ? size : 3);
+	/* xchg with memory is locked without a prefix. */
+	if ((code[0] == 0x86 || code[0] == 0x87) && code[1] < 0xc0)
+		return BARRIER;
+	/* lfence, mfence and sfence. */
+	if (code[0] == 0x0f && code[1] == 0xae && code[2] >= 0xe8)
+		return BARRIER;
+	/* div and idiv, and those of SSE. */
+	if ((code[0] == 0xf6 || code[0] == 0xf7) && (code[1] >> 3 & 7) >= 6)
+		return DIVISION;
+	return code[0] == 0x0f && code[1] == 0x5e ? DIVISION : UNKNOWN;
+}
+
 static void translate(uint64_t id, struct block *block)
 {
 	for (size_t index = 0; index < qemu_plugin_tb_n_insns(block); index++) {
 		struct instruction *instruction = qemu_plugin_tb_get_insn(block, index);
 		uint64_t address = qemu_plugin_insn_vaddr(instruction);
 		bool is_kernel = address >> 63;
+		uint64_t kind = kind_of(instruction, is_kernel);
 
 		if (counts_all)
 			count(instruction, is_kernel ? address : USER);
+		if (kind != UNKNOWN)
+			count(instruction, kind);
 		if (is_kernel)
 			continue;
 		if (is(instruction, "\x0f\x05", 2))

@@ -21,6 +21,14 @@ const SOURCE: &str = include_str!("plugin.c");
 const UNKNOWN: u64 = 0;
 const USER: u64 = 1;
 const SYSCALL: u64 = 2;
+const BARRIER: u64 = 3;
+const DIVISION: u64 = 4;
+/// The kinds of instruction that are always counted.
+pub const TOTALS: [(u64, Metric); 3] = [
+    (SYSCALL, Metric::SyscallsPerOp),
+    (BARRIER, Metric::BarriersPerOp),
+    (DIVISION, Metric::DivisionsPerOp),
+];
 /// QEMU takes a plugin for its own version of the interface, or for an older one that it still has.
 const INTERFACES: [u64; 2] = [1, 2];
 
@@ -50,6 +58,8 @@ fn compile(interface: u64) -> io::Result<File> {
         ("UNKNOWN", UNKNOWN),
         ("USER", USER),
         ("SYSCALL", SYSCALL),
+        ("BARRIER", BARRIER),
+        ("DIVISION", DIVISION),
     ];
     let mut cc = Command::new("cc");
     cc.current_dir(&directory).args(["-O2", "-shared", "-fPIC", "plugin.c", "-o", "plugin.so"]);
@@ -106,14 +116,15 @@ impl Plugin {
     }
 
     pub fn complete(&self, counts: &[(u64, u64)], measured: &mut Measurement) {
-        let calls =
-            counts.iter().filter(|&&(address, _)| address == SYSCALL).map(|(_, count)| count).sum();
-        measured.set_per_op(Metric::SyscallsPerOp, calls);
+        for (kind, metric) in TOTALS {
+            let own = counts.iter().filter(|&&(address, _)| address == kind);
+            measured.set_per_op(metric, own.map(|(_, count)| count).sum());
+        }
         let Some(symbols) = &self.symbols else { return };
         let mut functions = BTreeMap::<&str, [u64; 2]>::new();
         for &(address, count) in counts {
             let (name, is_entry) = match address {
-                SYSCALL => continue,
+                SYSCALL | BARRIER | DIVISION => continue,
                 USER => ("(user space)", false),
                 _ => symbols.function_at(address).unwrap_or(("[unknown]", false)),
             };

@@ -56,7 +56,7 @@ pub(super) fn lines(plans: &[Plan], targets: &[Target]) -> Result<Vec<Line>> {
         let scenario = scenario::of(cases[0])?;
         let preparations = cases.iter().flat_map(|case| prepared(case)).collect_vec();
         let mut headline = own_headline(cases[0]).unwrap_or(scenario.headline.to_string());
-        if counts_instructions {
+        if counts_instructions && !scenario::is_about_lateness(cases[0]) {
             headline = Metric::InstructionsPerOp.to_string();
         }
         lines.push(Line::Scenario(Experiment {

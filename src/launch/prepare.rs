@@ -1,9 +1,9 @@
 //! Has the workloads get ready, so that what is missing shows before anything is measured.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
-use super::{Failure, Target};
+use super::{Failure, OnlyNewSide, Target};
 use crate::model::outcome::Outcome;
 use crate::model::preparation::Preparation;
 use crate::model::request::TrialKind;
@@ -62,9 +62,13 @@ fn prepare_one(plan: &Plan, trial: PlannedTrial, target: &mut Target) -> Result<
         }
         Outcome::Spoiled(_) => Ok(None),
         Outcome::Skipped(reason) => Ok(Some(reason)),
-        Outcome::Failed { reason, output } => {
-            Err(Failure { what: format!("{}{}", place(target), request.case), reason, output }
-                .into())
+        Outcome::Failed { reason, output, .. } => {
+            let case = request.case.to_string();
+            if trial.variant == 0 {
+                return Err(Failure { what: place(target) + &case, reason, output }.into());
+            }
+            Err(Failure { what: case, reason, output })
+                .context(OnlyNewSide(format!("variant {}", target.name)))
         }
     }
 }

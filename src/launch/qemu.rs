@@ -128,7 +128,9 @@ impl Hardware {
         );
         // A panic is a reboot, which ends QEMU. The crypto self-tests are a third of a boot.
         let options = format!(
-            "console=ttyS0 quiet panic=-1 oops=panic cryptomgr.notests {}{} -- guest",
+            "console=ttyS0 quiet panic=-1 oops=panic cryptomgr.notests {}{}{} -- guest",
+            // On one CPU the kernel would take the lock prefixes out of its code.
+            if self.accel == Accel::Icount { "noreplace-smp " } else { "" },
             if self.functions == Functions::Unwanted { "" } else { "nokaslr " },
             self.options.join(" ")
         );

@@ -1,6 +1,6 @@
 //! Carries out a plan, and writes down what comes of each trial.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result};
@@ -9,10 +9,11 @@ use super::progress::Progress;
 use super::{Failure, Target, preamble, signals};
 use crate::analysis;
 use crate::model::details::Details;
+use crate::model::fault::{Check, Fault, FaultKind};
 use crate::model::outcome::{Measurement, Outcome};
 use crate::model::request::TrialKind;
 use crate::plan::{Plan, PlannedTrial, Scheduler, Step};
-use crate::record::{Line, Omission, SOLE_VARIANT, TrialLine, Writer};
+use crate::record::{FaultLine, Line, Omission, SOLE_VARIANT, TrialLine, Writer};
 
 /// After this many spoiled trials in a row, the cause is not going away.
 const MOST_SPOILED: usize = 20;
@@ -24,6 +25,8 @@ struct Runner<'a> {
     writer: &'a mut Writer,
     /// Lines that need saying once only.
     said: HashSet<String>,
+    /// What each variant was checked for, and whether a trial's line has said so.
+    checked: Vec<BTreeMap<Check, bool>>,
     spoiled_in_a_row: usize,
     /// Among those. If only instruments fail, the run goes on without them.
     has_had_timed_ones_spoiled: bool,
@@ -46,6 +49,7 @@ pub fn conduct(
     let schedule = |plan| Scheduler::new(plan, first_round, began.elapsed().mul_f64(plan.share));
     Runner {
         schedulers: plans.iter().map(schedule).collect(),
+        checked: vec![BTreeMap::new(); targets.len()],
         targets,
         writer,
         said: HashSet::new(),
@@ -69,6 +73,10 @@ impl<'a> Runner<'a> {
     /// The plan that is furthest behind goes on.
     fn run(mut self) -> Result<()> {
         let progress = Progress::new();
+        for _ in 0..self.schedulers.len() {
+            self.check_contracts()?;
+            self.schedulers.rotate_left(1);
+        }
         while !self.schedulers.is_empty() {
             self.schedulers.sort_by(|a, b| a.progress().1.total_cmp(&b.progress().1));
             progress.show(self.schedulers[0].progress(), self.spent());
@@ -90,6 +98,26 @@ impl<'a> Runner<'a> {
             self.schedulers[0].has_done(&batch, taken);
         }
         self.writer.append(Line::End { wall_ns: self.spent().as_nanos() as u64 })
+    }
+
+    fn check_contracts(&mut self) -> Result<()> {
+        let mut batch = Vec::new();
+        for (variant, target) in self.targets.iter().enumerate() {
+            let host = target.launcher.host();
+            for cases in self.plan().checks().iter().filter(|_| host.checks_contracts) {
+                if !host.lacks.contains_key(self.plan().cases[cases[0]].primitive()) {
+                    let trial = PlannedTrial { case: cases[0], variant, kind: TrialKind::Checking };
+                    batch.push(Step { trial, round: 0 });
+                }
+            }
+        }
+        if !batch.is_empty() {
+            let before = self.spent();
+            self.perform_all(&batch)?;
+            let taken = self.spent().saturating_sub(before);
+            self.schedulers[0].has_done(&batch, taken);
+        }
+        Ok(())
     }
 
     /// After a failure the other sides still make that trial, which shows whose fault it is.
@@ -147,7 +175,9 @@ impl<'a> Runner<'a> {
             Outcome::Measured(measured) => self.keep(step, *measured),
             Outcome::Skipped(reason) => self.skip(step.trial, reason),
             Outcome::Spoiled(reason) => self.spoil(step.trial, reason),
-            Outcome::Failed { reason, output } => self.fail(step.trial, reason, output),
+            Outcome::Failed { reason, output, kind } => {
+                self.fail(step.trial, Fault::new(kind, reason), output)
+            }
         }
     }
 
@@ -184,6 +214,12 @@ impl<'a> Runner<'a> {
     }
 
     fn keep(&mut self, Step { trial, round }: Step, measured: Measurement) -> Result<()> {
+        for fault in measured.faults {
+            self.record_fault(trial, fault)?;
+        }
+        for check in measured.checked {
+            self.checked[trial.variant].entry(check).or_default();
+        }
         if let Some(note) = measured.note {
             self.say_once(Line::Note(note))?;
         }
@@ -195,6 +231,12 @@ impl<'a> Runner<'a> {
         {
             self.schedulers[0].give_up(trial);
             return Ok(());
+        }
+        let mut checked = Vec::new();
+        for (&check, is_said) in &mut self.checked[trial.variant] {
+            if !std::mem::replace(is_said, true) {
+                checked.push(check);
+            }
         }
         self.writer.append(Line::Trial(Box::new(TrialLine {
             case: self.plan().cases[trial.case].clone(),
@@ -210,8 +252,26 @@ impl<'a> Runner<'a> {
             pauses: measured.pauses,
             metrics: measured.metrics,
             load: measured.load,
+            checked,
             details: measured.details,
         })))
+    }
+
+    /// What a check has found holds for all the cases that it stands for.
+    fn record_fault(&mut self, trial: PlannedTrial, fault: Fault) -> Result<()> {
+        let mut cases = vec![trial.case];
+        if trial.kind == TrialKind::Checking && !fault.before_trial && !fault.kind.ends_the_run() {
+            cases =
+                self.plan().checks().into_iter().find(|all| all[0] == trial.case).unwrap_or(cases);
+        }
+        for case in cases {
+            self.say_once(Line::Failed(FaultLine {
+                case: self.plan().cases[case].clone(),
+                variant: self.targets[trial.variant].name.clone(),
+                fault: fault.clone(),
+            }))?;
+        }
+        Ok(())
     }
 
     /// Without its timing a case is skipped. Any other kind of trial is only absent.
@@ -235,16 +295,17 @@ impl<'a> Runner<'a> {
             self.spoiled_in_a_row = 0;
             return self.skip(trial, reason);
         }
-        self.fail(trial, reason, String::new())
+        self.fail(trial, Fault::new(FaultKind::Crash, reason), String::new())
     }
 
-    fn fail(&mut self, trial: PlannedTrial, reason: String, output: String) -> Result<()> {
-        let omission = self.omission(trial, None, reason.clone());
-        let what = match omission.variant.as_str() {
-            SOLE_VARIANT => omission.case.to_string(),
-            variant => format!("variant {variant}, {}", omission.case),
+    fn fail(&mut self, trial: PlannedTrial, fault: Fault, output: String) -> Result<()> {
+        let case = &self.plan().cases[trial.case];
+        let what = match self.targets[trial.variant].name.as_str() {
+            SOLE_VARIANT => case.to_string(),
+            variant => format!("variant {variant}, {case}"),
         };
-        self.writer.append(Line::Failed(omission))?;
+        let reason = fault.reason.clone();
+        self.record_fault(trial, fault)?;
         Err(Failure { what, reason, output }.into())
     }
 }
@@ -378,9 +439,12 @@ mod tests {
     fn a_failure_keeps_the_trials_before_it_and_stores_no_output() {
         let (outcome, run) = conduct(5, |_, number| match number {
             ..7 => measured(),
-            _ => Outcome::Failed { reason: "broken".into(), output: "me@host".into() },
+            _ => Outcome::crashed("broken".into(), "me@host".into()),
         });
         assert!(outcome.unwrap_err().to_string().contains("| me@host"));
-        assert_eq!((run.trial_count(), &*run.failed[0].reason, run.wall), (6, "broken", None));
+        assert_eq!(
+            (run.trial_count(), &*run.faults[0].fault.reason, run.wall),
+            (6, "broken", None)
+        );
     }
 }

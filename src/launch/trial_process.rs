@@ -47,6 +47,7 @@ fn perform(orders: &Orders) -> Result<Measurement> {
     trial.size_the_futex_hash()?;
     match orders.request.kind {
         TrialKind::Timing | TrialKind::Long(_) | TrialKind::Glimpse => scenario.run(&trial),
+        TrialKind::Checking => scenario::check_contract(&trial),
         TrialKind::Counting => count(scenario, trial),
         TrialKind::Profiling => {
             trial.instrument = Some(Instrument::Profiler);

@@ -36,6 +36,9 @@ pub struct Host {
     /// Isolated CPUs that are not in the inherited mask, and that `--cpus` may name all the same.
     #[serde(default)]
     pub reserved_cpus: CpuSet,
+    /// Whether it knows the trial that checks a primitive's contract.
+    #[serde(default)]
+    pub checks_contracts: bool,
 }
 
 impl Host {

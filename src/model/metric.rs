@@ -78,6 +78,14 @@ metrics! {
     PreemptedFraction: "preempted_fraction", "waker preempted", Fraction, None, Detail, "the share of wakes that took the waker's CPU at once; only those are timed";
     ClockCostNs: "clock_cost_ns", "clock cost", Nanoseconds, None, Detail, "that of one reading, which each latency includes";
     ClockResolutionNs: "clock_resolution_ns", "clock resolution", Nanoseconds, None, Detail;
+    LoadProgressFraction: "load_progress_fraction", "load's progress", Fraction, HIGHER, Detail, "the busy workers' share of their CPUs";
+    WalBytesPerOp: "wal_bytes_per_op", "WAL", Bytes, LOWER, Detail;
+    WalSyncsPerOp: "wal_syncs_per_op", "WAL syncs", Count, LOWER, Detail;
+    BarriersPerOp: "barriers_per_op", "barriers", Count, LOWER, Detail, "locked instructions and fences";
+    DivisionsPerOp: "divisions_per_op", "divisions", Count, LOWER, Detail;
+    PeakRssBytes: "peak_rss_bytes", "peak memory", Bytes, LOWER, Detail, "that of the largest process: for a server without what it shares, and for a command no less than that of the waitbench which started it";
+    RssGrowthBytesPerOp: "rss_growth_bytes_per_op", "memory growth", Bytes, LOWER, Growth;
+    SlabGrowthBytesPerOp: "slab_growth_bytes_per_op", "slab growth", Bytes, LOWER, Growth;
     MigrationsPerOp: "migrations_per_op", "migrations", Count, None, Scheduling;
     RunnableNsPerOp: "runnable_ns_per_op", "runnable", Nanoseconds, None, Scheduling;
     ReschedulingInterruptsPerOp: "rescheduling_interrupts_per_op", "resched-IPIs", Count, None, Scheduling;
@@ -109,6 +117,8 @@ pub enum Kind {
     Cost,
     /// What some do.
     Detail,
+    /// Of memory. Most of it is the noise of a few pages.
+    Growth,
     /// What the scheduler did, which may explain a change.
     Scheduling,
     Tracepoint,
@@ -133,6 +143,7 @@ pub enum Unit {
     PerSecond,
     Count,
     Fraction,
+    Bytes,
     /// Of no unit that this release knows.
     #[serde(other)]
     Number,
@@ -145,6 +156,7 @@ impl Unit {
             Self::PerSecond => "ops/s",
             Self::Count => "count",
             Self::Fraction => "fraction",
+            Self::Bytes => "bytes",
             Self::Number => "number",
         }
     }
@@ -229,7 +241,23 @@ impl Metric {
 
     /// Whether it keeps its meaning on a simulated CPU.
     pub fn survives_emulation(self) -> bool {
-        self.unit() == Unit::Count && self.kind() != Kind::Hardware
+        matches!(self, Self::Fairness | Self::FailedFraction)
+            || (matches!(self.unit(), Unit::Count | Unit::Bytes) && self.kind() != Kind::Hardware)
+    }
+
+    /// What a trial of so many ops may show of it through no fault of theirs: a few pages, or the
+    /// work of a few timer ticks. A smaller difference counts as none.
+    pub fn noise(self, ops: f64) -> Option<f64> {
+        const KIB: f64 = 1024.0;
+        match self {
+            Self::PeakRssBytes => Some(256.0 * KIB),
+            Self::RssGrowthBytesPerOp => Some(256.0 * KIB / ops),
+            Self::SlabGrowthBytesPerOp => Some(64.0 * KIB / ops),
+            Self::WalBytesPerOp => Some(16.0 * KIB / ops),
+            Self::WalSyncsPerOp => Some(10.0 / ops),
+            Self::BarriersPerOp | Self::DivisionsPerOp => Some(100.0 / ops),
+            _ => None,
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 pub mod case;
 pub mod cpu_map;
 pub mod details;
+pub mod fault;
 pub mod host;
 pub mod metric;
 pub mod needs;

@@ -23,8 +23,8 @@ pub struct Needs {
 /// What watching a case may bring.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Prospect {
-    /// It is `better` if it lasts.
-    Gain,
+    /// It is `better` if it lasts, or its memory seems to grow.
+    Verdict,
     /// It passes the gate if it lasts.
     NoLoss,
     /// Its first long trials differ from the short ones.

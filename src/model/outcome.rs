@@ -10,6 +10,7 @@ use platform::machine::Machine;
 use serde::{Deserialize, Serialize};
 
 use crate::model::details::{Buckets, Details};
+use crate::model::fault::{Check, Fault, FaultKind};
 use crate::model::metric::Metric;
 use crate::model::preparation::Preparation;
 use crate::model::values::Metrics;
@@ -51,12 +52,18 @@ pub enum Outcome {
     Failed {
         reason: String,
         output: String,
+        #[serde(default)]
+        kind: FaultKind,
     },
 }
 
 impl Outcome {
     pub fn failed(reason: impl Display) -> Self {
-        Self::Failed { reason: reason.to_string(), output: String::new() }
+        Self::crashed(reason.to_string(), String::new())
+    }
+
+    pub fn crashed(reason: String, output: String) -> Self {
+        Self::Failed { reason, output, kind: FaultKind::Crash }
     }
 }
 
@@ -151,6 +158,11 @@ pub struct Measurement {
     /// What a reader of the run should know, if anything.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+    /// What was checked beside the measuring, and what that has found.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub checked: Vec<Check>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub faults: Vec<Fault>,
 }
 
 impl Measurement {

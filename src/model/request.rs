@@ -44,6 +44,8 @@ pub enum TrialKind {
     Counting,
     Profiling,
     Tracing,
+    /// Of the contract of the case's primitive. It gives no figure, and so no line in a file.
+    Checking,
 }
 
 impl TrialKind {
@@ -58,6 +60,7 @@ impl TrialKind {
             Self::Counting => "counters",
             Self::Profiling => "profile",
             Self::Tracing => "trace",
+            Self::Checking => "check of wakes and timeouts",
         }
     }
 
@@ -90,6 +93,8 @@ struct KindFields {
     tracing: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     glimpse: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    checking: bool,
 }
 
 impl From<KindFields> for TrialKind {
@@ -100,6 +105,7 @@ impl From<KindFields> for TrialKind {
             KindFields { counting: true, .. } => Self::Counting,
             KindFields { long: true, rung, .. } => Self::Long(rung.unwrap_or_default()),
             KindFields { glimpse: true, .. } => Self::Glimpse,
+            KindFields { checking: true, .. } => Self::Checking,
             KindFields { .. } => Self::Timing,
         }
     }
@@ -110,6 +116,7 @@ impl From<TrialKind> for KindFields {
         let rung = if let TrialKind::Long(rung) = kind { Some(rung) } else { None };
         Self {
             counting: kind.has_instrument(),
+            checking: kind == TrialKind::Checking,
             glimpse: kind == TrialKind::Glimpse,
             profiling: kind == TrialKind::Profiling,
             long: rung.is_some(),

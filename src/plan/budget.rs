@@ -231,6 +231,7 @@ impl Plan {
         match kind {
             TrialKind::Timing | TrialKind::Glimpse => self.lengths.timed,
             TrialKind::Long(rung) => rung.length(),
+            TrialKind::Checking => self.time_of_a_check(),
             TrialKind::Counting => self.lengths.timed.min(most),
             TrialKind::Profiling | TrialKind::Tracing => {
                 self.lengths.timed.clamp(length::PROFILED, most)

@@ -2,6 +2,7 @@
 //! touches the system.
 
 mod budget;
+mod checks;
 mod cpus;
 pub mod length;
 mod options;

@@ -227,7 +227,7 @@ impl<'a> Scheduler<'a> {
     }
 
     fn to_watch(&self, is_awaited: bool) -> Vec<Vec<usize>> {
-        let waits = |prospect: Prospect| prospect == Prospect::Gain || self.plan.awaits_a_pass();
+        let waits = |prospect: Prospect| prospect == Prospect::Verdict || self.plan.awaits_a_pass();
         let own = self.needs.to_watch.iter().filter(|(_, prospect)| waits(*prospect) == is_awaited);
         self.find(own.map(|(cases, _)| cases))
     }
@@ -415,16 +415,18 @@ mod tests {
     #[test]
     fn a_budget_of_our_own_choice_lasts_until_every_gain_was_watched_and_the_users_is_kept() {
         let own = plan(174, Options::default());
-        let steps = rehearse(&own, watching(&own, 0..174, Prospect::Gain)).0;
+        let steps = rehearse(&own, watching(&own, 0..174, Prospect::Verdict)).0;
         assert!(counts(&own, &steps, LONG).iter().all(|&count| count >= 4));
         let users = plan(174, within(100));
-        assert!(rehearse(&users, watching(&users, 0..174, Prospect::Gain)).1.as_secs_f64() < 100.1);
+        assert!(
+            rehearse(&users, watching(&users, 0..174, Prospect::Verdict)).1.as_secs_f64() < 100.1
+        );
     }
 
     #[test]
     fn a_gain_that_never_gets_steady_does_not_hold_the_run_for_ever() {
         let plan = plan(1, Options::default());
-        let to_watch = vec![(plan.cases.clone(), Prospect::Gain)];
+        let to_watch = vec![(plan.cases.clone(), Prospect::Verdict)];
         let (_, spent) =
             rehearse(&plan, |_| Needs { to_watch: to_watch.clone(), ..Needs::default() });
         assert!((20..30).contains(&spent.as_secs()), "{spent:?}");
@@ -438,7 +440,7 @@ mod tests {
             [(rounds, 0), (Options { gate: true, ..rounds }, 4), (emulated, 0)]
         {
             let plan = plan(2, options);
-            let steps = rehearse(&plan, watching(&plan, 0..2, Prospect::Gain)).0;
+            let steps = rehearse(&plan, watching(&plan, 0..2, Prospect::Verdict)).0;
             assert_eq!(counts(&plan, &steps, LONG), [expected; 2]);
         }
         assert_eq!(rehearse(&plan(3, rounds), nothing).0.len(), 3 * 2 * 50);

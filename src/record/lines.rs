@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Experiment;
 use crate::model::case::CaseId;
 use crate::model::details::Details;
+use crate::model::fault::{Check, Fault};
 use crate::model::host::Build;
 use crate::model::outcome::{Load, Pauses};
 use crate::model::request::TrialKind;
@@ -82,12 +83,27 @@ pub enum Line {
     Absent(Omission),
     /// One trial was interfered with, and gave no sample.
     Spoiled(Omission),
-    /// The trial that ended the run.
-    Failed(Omission),
+    Failed(FaultLine),
     Note(String),
     End {
         wall_ns: u64,
     },
+}
+
+/// Something that a variant did wrong.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct FaultLine {
+    pub case: CaseId,
+    pub variant: String,
+    #[serde(flatten)]
+    pub fault: Fault,
+}
+
+impl FaultLine {
+    /// That of the trial in which it came.
+    pub fn case(&self) -> Option<&CaseId> {
+        (!self.fault.before_trial).then_some(&self.case)
+    }
 }
 
 /// Something that was not measured, and why.
@@ -118,6 +134,9 @@ pub struct TrialLine {
     pub pauses: Option<Pauses>,
     pub metrics: Metrics,
     pub load: Load,
+    /// What its variant has been checked for since its last trial, if no line has said so yet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub checked: Vec<Check>,
     #[serde(flatten)]
     pub details: Details,
 }

@@ -17,7 +17,7 @@ mod write;
 pub use experiment::{Experiment, ParamRecord};
 pub use first_release::fact_title;
 pub use input::UNPACKERS;
-pub use lines::{Header, Line, Omission, SOLE_VARIANT, TrialLine, Variant};
+pub use lines::{FaultLine, Header, Line, Omission, SOLE_VARIANT, TrialLine, Variant};
 pub use load::{Loaded, load, load_all, looks_like_a_result};
 pub use privacy::Privacy;
 pub use read::read;

@@ -74,13 +74,14 @@ impl Privacy {
                     *name = self.scrubber.text(name);
                 }
             }
-            Line::Skipped(omission)
-            | Line::Absent(omission)
-            | Line::Spoiled(omission)
-            | Line::Failed(omission) => {
+            Line::Skipped(omission) | Line::Absent(omission) | Line::Spoiled(omission) => {
                 let Omission { variant, reason, case: _, metric: _ } = omission;
                 rename(variant);
                 *reason = self.scrubber.text(reason);
+            }
+            Line::Failed(line) => {
+                rename(&mut line.variant);
+                line.fault.reason = self.scrubber.text(&line.fault.reason);
             }
             Line::Note(note) => *note = self.scrubber.text(note),
             Line::Scenario(experiment) => {

@@ -1,15 +1,16 @@
 //! One run in memory, built up line by line.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
 use indexmap::IndexSet;
 use platform::cpu::CpuSet;
 
 use super::limits::MOST_SCENARIO_LINES;
-use super::{Experiment, Header, Line, Omission, TrialLine, first_release};
+use super::{Experiment, FaultLine, Header, Line, Omission, TrialLine, first_release};
 use crate::model::case::CaseId;
 use crate::model::details::{Amounts, Breakdown, Details, Histogram, PartTimes};
+use crate::model::fault::Check;
 use crate::model::metric::Metric;
 use crate::model::outcome::{Load, Pauses};
 use crate::model::request::TrialKind;
@@ -70,6 +71,7 @@ pub struct Trials {
     pub details: HashMap<CaseId, CaseDetails>,
     /// The CPUs of each case, and how many workers they had, if the file tells.
     pub seating: HashMap<CaseId, (CpuSet, Option<usize>)>,
+    pub checked: BTreeSet<Check>,
     /// Whether some trial could not tell what else ran.
     pub load_is_unknown: bool,
     pub wall: f64,
@@ -108,7 +110,7 @@ pub struct Run {
     pub skipped: Vec<Omission>,
     pub absent: Vec<Omission>,
     pub spoiled: Vec<Omission>,
-    pub failed: Vec<Omission>,
+    pub faults: Vec<FaultLine>,
     pub notes: Vec<String>,
     /// How long it took, if it came to its end.
     pub wall: Option<Duration>,
@@ -145,7 +147,7 @@ impl Run {
             Line::Skipped(omission) => self.skipped.push(omission),
             Line::Absent(omission) => self.absent.push(omission),
             Line::Spoiled(omission) => self.spoiled.push(omission),
-            Line::Failed(omission) => self.failed.push(omission),
+            Line::Failed(fault) => self.faults.push(fault),
             Line::Note(note) => self.notes.push(note),
             Line::End { wall_ns } => {
                 self.wall = Some(
@@ -227,6 +229,7 @@ impl Run {
         if samples.len() == 1 {
             trials.seating.insert(case, (trial.cpus, trial.workers));
         }
+        trials.checked.extend(trial.checked);
         trials.add_load(kind, trial.load);
         Ok(())
     }

@@ -1,15 +1,18 @@
 //! One object, with a list for each kind of row.
 
 use anyhow::Result;
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::cause_rows::{self, BreakdownRow, CallRow, PartRow, ProfileRow};
 use super::{Subject, printable, rows};
 use crate::model::case::CaseId;
+use crate::model::fault::FaultKind;
 
 #[derive(Serialize)]
 struct Output<'a, Row> {
     rows: Vec<Row>,
+    faults: Vec<Fault<'a>>,
     skipped: Vec<Skipped<'a>>,
     warnings: Vec<String>,
     profile: Vec<ProfileRow<'a>>,
@@ -29,6 +32,14 @@ struct Skipped<'a> {
     reason: &'a str,
 }
 
+#[derive(Clone, PartialEq, Eq, Hash, Serialize)]
+struct Fault<'a> {
+    variant: &'a str,
+    case: Option<&'a CaseId>,
+    kind: FaultKind,
+    text: &'a str,
+}
+
 pub fn render(subject: Subject<'_, '_>) -> Result<String> {
     let caveats = subject.caveats();
     let skipped = caveats
@@ -37,12 +48,20 @@ pub fn render(subject: Subject<'_, '_>) -> Result<String> {
         .map(|(case, reason)| Skipped { case, reason })
         .collect();
     let warnings = caveats.distinct_warnings().iter().map(|warning| warning.text(true)).collect();
+    let faults = caveats.runs.iter().flat_map(|run| &run.faults).map(|line| Fault {
+        variant: &line.variant,
+        case: line.case(),
+        kind: line.fault.kind,
+        text: &line.fault.reason,
+    });
+    let faults = faults.unique().collect();
     let (profile, calls) = cause_rows::of(subject);
     let json = match subject {
         Subject::Summary(summary) => {
             let rows = rows::of_summary(summary, |params| params).collect();
             serde_json::to_string_pretty(&Output {
                 rows,
+                faults,
                 skipped,
                 warnings,
                 profile,
@@ -54,6 +73,7 @@ pub fn render(subject: Subject<'_, '_>) -> Result<String> {
         }
         Subject::Comparison(comparison) => serde_json::to_string_pretty(&Output {
             rows: rows::of_comparison(comparison),
+            faults,
             skipped,
             warnings,
             profile,

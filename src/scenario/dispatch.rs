@@ -265,6 +265,7 @@ fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
         &requests.sorted,
         step,
     );
+    measured.set_fairness(office.requests.counts());
     let wakeups = office.wakeups.collect();
     if wakeups.count * BUSY_RATIO > requests.count {
         measured.set_distribution(&wakeups.sorted, step);

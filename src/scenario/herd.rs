@@ -151,6 +151,8 @@ fn on_one_slot<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
 
 fn with_wakeups(totals: &Totals) -> Measurement {
     let mut measured = totals.blocking(1);
-    measured.set_per_op_or_absent(Metric::WakeupsPerOp, totals.only(Role::Follower).sleeps());
+    let waiters = totals.only(Role::Follower);
+    measured.set_per_op_or_absent(Metric::WakeupsPerOp, waiters.sleeps());
+    measured.set_fairness(waiters.work_by_worker().map(|work| work.waits));
     measured
 }

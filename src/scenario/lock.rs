@@ -13,6 +13,7 @@ use platform::{Error, Result, Slot, WaitSet};
 use strum::{EnumString, VariantNames};
 
 use super::parts::lwlock::{LwLock, Mode};
+use super::parts::stopwatch::Stopwatch;
 use super::parts::wait_set::with_wait_set;
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
@@ -21,7 +22,7 @@ use crate::model::param::{
     WORKERS,
 };
 use crate::model::primitive::Primitive;
-use crate::trial::{Pace, Position, Scenario, Subject, Trial, Work, Worker};
+use crate::trial::{Latencies, Pace, Position, Scenario, Subject, Trial, Work, Worker};
 
 const HOLD: Param<Duration> =
     Param::time("hold", "nanoseconds that the lock is held", ParamUnit::Nanoseconds, 10_000_000)
@@ -33,6 +34,14 @@ const THINK: Param<Duration> = Param::time(
     10_000_000,
 )
 .allowing(Duration::from_micros(10));
+const SPIN: Param<Duration> = Param::time(
+    "spin",
+    "nanoseconds for which a waiter spins before it sleeps",
+    ParamUnit::Nanoseconds,
+    10_000_000,
+)
+.allowing(Duration::from_micros(10))
+.added("0");
 const SHARED: Param<usize> =
     Param::number("shared", "percent of acquisitions that are shared", 100)
         .in_unit(ParamUnit::Percent);
@@ -60,7 +69,7 @@ const MOST_LOST: Duration = Duration::from_secs(3);
 
 pub const SCENARIO: Scenario = Scenario {
     name: "lock",
-    op: "acquire, hold, release",
+    op: "acquire, hold, release (p50 and p99 are the time to acquire)",
     headline: Metric::OpsPerS,
     params: &[
         WORKERS.spec.preset("processes"),
@@ -83,6 +92,7 @@ pub const SCENARIO: Scenario = Scenario {
         LOAD.spec,
         POLICY.spec,
         KIND.spec,
+        SPIN.spec,
     ],
     subject: Subject::Primitives {
         takes: |_| true,
@@ -121,21 +131,27 @@ fn hold_and_think(trial: &Trial<'_>) -> Result<[Duration; 2]> {
 
 /// Whether an acquisition has waited cannot be seen from outside.
 fn of_the_library(trial: &Trial<'_>, lock: impl Lock) -> Result<Measurement> {
-    if trial.get(SHARED)? > 0 {
+    if trial.get(SHARED)? > 0 || !trial.get(SPIN)?.is_zero() {
         return Err(Error::Unavailable(
-            "only kind=lwlock can be shared; try: --set shared=0".into(),
+            "only kind=lwlock can be shared, or be told to spin; try: --set shared=0 --set spin=0"
+                .into(),
         ));
     }
     let [hold, think] = hold_and_think(trial)?;
     let version = Shared::<AtomicU64>::new(1)?;
-    contend(trial, &|worker| {
+    contend(trial, &|worker, latencies| {
+        let index = worker.index;
         worker.measure_steady(|pace, window| {
+            let mut stopwatch = Stopwatch::new(trial, latencies.log(index, pace), hold + think);
             let ops = pace.repeat_blocking(|| {
+                stopwatch.start();
                 lock.hold(|| {
+                    stopwatch.stop();
                     guard(&version[0], Mode::Exclusive, || {
                         Pace::spin(hold, &mut window.clock_reads)
                     })
                 })??;
+                stopwatch.record(&mut window.clock_reads);
                 Pace::spin(think, &mut window.clock_reads);
                 Ok(())
             })?;
@@ -148,18 +164,28 @@ fn lwlock<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
     let clients = trial.get(CLIENTS)?;
     let shared = trial.get(SHARED)?;
     let [hold, think] = hold_and_think(trial)?;
+    let spin = trial.need_to_time(trial.get(SPIN)?)?;
     let lock = LwLock::new(W::create(clients, trial.layout()?)?, clients)?;
     let version = Shared::<AtomicU64>::new(1)?;
-    contend(trial, &|worker| {
+    contend(trial, &|worker, latencies| {
+        let index = worker.index;
         let mut handle = lock.attach(Slot(worker.index))?;
         let mut dice = fastrand::Rng::with_seed(trial.seed() ^ worker.index as u64);
         worker.measure_steady(|pace, window| {
             let mut waits = 0;
+            let mut stopwatch = Stopwatch::new(trial, latencies.log(index, pace), hold + think);
             let ops = pace.repeat_blocking(|| {
                 let mode = if dice.usize(..100) < shared { Mode::Shared } else { Mode::Exclusive };
-                waits += u64::from(handle.acquire(mode, || window.look())?);
+                stopwatch.start();
+                if spin.is_zero() || !handle.spin_for(mode, spin, &mut window.clock_reads) {
+                    waits += u64::from(handle.acquire(mode, || window.look())?);
+                }
+                stopwatch.stop();
                 guard(&version[0], mode, || Pace::spin(hold, &mut window.clock_reads))?;
-                handle.release(mode).map(|()| Pace::spin(think, &mut window.clock_reads))
+                handle.release(mode)?;
+                stopwatch.record(&mut window.clock_reads);
+                Pace::spin(think, &mut window.clock_reads);
+                Ok(())
             })?;
             Ok(Work { ops, waits, ..Work::default() })
         })
@@ -168,15 +194,17 @@ fn lwlock<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
 
 fn contend(
     trial: &Trial<'_>,
-    take_turns: &(dyn Fn(&mut Worker<'_>) -> Result<()> + Sync),
+    take_turns: &(dyn Fn(&mut Worker<'_>, &Latencies) -> Result<()> + Sync),
 ) -> Result<Measurement> {
     let clients = trial.get(CLIENTS)?;
     let [hold, think] = hold_and_think(trial)?;
     let trial = &trial.lasting(trial.duration.max(LEAST_OPS * (hold + think)));
+    let positions = Position::crowd(clients.div_ceil(2), clients / 2);
+    let latencies = Latencies::new(trial, clients, &positions)?;
     // A stall may outlast the whole window. It then counts against the next try, as one in a warm-up does.
     let mut lost_ns = 0;
     let (totals, mut measured) = loop {
-        let totals = trial.run(Position::crowd(clients.div_ceil(2), clients / 2), take_turns)?;
+        let totals = trial.run(positions.clone(), |worker| take_turns(worker, &latencies))?;
         let measured = totals.blocking(clients);
         if measured.ops > 0 {
             break (totals, measured);
@@ -191,7 +219,8 @@ fn contend(
     if let Ok(sleeps) = totals.sleeps() {
         measured.set_per_op(Metric::SleptFraction, sleeps.min(totals.work().waits));
     }
-    measured.set_fairness(totals.ops_by_worker());
+    measured.set_distribution(&latencies.collect().sorted, trial.clock().resolution);
+    measured.set_fairness(totals.work_by_worker().map(|work| work.ops));
     Ok(measured)
 }
 

@@ -4,6 +4,7 @@ mod broadcast;
 mod cacheline;
 mod clients;
 
+mod contract;
 mod dispatch;
 mod fanin;
 mod herd;
@@ -26,6 +27,8 @@ mod wakeup;
 use std::time::Duration;
 
 use platform::Result;
+
+pub use contract::check as check_contract;
 
 use crate::model::case::CaseId;
 
@@ -75,6 +78,11 @@ pub const TRACEABLE: [&str; 3] =
 
 pub fn is_traceable(case: &CaseId) -> bool {
     TRACEABLE.contains(&case.scenario())
+}
+
+/// Whether a wait that sleeps until its timeout is what the case measures.
+pub fn is_about_lateness(case: &CaseId) -> bool {
+    case.scenario() == timer::SCENARIO.name
 }
 
 pub fn workloads() -> impl Iterator<Item = &'static dyn Workload> {

@@ -5,6 +5,7 @@
 use platform::{Result, WaitSet};
 
 use super::parts::alarm::Alarm;
+use super::parts::breaches;
 use super::parts::round_trip::{self, Finish};
 use super::parts::wait_set::with_wait_set;
 use crate::model::metric::Metric;
@@ -14,7 +15,7 @@ use crate::model::param::{
     WORKERS,
 };
 use crate::model::primitive::Primitive;
-use crate::trial::{Position, Scenario, Subject, Trial};
+use crate::trial::{Position, Role, Scenario, Subject, Trial};
 
 pub const SCENARIO: Scenario = Scenario {
     name: "pingpong",
@@ -48,5 +49,10 @@ fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
     let finish = Finish::for_lanes(pairs)?;
     let totals = trial
         .run(Position::pairs(pairs), |worker| round_trip::through(&set, &alarm, &finish, worker))?;
-    Ok(alarm.add_expiries(&totals, totals.blocking(pairs)))
+    let mut measured = alarm.add_expiries(&totals, totals.blocking(pairs));
+    // A follower waits once in each op, unless one of the two has gone on without a wake.
+    if totals.only(Role::Follower).work().waits != totals.work().ops {
+        measured.faults.push(breaches::no_wake());
+    }
+    Ok(measured)
 }

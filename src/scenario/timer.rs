@@ -4,9 +4,10 @@
 
 use std::time::Duration;
 
-use platform::{Error, Result, Slot, WaitSet, Waited};
+use platform::{Error, Result, Slot, WaitSet};
 
 use super::parts::alarm::Alarm;
+use super::parts::breaches::Breaches;
 use super::parts::wait_set::with_wait_set;
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
@@ -48,6 +49,7 @@ fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
     let least = (PATIENCE.div_duration_f64(timeout) as u64).clamp(2, 100);
     let set = W::create(1, trial.layout()?)?;
     let latencies = Latencies::new(trial, 1, &Position::alone())?;
+    let breaches = Breaches::new(trial)?;
     let totals = trial.run(Position::alone(), |worker| {
         let mut waiter = set.attach(Slot(0))?;
         worker.measure(|pace| {
@@ -58,10 +60,7 @@ fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
             while !pace.is_past(began) || ops < least {
                 let waited = set.wait_for(&mut waiter, timeout)?;
                 let ended = pace.now();
-                let late = (ended - began + trial.clock().resolution)
-                    .checked_sub(timeout)
-                    .filter(|_| waited == Waited::Expired);
-                late.ok_or_else(|| Error::Disturbed("a wait ended before its timeout".into()))?;
+                breaches.expect_expiry(waited, timeout, ended - began);
                 log.record((ended - began).saturating_sub(timeout));
                 ops += 1;
                 began = ended;
@@ -71,5 +70,5 @@ fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
     })?;
     let mut measured = totals.blocking(1);
     measured.set_distribution(&latencies.collect().sorted, trial.clock().resolution);
-    Ok(measured)
+    breaches.add_to(measured)
 }

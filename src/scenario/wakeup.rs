@@ -210,7 +210,7 @@ fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
     totals.add_times(&mut measured);
     // They explain the latencies, and so must be of the same wakeups.
     let waiters = totals.only(Role::Follower).costs();
-    for metric in [Metric::MigrationsPerOp, Metric::RunnableNsPerOp] {
+    for metric in [Metric::MigrationsPerOp, Metric::RunnableNsPerOp, Metric::RssGrowthBytesPerOp] {
         measured.adopt(metric, &waiters);
     }
     if latencies.count == 0 {

@@ -52,6 +52,8 @@ pub(super) struct Account {
     /// A steady trial has no start or dismissal to take off.
     pub empty: Option<PhaseAccount>,
     pub timed: PhaseAccount,
+    /// Of its process's private memory. Among threads, the first tells it for all.
+    pub memory_growth: Option<u64>,
 }
 
 platform::plain!(MachineAccount { switches, activity });
@@ -66,12 +68,12 @@ platform::plain!(PhaseAccount {
     counts,
     calls
 });
-platform::plain!(Account { thread, warm_up_ops, lifetime, empty, timed });
+platform::plain!(Account { thread, warm_up_ops, lifetime, empty, timed, memory_growth });
 
 impl Account {
     /// That of a thread which is not ours, and so has no phases. Only a profiler needs its id.
     pub fn of_other(thread: Option<nix::unistd::Pid>, timed: PhaseAccount) -> Self {
         let thread = thread.map(|thread| thread.as_raw() as u32);
-        Self { thread, warm_up_ops: 0, lifetime: None, empty: None, timed }
+        Self { thread, warm_up_ops: 0, lifetime: None, empty: None, timed, memory_growth: None }
     }
 }

@@ -280,14 +280,17 @@ impl<'a> Trial<'a> {
         let kind = self.workers()?;
         let count = positions.len();
         let cpus = self.cpus_for(&positions);
+        let load = Load::new(self.get(LOAD)?, &cpus, *self.pinning != Pinning::Unpinned, count)?;
         let crew = Crew::new(
             &positions,
             cpus.clone(),
             self.duration_for(&positions),
             self.instrument,
             self.get(POLICY)?,
+            kind,
+            load,
         )?;
-        let load = Load::new(self.get(LOAD)?, &cpus, *self.pinning != Pinning::Unpinned, count)?;
+        let load = &crew.load;
         if load.workers() > 0 && kind == Workers::Threads && !usage::switches_are_per_thread() {
             let reason =
                 "this system would count the load's switches too; try: --set workers=processes";
@@ -308,6 +311,6 @@ impl<'a> Trial<'a> {
             workers::run(kind, ForkPermit::if_alone(), load.workers() + count, body, fail)?;
         let accounts = accounts.into_iter().flatten().collect();
         crew.check_unbroken()?;
-        Ok(Totals::new(&positions, accounts, kind, cpus))
+        Ok(Totals::new(&positions, accounts, kind, cpus, load.progress()))
     }
 }

@@ -68,6 +68,11 @@ impl Latencies {
         Log { segment, count: 0, sum: 0, longest: 0, dice: fastrand::Rng::with_seed(1) }
     }
 
+    /// How many each writer has logged.
+    pub fn counts(&self) -> impl Iterator<Item = u64> + '_ {
+        self.words.chunks(self.segment).map(|segment| segment[0].load(Relaxed))
+    }
+
     pub fn collect(&self) -> Logged {
         let head = |word: usize| {
             self.words.chunks(self.segment).map(move |segment| segment[word].load(Relaxed))

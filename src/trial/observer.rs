@@ -11,6 +11,7 @@ use platform::clock::{self, Timestamp};
 use platform::counters::{Counters, Instrument};
 use platform::cpu::CpuSet;
 use platform::marker::{BEGIN, END, mark};
+use platform::memory::{self, Memory};
 use platform::scheduling::Queueing;
 use platform::usage::{self, Switches, Usage};
 use platform::{Error, Result, limits, process};
@@ -46,6 +47,7 @@ struct Subject {
     counters: Option<Counters>,
     account: PhaseAccount,
     has_ended: bool,
+    memory: [Option<Memory>; 2],
 }
 
 pub struct Observer {
@@ -81,6 +83,7 @@ impl Observer {
                     counters,
                     account,
                     has_ended: false,
+                    memory: [Memory::of(thread), None],
                 });
             }
         }
@@ -110,7 +113,8 @@ impl Observer {
         let ended = self.subjects.extract_if(.., |subject| subject.has_ended);
         self.passing =
             since_birth.saturating_sub(ended.map(|subject| subject.account.usage[0].cpu).sum());
-        for Subject { thread, account, .. } in &mut self.subjects {
+        for Subject { thread, account, memory, .. } in &mut self.subjects {
+            memory[1] = Memory::of(*thread);
             account.queueing[1] = Queueing::of(*thread);
         }
         Ok(())
@@ -121,7 +125,7 @@ impl Observer {
             || Error::Failed("a process has ended, or its accounts cannot be read".into());
         let began = clock::now();
         let wall = SystemTime::now();
-        for Subject { member, thread, counters, account, has_ended } in &mut self.subjects {
+        for Subject { member, thread, counters, account, has_ended, .. } in &mut self.subjects {
             match counters {
                 Some(counters) if edge == 0 => counters.start(),
                 Some(counters) => {
@@ -153,8 +157,24 @@ impl Observer {
         Ok(())
     }
 
+    /// That of the followers: how much it has grown in all, and the peak of the largest.
+    fn memory(&self) -> Option<[u64; 2]> {
+        let mut found = None;
+        for Subject { member, thread, memory, .. } in &self.subjects {
+            if let ([Some(before), Some(after)], Role::Follower) = (memory, member.role)
+                && *thread == member.process
+            {
+                let [growth, peak] = found.get_or_insert([0, 0]);
+                *growth += after.private.saturating_sub(before.private);
+                *peak = after.peak_private.max(*peak);
+            }
+        }
+        found
+    }
+
     /// `ops` were made within the span, by `lanes` of the `workers` at once.
     pub fn measurement(self, ops: f64, lanes: usize, workers: usize) -> Measurement {
+        let memory = self.memory().ok_or(memory::ONLY_LINUX);
         let mut accounts = Vec::new();
         let mut by_kind = BTreeMap::<String, Duration>::new();
         for Subject { member, thread, account, .. } in self.subjects {
@@ -168,6 +188,12 @@ impl Observer {
         let mut measured = totals.concurrent(lanes);
         if let Some(calls) = totals.only(Role::Leader).costs().metrics.get(Metric::SyscallsPerOp) {
             measured.set(Metric::ClientSyscallsPerOp, calls);
+        }
+        measured
+            .set_per_op_or_absent(Metric::RssGrowthBytesPerOp, memory.map(|[growth, _]| growth));
+        match memory {
+            Ok([_, peak]) => measured.set(Metric::PeakRssBytes, peak as f64),
+            Err(reason) => measured.set_absent(Metric::PeakRssBytes, reason),
         }
         by_kind.insert("short-lived processes".into(), self.passing);
         by_kind.retain(|_, time| !time.is_zero());

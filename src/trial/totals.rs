@@ -3,8 +3,8 @@
 use platform::clock::Timestamp;
 use platform::counters::{Event, Uncounted};
 use platform::cpu::CpuSet;
-use platform::usage;
 use platform::workers::Workers;
+use platform::{memory, usage};
 use strum::VariantArray;
 
 use super::accounts::{Account, MachineAccount, PhaseAccount};
@@ -27,6 +27,9 @@ pub struct Totals {
     span: [Timestamp; 2],
     workers: usize,
     cpus: CpuSet,
+    /// Per op, if the workers are ours.
+    memory_growth: Option<Result<f64, &'static str>>,
+    load_progress: Option<f64>,
 }
 
 impl Totals {
@@ -35,15 +38,25 @@ impl Totals {
         accounts: Vec<Account>,
         kind: Workers,
         cpus: CpuSet,
+        load_progress: Option<f64>,
     ) -> Self {
         // From the start of the first op to the end of the last.
         let busy =
             || accounts.iter().map(|account| account.timed).filter(|timed| timed.work.ops > 0);
         let began = busy().map(|timed| timed.span[0]).min().unwrap_or_default();
         let ended = busy().map(|timed| timed.span[1]).max().unwrap_or_default();
+        let ops: u64 = busy().map(|timed| timed.work.ops).sum();
+        // A steady trial has no pause after its warm-up in which memory could be read.
+        let steady = accounts.iter().filter(|account| account.empty.is_none());
+        let all_ops = ops + steady.map(|account| account.warm_up_ops).sum::<u64>();
+        let growth: Option<u64> = accounts.iter().map(|account| account.memory_growth).sum();
         Self {
+            memory_growth: Some(
+                growth.map(|bytes| bytes as f64 / all_ops as f64).ok_or(memory::ONLY_LINUX),
+            ),
+            load_progress,
             switches_are_pooled: kind == Workers::Threads && !usage::switches_are_per_thread(),
-            ops: busy().map(|timed| timed.work.ops).sum(),
+            ops,
             exact_ops: None,
             span: [began, ended],
             workers: accounts.len(),
@@ -68,6 +81,8 @@ impl Totals {
             span,
             workers,
             cpus,
+            memory_growth: None,
+            load_progress: None,
         }
     }
 
@@ -119,8 +134,12 @@ impl Totals {
         }
     }
 
-    pub fn ops_by_worker(&self) -> impl Iterator<Item = u64> + '_ {
-        self.accounts.iter().map(|(_, account)| account.timed.work.ops)
+    pub fn work_by_worker(&self) -> impl Iterator<Item = Work> + '_ {
+        self.accounts.iter().map(|(_, account)| {
+            let [timed, empty] =
+                [account.timed, account.empty.unwrap_or_default()].map(|one| one.work);
+            Work { waits: timed.waits.saturating_sub(empty.waits), ..timed }
+        })
     }
 
     /// The timeouts that fired.
@@ -226,6 +245,14 @@ impl Totals {
                 None => {}
             }
         }
+        match self.memory_growth {
+            Some(Ok(bytes)) => measured.set(Metric::RssGrowthBytesPerOp, bytes),
+            Some(Err(reason)) => measured.set_absent(Metric::RssGrowthBytesPerOp, reason),
+            None => {}
+        }
+        if let Some(share) = self.load_progress {
+            measured.set(Metric::LoadProgressFraction, share);
+        }
         self.add_causes(&mut measured);
         measured
     }
@@ -310,12 +337,13 @@ mod tests {
             lifetime: Some(Duration::from_nanos(60_000)),
             empty,
             timed,
+            memory_growth: Some(0),
         };
         let accounts = vec![
             account(phase(100, [1_000, 51_000], 30_500, [41, 60])),
             account(phase(0, [0, 99_000], 10_500, [61, 40])),
         ];
-        Totals::new(&Position::pairs(1), accounts, kind, CpuSet::default())
+        Totals::new(&Position::pairs(1), accounts, kind, CpuSet::default(), None)
     }
 
     #[test]

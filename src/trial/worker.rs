@@ -15,15 +15,18 @@ use platform::clock::{self, Timestamp};
 use platform::counters::{Counters, Instrument};
 use platform::cpu::CpuSet;
 use platform::marker::{BEGIN, END, mark};
+use platform::memory::Memory;
 use platform::policy::Policy;
 use platform::scheduling::{Queueing, this_thread};
 use platform::shared::Shared;
 use platform::usage::{self, Usage};
+use platform::workers::Workers;
 use platform::{Error, NameCall, Result, affinity};
 use signal_hook::consts::SIGCONT;
 
 use super::accounts::{Account, MachineAccount, PhaseAccount};
 use super::barrier::Barrier;
+use super::load::Load;
 use super::pace::take_expiries;
 use super::{Pace, Phase, Position, Role, Window, Work};
 
@@ -53,6 +56,8 @@ pub(super) struct Crew {
     duration: Duration,
     instrument: Option<Instrument>,
     policy: Policy,
+    kind: Workers,
+    pub load: Load,
     /// One before each phase, and one after the last.
     barriers: Vec<Barrier>,
     starts: Shared<Start>,
@@ -69,6 +74,8 @@ impl Crew {
         duration: Duration,
         instrument: Option<Instrument>,
         policy: Policy,
+        kind: Workers,
+        load: Load,
     ) -> Result<Self> {
         let resumed = Arc::default();
         let size = positions.len();
@@ -85,6 +92,8 @@ impl Crew {
             duration,
             instrument,
             policy,
+            kind,
+            load,
             barriers,
             starts,
             start_barriers,
@@ -170,6 +179,7 @@ impl Worker<'_> {
         let crew = self.crew;
         let mut accounts = [PhaseAccount::default(); PHASES.len()];
         let mut queueing = Queueing::default();
+        let mut memory = [None; 2];
         let began = crew.barriers[0].pass(|| ())?;
         let mut ended = began;
         for (number, phase) in PHASES.into_iter().enumerate() {
@@ -183,6 +193,9 @@ impl Worker<'_> {
             };
             ended = crew.barriers[number + 1]
                 .pass(|| account.machine[1] = crew.machine_account(phase))?;
+            if phase != Phase::WarmUp {
+                memory = [memory[1], self.private_memory()];
+            }
             account.queueing = [queueing, Queueing::now()];
             queueing = account.queueing[1];
         }
@@ -193,8 +206,16 @@ impl Worker<'_> {
             lifetime: Some((ended - began).saturating_sub(usage::stalled_time())),
             empty: Some(empty),
             timed,
+            memory_growth: growth(memory),
         });
         Ok(())
+    }
+
+    fn private_memory(&self) -> Option<u64> {
+        if self.crew.kind == Workers::Threads && self.index > 0 {
+            return Some(0);
+        }
+        Some(Memory::of("self")?.private)
     }
 
     /// The first leader gives the start, once everyone is ready.
@@ -218,6 +239,10 @@ impl Worker<'_> {
         }
         yield_until(|| start.time.load(SeqCst) != 0);
         let deadline = Timestamp(start.time.load(SeqCst)) + crew.length(phase);
+        let tells_the_load = self.index == 0 && phase == Phase::Timed;
+        if tells_the_load {
+            crew.load.mark(0);
+        }
         let mut marked_work = |pace: &mut Pace| {
             if phase != Phase::Timed {
                 return work(pace);
@@ -228,6 +253,9 @@ impl Worker<'_> {
             done
         };
         let mut account = self.account_for(Pace::new(phase, deadline), || (), &mut marked_work)?;
+        if tells_the_load {
+            crew.load.mark(1);
+        }
         account.machine[0] = machine_before;
         Ok(account)
     }
@@ -239,6 +267,7 @@ impl Worker<'_> {
         let crew = self.crew;
         let queueing = Queueing::now();
         let began = crew.barriers[0].pass(|| ())?;
+        let memory_before = self.private_memory();
         let opening = began + LEAST_WARM_UP.max(crew.duration / STEADY_WARM_UP_DIVISOR);
         let mut timed =
             PhaseAccount { span: [opening, opening + crew.duration], ..PhaseAccount::default() };
@@ -259,10 +288,12 @@ impl Worker<'_> {
                 } else {
                     mark::<END>()
                 }
+                crew.load.mark(edge);
                 timed.machine[edge] = crew.machine_account(Phase::Timed);
             }
         }
         let ended = crew.barriers[1].pass(|| ())?;
+        let memory_growth = growth([memory_before, self.private_memory()]);
         timed.usage = [window.usage[0], window.usage[1]];
         timed.counts = window.counts;
         timed.queueing = [queueing, Queueing::now()];
@@ -273,6 +304,7 @@ impl Worker<'_> {
             lifetime: Some(ended - began),
             empty: None,
             timed,
+            memory_growth,
         });
         Ok(())
     }
@@ -302,6 +334,10 @@ impl Worker<'_> {
             ..PhaseAccount::default()
         })
     }
+}
+
+fn growth([before, after]: [Option<u64>; 2]) -> Option<u64> {
+    Some(after?.saturating_sub(before?))
 }
 
 /// Leaders with a CPU each do not sleep at the start, so that all can begin at once.

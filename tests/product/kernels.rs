@@ -3,6 +3,7 @@
 
 use nix::sys::signal::{Signal, kill};
 
+use crate::faults::faults;
 use crate::sandbox::{Ended, Sandbox, assert_says};
 use crate::watch::pid;
 
@@ -127,4 +128,55 @@ fn a_script_with_its_files_and_a_whole_postgres_are_carried_into_a_guest() {
     report.assert_within("command", "release", 6.09..=6.11);
     report.assert_within("pgbench", "switches_per_op", 1.9..=4.0);
     sandbox.assert_nothing_is_left();
+}
+
+#[test]
+#[ignore = "needs WAITBENCH_GUESTS and WAITBENCH_STATIC"]
+fn a_kernels_warning_is_a_fault_with_its_function_and_nothing_private() {
+    let sandbox = Sandbox::new();
+    let warning =
+        "WARNING: CPU: 0 PID: 9 at /home/secret/linux/fs/eventpoll.c:12 ep_poll_callback+0x1/0x2";
+    sandbox.write("warn", format!("#!/bin/sh\nread -r line < /proc/cmdline\ncase $line in *loud=1*) echo '{warning}' > /dev/kmsg; esac\n"));
+    let kernels = "--kernel a=$WAITBENCH_GUESTS/vmlinuz-6.1 --kernel b=$WAITBENCH_GUESTS/vmlinuz-6.1 --append b=loud=1";
+    let report = sandbox.measure_under(
+        &format!("chmod +x warn; {REAL}"),
+        &format!("command --command warn=./warn --rounds 1 --timeout 2m {kernels}"),
+    );
+    assert_eq!(faults(&report), ["b kernel-warning"]);
+    let mail = sandbox.sh("waitbench compare --by variant --gate run.jsonl").exits(1).stdout;
+    assert_says(&mail, "a WARN in ep_poll_callback (eventpoll.c:12)");
+    assert_says(&mail, "Checked: kernel log, taint");
+    assert!(!sandbox.read("run.jsonl").contains("secret"));
+}
+
+#[test]
+#[ignore = "needs WAITBENCH_GUESTS and WAITBENCH_STATIC"]
+fn icount_counts_barriers_and_divisions_what_the_kernel_keeps_and_how_late_a_timeout_is() {
+    let sandbox = Sandbox::new();
+    let report = sandbox.measure_under(
+        &format!("cc -O2 -static $SOURCE/tests/product/costly.c -o costly; {REAL}"),
+        "command timer --primitive futex --command plain=./costly --command 'heavy=./costly more' --rounds 1 \
+         --timeout 2m --accel icount --kernel k=$WAITBENCH_GUESTS/vmlinuz-6.1",
+    );
+    for (metric, more) in
+        [("barriers_per_op", 2e6), ("divisions_per_op", 1e6), ("slab_growth_bytes_per_op", 2e6)]
+    {
+        report.assert_within("command=plain", metric, 0.0..=0.1 * more);
+        report.assert_within("command=heavy", metric, 0.95 * more..=1.3 * more);
+    }
+    // The kernel's own locked instructions count, although the guest has one CPU.
+    report.assert_within("timer", "barriers_per_op", 5.0..=200.0);
+    report.assert_within("timer", "latency_p50_ns", 50e3..=70e3);
+    assert!(faults(&report).is_empty());
+}
+
+#[test]
+#[ignore = "needs WAITBENCH_GUESTS and WAITBENCH_STATIC"]
+fn a_bisection_blames_a_kernel_that_panics_while_it_boots() {
+    let sandbox = Sandbox::new();
+    let image = "$WAITBENCH_GUESTS/vmlinuz-6.1";
+    let run = format!(
+        "uncontended --timeout 1m --kernel good={image} --kernel this={image} --append this=noinitrd"
+    );
+    sandbox.sh(&format!("{REAL} $SOURCE/tools/bisect.sh true {run}")).exits(1).complains("panic");
 }

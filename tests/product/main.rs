@@ -8,6 +8,7 @@ mod command;
 mod compare;
 mod cpu_map;
 mod explain;
+mod faults;
 mod files;
 mod first_screen;
 mod formats;

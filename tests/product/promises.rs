@@ -173,7 +173,8 @@ fn each_releases_comparison_has_the_fields_that_it_had_then() {
         let new = Sandbox::new().json(&format!("compare --by variant $FIXTURES/{file}")).0;
         let old: Value = serde_json::from_str(&of_release(release, "compare.json")).unwrap();
         for list in ["rows", "profile", "calls"] {
-            let name = |row: &Value| ["case", "metric", "symbol", "name"].map(|key| row[key].clone());
+            let name =
+                |row: &Value| ["case", "metric", "symbol", "name"].map(|key| row[key].clone());
             for old in old[list].as_array().unwrap() {
                 let mut rows = new[list].as_array().unwrap().iter();
                 let new = rows.find(|row| name(row) == name(old)).unwrap();

@@ -22,6 +22,7 @@ use nix::unistd::Pid;
 use super::{bsd, mask};
 use crate::Result;
 use crate::cpu::CpuSet;
+use crate::process::{Activity, ThreadState};
 use crate::usage::{CpuTimes, Switches, Usage};
 
 pub const CLOCK: ClockId = ClockId::CLOCK_MONOTONIC;
@@ -92,6 +93,40 @@ fn process_info(process: Pid) -> Option<libc::kinfo_proc> {
         let status = libc::sysctl(name.as_ptr(), 4, buffer, &mut size, null_mut(), 0);
         (status == 0).then(|| info.assume_init())
     }
+}
+
+/// The first thread comes first. The kernel lists the youngest first, and as many as there is room for.
+pub fn thread_states(process: Pid) -> Vec<ThreadState> {
+    let which = libc::KERN_PROC_PID | libc::KERN_PROC_INC_THREAD;
+    let name = [libc::CTL_KERN, libc::KERN_PROC, which, process.as_raw()];
+    let room = process_info(process).map_or(0, |info| info.ki_numthreads as usize);
+    let mut threads = Vec::<libc::kinfo_proc>::with_capacity(room);
+    let mut size = room * size_of::<libc::kinfo_proc>();
+    // SAFETY: the buffer has that size, and the kernel tells how much of it it has filled.
+    unsafe {
+        let buffer = threads.as_mut_ptr().cast();
+        if libc::sysctl(name.as_ptr(), 4, buffer, &mut size, null_mut(), 0) == 0 {
+            threads.set_len(size / size_of::<libc::kinfo_proc>());
+        }
+    }
+    let mut states = Vec::new();
+    for thread in threads.iter().rev() {
+        let letters = thread.ki_wmesg.iter().take_while(|&&letter| letter != 0);
+        let channel: String = letters.map(|&letter| char::from(letter as u8)).collect();
+        let activity = match thread.ki_stat {
+            libc::SSLEEP if channel == "nanslp" => Activity::Napping,
+            libc::SSLEEP => Activity::Asleep,
+            libc::SSTOP => Activity::Stopped,
+            _ => Activity::Awake,
+        };
+        states.push(ThreadState {
+            activity,
+            call: None,
+            wait_channel: Some(channel).filter(|name| !name.is_empty()),
+            sleeps: thread.ki_rusage.ru_nvcsw as u64,
+        });
+    }
+    states
 }
 
 pub fn process_usage(process: Pid) -> Option<Usage> {

@@ -43,7 +43,7 @@ use nix::unistd::Pid;
 #[cfg(feature = "program")]
 pub use recording::{Recording, name_as_load};
 pub use stat::{cpu_times, system_switches};
-pub use task::{children_of, process_usage, reaped_cpu_time, threads_of};
+pub use task::{children_of, process_usage, reaped_cpu_time, thread_states, threads_of};
 
 use super::mask;
 use crate::cpu::CpuSet;

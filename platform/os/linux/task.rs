@@ -7,11 +7,37 @@ use nix::time::clock_getcpuclockid;
 use nix::unistd::{Pid, SysconfVar, sysconf};
 
 use super::text::{field, read};
+use crate::process::{Activity, ThreadState};
 use crate::usage::{Switches, Usage};
 
 pub fn threads_of(process: Pid) -> Vec<Pid> {
     let tasks = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
     tasks.filter_map(|task| task.file_name().to_str()?.parse().ok()).map(Pid::from_raw).collect()
+}
+
+/// The first thread comes first.
+pub fn thread_states(process: Pid) -> Vec<ThreadState> {
+    let mut states = Vec::new();
+    for thread in threads_of(process) {
+        let file = |name| read(format!("/proc/{process}/task/{thread}/{name}")).unwrap_or_default();
+        let status = file("status");
+        let call = file("syscall").split(' ').next().and_then(|number| number.parse::<u32>().ok());
+        let naps = [libc::SYS_nanosleep, libc::SYS_clock_nanosleep].map(|number| number as u32);
+        let sleeps = field(&status, "voluntary_ctxt_switches").and_then(|count| count.parse().ok());
+        let activity = match field(&status, "State").and_then(|state| state.chars().next()) {
+            Some('S') if call.is_some_and(|number| naps.contains(&number)) => Activity::Napping,
+            Some('S' | 'D') => Activity::Asleep,
+            Some('T' | 't') => Activity::Stopped,
+            _ => Activity::Awake,
+        };
+        states.push(ThreadState {
+            activity,
+            call,
+            wait_channel: Some(file("wchan")).filter(|name| name.len() > 1),
+            sleeps: sleeps.unwrap_or_default(),
+        });
+    }
+    states
 }
 
 pub fn process_usage(process: Pid) -> Option<Usage> {

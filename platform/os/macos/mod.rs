@@ -96,6 +96,11 @@ pub fn children_of(parent: Pid) -> Vec<Pid> {
     ids.into_iter().take_while(|&id| id > 0).map(Pid::from_raw).collect()
 }
 
+/// macOS names no place where a thread sleeps.
+pub fn thread_states(_process: Pid) -> Vec<crate::process::ThreadState> {
+    Vec::new()
+}
+
 pub fn process_usage(process: Pid) -> Option<Usage> {
     let info = task_info(process)?;
     let cpu = from_ticks(info.pti_total_user + info.pti_total_system)?;

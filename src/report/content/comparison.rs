@@ -33,6 +33,7 @@ pub(super) fn document(comparison: &Comparison<'_>, detail: Detail) -> Document 
     blocks.extend(review::causes(comparison, detail));
     blocks.extend(dissents(comparison, detail));
     blocks.extend(method::limits_of_good_news(comparison).map(Block::Paragraph));
+    blocks.extend(warnings::checked(&comparison.caveats));
     blocks.push(Block::Contents);
     blocks.extend(differences(comparison));
     for contrasts in &questions {
@@ -310,6 +311,7 @@ fn change_text(change: &Change<'_>) -> String {
 fn verdict_text(change: &Change<'_>) -> String {
     match (change.withheld(), change.percent().and_then(|percent| percent.interval)) {
         (Some(Doubt::Unwatched), _) => "not watched".into(),
+        (Some(Doubt::Faulty), _) => "faulty".into(),
         (Some(Doubt::Unsteady), _) => "not steady".into(),
         (None, Some(interval)) if change.verdict() == Verdict::Inconclusive => {
             format!("within +-{:.0}%", interval.high.max(-interval.low).ceil())

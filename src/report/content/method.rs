@@ -21,6 +21,9 @@ fn range<T: Ord + Copy>(values: impl Iterator<Item = T>, spell: impl Fn(T) -> St
 }
 
 pub fn paragraph(comparison: &Comparison<'_>) -> String {
+    if comparison.changes().next().is_none() {
+        return "No case was measured on both sides.".into();
+    }
     let sample = |contrast: &Contrast<'_>| match contrast.sampling {
         Sampling::PairedRounds => "interleaved rounds, paired",
         Sampling::Rounds => "the rounds of one run",

@@ -20,6 +20,7 @@ impl Notation {
         let steps: &[(f64, &str)] = match unit {
             Unit::Nanoseconds => &[(1e9, "  s"), (1e6, " ms"), (1e3, " us"), (1.0, " ns")],
             Unit::PerSecond => &[(1e9, " G/s"), (1e6, " M/s"), (1e3, " k/s"), (1.0, "  /s")],
+            Unit::Bytes => &[(1e9, " GB"), (1e6, " MB"), (1e3, " kB"), (1.0, "  B")],
             Unit::Number => {
                 let first_digit = if value > 0.0 { value.log10().floor() } else { 0.0 };
                 let decimals = (digits as f64 - 1.0 - first_digit).clamp(0.0, 12.0) as usize;

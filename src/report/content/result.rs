@@ -5,9 +5,10 @@ use strum::VariantArray;
 
 use super::labels::{place, title};
 use super::number::{self, count, with_interval};
+use crate::analysis::causes::Side;
 use crate::analysis::{Change, Comparison, Contrast, Doubt, Importance, Overall, Verdict};
 use crate::model::group_by;
-use crate::model::metric::{Metric, Unit};
+use crate::model::metric::{Kind, Metric, Unit};
 use crate::report::chart::{Body, Chart, Dot};
 
 /// Fewer rows than this are read at a glance.
@@ -21,26 +22,80 @@ pub fn count_verdicts(verdicts: &[Verdict]) -> String {
 }
 
 /// Such as "is 55 to 65% faster in 2 cases". The changes have one metric and one verdict.
-fn size(changes: &[&Change<'_>], is_only_case: bool) -> Option<String> {
-    let percents = changes
-        .iter()
-        .filter_map(|change| change.percent())
-        .map(|percent| percent.value)
-        .collect_vec();
-    let (least, most) = percents.iter().map(|percent| percent.abs()).minmax().into_option()?;
-    let span = number::span(least, most);
-    let metric = changes[0].metric;
-    let rose = percents[0] > 0.0;
+fn size(changes: &[&Change<'_>], is_only_case: bool) -> String {
+    let first = changes[0];
+    let metric = first.metric;
     let name = metric.short_name();
-    let what = match (metric, metric.unit()) {
-        (Metric::NsPerOp, _) if most >= 900.0 => {
-            format!("takes {} times as long", number::span(1.0 + least / 100.0, 1.0 + most / 100.0))
+    let rose = first.view().log.value > 0.0;
+    let percents = changes.iter().filter_map(|change| Some(change.percent()?.value.abs()));
+    let what = match percents.minmax().into_option() {
+        None => {
+            let amount = number::value(metric.unit(), first.view().new, 3).replace("  ", " ");
+            format!("has {amount} of {name} per op where the base has next to none")
         }
-        (Metric::NsPerOp, _) => format!("is {span}% {}", if rose { "slower" } else { "faster" }),
-        (_, Unit::Count) => format!("has {span}% {} {name}", if rose { "more" } else { "fewer" }),
-        _ => format!("has a {name} that is {span}% {}", if rose { "higher" } else { "lower" }),
+        Some((least, most)) => {
+            let span = number::span(least, most);
+            match (metric, metric.unit()) {
+                (Metric::NsPerOp, _) if most >= 900.0 => {
+                    format!(
+                        "takes {} times as long",
+                        number::span(1.0 + least / 100.0, 1.0 + most / 100.0)
+                    )
+                }
+                (Metric::NsPerOp, _) => {
+                    format!("is {span}% {}", if rose { "slower" } else { "faster" })
+                }
+                (_, Unit::Count) => {
+                    format!("has {span}% {} {name}", if rose { "more" } else { "fewer" })
+                }
+                (_, Unit::Bytes) => {
+                    format!("has {span}% {} {name}", if rose { "more" } else { "less" })
+                }
+                _ => format!(
+                    "has a {name} that is {span}% {}",
+                    if rose { "higher" } else { "lower" }
+                ),
+            }
+        }
     };
-    Some(if is_only_case { what } else { format!("{what} in {}", count(percents.len(), "case")) })
+    if is_only_case { what } else { format!("{what} in {}", count(changes.len(), "case")) }
+}
+
+/// A side that takes longer uses more CPU time and so on, which is no further news.
+fn is_further_harm(contrast: &Contrast<'_>, row: &Change<'_>) -> bool {
+    let is_slower =
+        || contrast.headlines().any(|own| own.case == row.case && own.verdict() == Verdict::Worse);
+    row.importance == Importance::Other
+        && row.verdict() == Verdict::Worse
+        && !(matches!(row.metric.kind(), Kind::Cost | Kind::Percentile | Kind::Speed)
+            && is_slower())
+}
+
+/// What is worse besides the headlines.
+fn harm(contrasts: &[&Contrast<'_>], is_only_case: bool) -> Option<String> {
+    let mut rows = Vec::new();
+    for &contrast in contrasts {
+        rows.extend(
+            contrast
+                .changes
+                .iter()
+                .filter(|row| is_further_harm(contrast, row))
+                .map(|row| (contrast, row)),
+        );
+    }
+    let mut parts = Vec::new();
+    for alike in group_by(rows, |(_, row)| row.metric) {
+        let mut text = size(&alike.iter().map(|&(_, row)| row).collect_vec(), is_only_case);
+        let (contrast, row) = *alike.iter().max_by(|a, b| a.1.size().total_cmp(&b.1.size()))?;
+        if row.metric == Metric::CpuNsPerOp
+            && let [Some(base), Some(new)] = contrast.sides(row.cases()).map(Side::busy_cpus)
+        {
+            text += &format!(" (it keeps {new:.2} CPUs busy, against {base:.2})");
+        }
+        parts.push(text);
+    }
+    (!parts.is_empty())
+        .then(|| format!("Worse: {} {}.", contrasts[0].new.name, parts.join(", and ")))
 }
 
 /// The contrasts have the same sides, each on a machine of its own.
@@ -65,7 +120,7 @@ pub fn line(contrasts: &[&Contrast<'_>]) -> String {
     let sizes = |is_wanted: fn(&Change<'_>) -> bool| {
         let wanted = changes(Importance::Headline).filter(|change| is_wanted(change));
         let groups = group_by(wanted, |change| (change.metric, change.verdict()));
-        let text = groups.iter().filter_map(|alike| size(alike, is_only_case)).join(", and ");
+        let text = groups.iter().map(|alike| size(alike, is_only_case)).join(", and ");
         (!text.is_empty()).then(|| format!("{} {text}", contrasts[0].new.name))
     };
     let changed = sizes(|change| change.has_changed()).map(|text| text + ".");
@@ -76,6 +131,7 @@ pub fn line(contrasts: &[&Contrast<'_>]) -> String {
     let unwatched = unwatched
         .map(|text| format!("So far {text}, but it was not watched for long enough to be better."));
     [
+        harm(contrasts, is_only_case),
         counts("Result", Importance::Headline),
         changed,
         unwatched,

@@ -47,6 +47,7 @@ pub(super) fn document(summary: &Summary<'_>, detail: Detail) -> Document {
     blocks.extend(
         Overview::of(summary).iter().flat_map(|overview| overview::blocks(summary, overview)),
     );
+    blocks.extend(warnings::checked(&summary.caveats));
     blocks.push(Block::Contents);
     blocks.extend(scenarios(summary).iter().flat_map(|entries| scenario(summary, entries, detail)));
     blocks.extend(
@@ -100,7 +101,7 @@ fn columns(entries: &[&Entry<'_>], experiment: &Experiment) -> Vec<Metric> {
         Metric::SystemSwitchesPerOp => has(Metric::ReadsPerOp),
         // They are the rest of the switches.
         Metric::InvoluntarySwitchesPerOp => false,
-        _ => !metric.is_counter() && metric.kind() != Kind::Scheduling,
+        _ => !metric.is_counter() && !matches!(metric.kind(), Kind::Scheduling | Kind::Growth),
     };
     let is_common = |metric: &Metric| metric.kind() == Kind::Cost;
     let mut others = experiment.all_metrics();

@@ -7,8 +7,11 @@
 //! holder is still to release and will see the queue. So that wakes do not
 //! pile up, none is sent while an earlier one has yet to lead to a try.
 
+use std::time::Duration;
+
 use platform::atomic::Ordering::{Relaxed, SeqCst};
 use platform::atomic::{AtomicBool, AtomicU32, AtomicUsize, SpinLock};
+use platform::clock;
 use platform::shared::{Padded, Shared};
 use platform::{Result, Slot, WaitSet};
 
@@ -160,6 +163,20 @@ impl<W: WaitSet> LwLock<W> {
 }
 
 impl<W: WaitSet> Handle<'_, W> {
+    /// Tries to take the lock without joining the queue, and tells whether it has.
+    pub fn spin_for(&self, mode: Mode, time: Duration, clock_reads: &mut u64) -> bool {
+        let mut end = None;
+        while !self.lock.try_acquire(mode) {
+            let now = clock::now();
+            *clock_reads += 1;
+            if now >= *end.get_or_insert(now + time) {
+                return false;
+            }
+            std::hint::spin_loop();
+        }
+        true
+    }
+
     /// Tells whether it had to wait.
     #[inline]
     pub fn acquire(

@@ -62,6 +62,7 @@ pub struct Ended {
     /// The end of both streams.
     pub output: Vec<u8>,
     pub has_left_some: bool,
+    pub peak_bytes: u64,
 }
 
 impl<'a> Execution<'a> {
@@ -107,13 +108,13 @@ impl<'a> Execution<'a> {
         let mut group = running();
         mark::<BEGIN>();
         let began = clock::now();
-        let mut child = command
+        let child = command
             .spawn()
             .map_err(|error| Error::Failed(format!("{name} cannot be started: {error}")))?;
         let process = Pid::from_raw(child.id() as i32);
         *group = Some(process);
         drop(group);
-        let status = child.wait();
+        let status = process::reap(child);
         let taken = clock::now() - began;
         mark::<END>();
 
@@ -126,12 +127,12 @@ impl<'a> Execution<'a> {
                 "{name} printed more than {most} MiB; try: its option for quiet"
             )));
         };
-        let status = status.in_call("waitpid")?;
+        let (status, peak_bytes) = status?;
         if !status.success() {
             program::show_end(&output);
             return Err(Error::Failed(format!("{name} ended with {status}")));
         }
-        Ok(Ended { process, taken, output, has_left_some })
+        Ok(Ended { process, taken, output, has_left_some, peak_bytes })
     }
 }
 

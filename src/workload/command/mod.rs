@@ -101,6 +101,7 @@ impl Workload for Program {
         let mut descendants = Descendants::new(trial.instrument, confine(trial)?);
         let mut readings = pattern::Readings::new(&choice.patterns)?;
         let mut has_left_some = false;
+        let mut peak_bytes = 0;
         execution::tidy_up_when_told()?;
         while !descendants.have_run_for(trial.duration) {
             if let Some(prepare) = &before_each {
@@ -110,10 +111,12 @@ impl Workload for Program {
                 let ended = execution.run()?;
                 readings.take(&own.name, &ended.output)?;
                 has_left_some |= ended.has_left_some;
+                peak_bytes = ended.peak_bytes.max(peak_bytes);
                 Ok((ended.process, ended.taken))
             })?;
         }
         let mut measured = descendants.measurement();
+        measured.set(Metric::PeakRssBytes, peak_bytes as f64);
         let mut notes = readings.add_to(&mut measured, choice.threshold);
         if has_left_some {
             notes.push(format!(

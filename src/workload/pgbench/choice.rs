@@ -14,4 +14,7 @@ pub struct Choice {
     /// SQL that runs once, after the tables have been made.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub setup: Option<String>,
+    /// SQL that runs after each trial.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check: Option<String>,
 }

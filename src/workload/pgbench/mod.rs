@@ -2,6 +2,7 @@
 //!
 //! One op is a transaction of pgbench, against a server of its own that has run for a while.
 
+mod checks;
 mod choice;
 mod client;
 mod cluster;
@@ -15,6 +16,7 @@ mod server;
 mod session;
 mod template;
 mod trial;
+mod wal;
 
 use std::path::Path;
 use std::time::Duration;

@@ -37,6 +37,9 @@ pub fn prepare(trial: &Trial<'_>) -> Result<Preparation> {
             session.value(&format!("SELECT current_setting('{}')", key.replace('\'', "''")))?;
         settings.push(format!("{key}={value}"));
     }
+    if let Some(sql) = &cluster.choice.check {
+        super::checks::try_users_sql(&mut session, sql)?;
+    }
     server.stop()?;
     preparation.facts.set_list("postgres_settings", settings);
     if let Some(setup) = &cluster.choice.setup {

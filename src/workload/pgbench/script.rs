@@ -11,6 +11,9 @@ pub const SCRIPT: Param<String> = Param::choice_or_file(
     &["select-only", "simple-update", "tpcb-like", "advisory-lock", "pipelined", "notify"],
 );
 
+const TRANSFERS: [&str; 3] = ["simple-update", "tpcb-like", "pipelined"];
+const OTHERS: [&str; 3] = ["select-only", "advisory-lock", "notify"];
+
 const NOTIFY: &str = "NOTIFY waitbench;\n";
 
 /// Backends wake each other through their latches.
@@ -57,6 +60,22 @@ impl Scripts {
 
     pub fn may_write(&self) -> bool {
         self.0.iter().any(|script| !matches!(&*script.name, "select-only" | "advisory-lock"))
+    }
+
+    pub fn include(&self, name: &str) -> bool {
+        self.0.iter().any(|script| script.name == name)
+    }
+
+    /// Whether each adds an amount to an account.
+    pub fn all_transfer(&self) -> bool {
+        self.0.iter().all(|script| TRANSFERS.contains(&&*script.name))
+    }
+
+    /// Whether TPC-B's balances change, and only in ways that we know.
+    pub fn keep_the_balances(&self) -> bool {
+        let is_known = |name: &str| TRANSFERS.contains(&name) || OTHERS.contains(&name);
+        TRANSFERS.iter().any(|name| self.include(name))
+            && self.0.iter().all(|script| is_known(&script.name))
     }
 
     /// `word` is in lower case.

@@ -12,6 +12,7 @@ use platform::counters::Instrument;
 use platform::cpu::CpuSet;
 use platform::{Error, Result, affinity};
 
+use super::checks::{self, Balances};
 use super::client::Client;
 use super::cluster::Cluster;
 use super::log::{Log, Micros};
@@ -19,6 +20,7 @@ use super::params::{Connect, Load};
 use super::server::{POLL_INTERVAL, Server};
 use super::session::Session;
 use super::template;
+use super::wal::Wal;
 use crate::model::details::Breakdown;
 use crate::model::metric::Unit;
 use crate::model::outcome::Measurement;
@@ -35,7 +37,7 @@ const OF_CLIENTS: &str = "FROM pg_stat_activity WHERE application_name = 'pgbenc
 struct Servers<'a> {
     standbys: Vec<(Server<'a>, Session)>,
     monitor: Session,
-    _idle: Vec<Session>,
+    idle: Vec<Session>,
     primary: Server<'a>,
 }
 
@@ -51,7 +53,7 @@ impl<'a> Servers<'a> {
         let mut servers = Self {
             standbys,
             monitor: primary.monitor()?,
-            _idle: primary.idle_connections(load)?,
+            idle: primary.idle_connections(load)?,
             primary,
         };
         while !servers.all_stream()? {
@@ -146,6 +148,11 @@ pub fn run(trial: &Trial<'_>) -> Result<Measurement> {
     // A program inherits the CPUs of its parent.
     affinity::confine(&seating.cpus(load.threads..seating.positions.len()))?;
     let mut servers = Servers::start(&cluster, &template, &data, &load)?;
+    let mut balances = None;
+    if load.scripts.keep_the_balances() {
+        balances = Some(Balances::read(&mut servers.monitor)?);
+    }
+    let wal = Wal::read(&mut servers.monitor)?;
     affinity::confine(&seating.cpus(0..load.threads))?;
     let mut client = Client::start(&servers.primary, &load, trial.seed())?;
     let observed = warm_up(&mut servers, &mut client, &load, &seating)
@@ -163,11 +170,26 @@ pub fn run(trial: &Trial<'_>) -> Result<Measurement> {
             "a standby has stopped streaming; try: --pg-setting wal_keep_size=16GB".into(),
         ));
     }
+    let mut measured = evaluate(&log, observer, &load, trial)?;
+    measured.details.breakdowns.extend(tables);
+    // A backend's last syncs are counted when it ends.
+    while !servers.backends()?.is_empty() {
+        sleep(POLL_INTERVAL);
+    }
+    wal.add_growth(&Wal::read(&mut servers.monitor)?, log.successes(), &mut measured);
+    if let Some(before) = balances {
+        before.check(Balances::read(&mut servers.monitor)?, &load, log.successes(), &mut measured);
+    }
+    if load.scripts.mention("notify") {
+        let listeners = if load.listens { &mut servers.idle[..] } else { &mut [] };
+        checks::notifications(&servers.primary, listeners, &mut measured)?;
+    }
+    if let Some(sql) = &cluster.choice.check {
+        checks::users_sql(&mut servers.primary.monitor()?, sql, &mut measured)?;
+    }
     if !writes {
         servers.primary.stop()?;
     }
-    let mut measured = evaluate(&log, observer, &load, trial)?;
-    measured.details.breakdowns.extend(tables);
     Ok(measured)
 }
 

@@ -1,0 +1,47 @@
+//! What the faults of two sides mean for their comparison.
+
+use super::Contrast;
+use super::causes::Side;
+use crate::model::case::CaseId;
+use crate::model::fault::FaultKind;
+use crate::record::FaultLine;
+
+impl<'a> Side<'_, 'a> {
+    /// Those of its case, and those of no case.
+    fn faults(self) -> impl Iterator<Item = &'a FaultLine> {
+        self.group.faults().filter(move |line| line.case().is_none_or(|case| case == self.case))
+    }
+
+    /// A kernel may warn only once in a boot, so it does not matter in which case it did.
+    fn shares(self, other: &FaultLine) -> bool {
+        let is_alike = |own: &FaultLine| match other.fault.kind {
+            FaultKind::KernelWarning => own.fault.gist() == other.fault.gist(),
+            kind if kind.ends_the_run() => own.fault.kind.ends_the_run() && own.case == *self.case,
+            _ => own.fault.gist() == other.fault.gist() && own.case == *self.case,
+        };
+        self.group.faults().any(is_alike)
+    }
+}
+
+impl<'a> Contrast<'a> {
+    /// Whether either side's figures of these cases may come from work that was not done. What both
+    /// kernels say while they boot does not count.
+    pub(super) fn is_faulty(&self, cases: [&'a CaseId; 2]) -> bool {
+        let [base, new] = self.sides(cases);
+        let counts =
+            |line: &FaultLine, other: Side<'_, 'a>| line.case().is_some() || !other.shares(line);
+        base.faults().any(|line| counts(line, new)) || new.faults().any(|line| counts(line, base))
+    }
+
+    pub(super) fn has_a_fault(&self) -> bool {
+        self.matches.iter().any(|&cases| self.is_faulty(cases))
+    }
+
+    /// Whether the new side has one that the base lacks.
+    pub(super) fn has_a_new_fault(&self) -> bool {
+        self.matches.iter().any(|&cases| {
+            let [base, new] = self.sides(cases);
+            new.faults().any(|line| !base.shares(line))
+        })
+    }
+}
