@@ -5,7 +5,7 @@ use std::fmt;
 
 use strum::{EnumCount, VariantArray};
 
-pub use crate::os::{Counters, call_name, prepare_counters as prepare};
+pub use crate::os::{Counters, TaskClock, call_name, prepare_counters as prepare};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumCount, VariantArray)]
 pub enum Event {

@@ -18,6 +18,10 @@ pub enum Error {
     /// A call or an invariant failed unexpectedly.
     #[error("{0}")]
     Failed(String),
+    /// What was asked for would not measure what was meant. That is no fault of what is measured.
+    #[doc(hidden)]
+    #[error("{0}")]
+    Misused(String),
 }
 
 impl Error {

@@ -93,6 +93,8 @@ impl Machine {
             ..Self::default()
         };
         machine.settings.set(Setting::Nice, settings::nice());
+        machine.settings.set(Setting::Preload, Some(settings::preloaded()));
+        machine.settings.set(Setting::LibraryPath, Some(settings::library_path()));
         os::fill_record(&mut machine);
         Ok(machine)
     }
@@ -104,6 +106,11 @@ impl Machine {
 pub struct Fingerprint(pub u32);
 
 impl Fingerprint {
+    /// For text that can be guessed. Many guesses fit so few bits.
+    pub fn short(self) -> u16 {
+        (self.0 >> 16) as u16 ^ self.0 as u16
+    }
+
     /// FNV-1a, because the value must not change between releases.
     pub fn of(identifier: impl AsRef<[u8]>) -> Self {
         let bytes = b"waitbench".iter().chain(identifier.as_ref());

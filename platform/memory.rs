@@ -27,6 +27,11 @@ impl Memory {
     }
 }
 
+pub fn has_huge_pages(process: impl Display) -> bool {
+    let status = read(&format!("/proc/{process}/status")).unwrap_or_default();
+    bytes(&status, "HugetlbPages:").is_some_and(|bytes| bytes > 0)
+}
+
 /// The kernel's objects, without the caches that it drops when it needs room.
 pub fn unreclaimable_slab() -> Option<u64> {
     bytes(&read("/proc/meminfo")?, "SUnreclaim:")

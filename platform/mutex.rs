@@ -42,6 +42,11 @@ pub struct Mutex(Strided<libc::pthread_mutex_t>);
 impl Mutex {
     /// One that `inherits_priority` sleeps in FUTEX_LOCK_PI on Linux.
     pub fn new(scope: Scope, inherits_priority: bool) -> Result<Self> {
+        if inherits_priority && crate::os::is_like_macos() {
+            return Err(Error::Unavailable(
+                "macOS stores a mutex's protocol, and never uses it".into(),
+            ));
+        }
         let room = Strided::new(1, Stride::Bytes128)?;
         let mut attributes = MaybeUninit::uninit();
         let attributes = attributes.as_mut_ptr();

@@ -22,6 +22,11 @@ impl Policy {
     pub fn adopt(self) -> Result<()> {
         let policy = match self {
             Self::Other => return Ok(()),
+            Self::Fifo if crate::os::is_like_macos() => {
+                return Err(Error::Unavailable(
+                    "on macOS the lowest real-time priority is below the usual one".into(),
+                ));
+            }
             Self::Fifo => libc::SCHED_FIFO,
             #[cfg(target_os = "linux")]
             Self::Batch => libc::SCHED_BATCH,

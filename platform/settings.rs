@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantArray};
 
+use crate::machine::Fingerprint;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "snake_case")]
 pub enum Setting {
@@ -20,7 +22,15 @@ pub enum Setting {
     TimerCoalescing,
     KernelConfig,
     KernelDebugging,
+    Preload,
+    LibraryPath,
 }
+
+const LOADER_VARIABLES: [&str; 2] = if cfg!(target_os = "macos") {
+    ["DYLD_INSERT_LIBRARIES", "DYLD_LIBRARY_PATH"]
+} else {
+    ["LD_PRELOAD", "LD_LIBRARY_PATH"]
+};
 
 /// The value of a setting of which there is none, or that is not in use.
 pub const NONE: &str = "none";
@@ -65,4 +75,26 @@ pub(crate) fn nice() -> Option<String> {
     // SAFETY: it takes no pointer. Id 0 is the caller.
     let nice = unsafe { libc::getpriority(libc::PRIO_PROCESS, 0) };
     (nix::errno::Errno::last_raw() == 0).then(|| nice.to_string())
+}
+
+/// The name of each library that is preloaded, with a hash of its contents.
+pub(crate) fn preloaded() -> String {
+    let list = std::env::var(LOADER_VARIABLES[0]).unwrap_or_default();
+    let mut libraries = Vec::new();
+    for path in list.split([':', ' ']).filter(|path| !path.is_empty()) {
+        let name = path.rsplit('/').next().unwrap_or(path);
+        match std::fs::read(path) {
+            Ok(contents) => libraries.push(format!("{name} {:08x}", Fingerprint::of(contents).0)),
+            Err(_) => libraries.push(name.into()),
+        }
+    }
+    if libraries.is_empty() { NONE.into() } else { libraries.join(", ") }
+}
+
+/// Only a hash, since the directories may name someone.
+pub(crate) fn library_path() -> String {
+    match std::env::var_os(LOADER_VARIABLES[1]).filter(|path| !path.is_empty()) {
+        Some(path) => format!("hash {:04x}", Fingerprint::of(path.as_encoded_bytes()).short()),
+        None => NONE.into(),
+    }
 }

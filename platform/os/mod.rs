@@ -24,7 +24,7 @@ pub use linux::*;
 #[cfg(target_os = "macos")]
 pub use macos::*;
 #[cfg(all(feature = "program", not(target_os = "linux")))]
-pub use uncounted::{Counters, Recording, call_name, name_as_load, prepare_counters};
+pub use uncounted::{Counters, Recording, TaskClock, call_name, name_as_load, prepare_counters};
 
 /// Whether threads cannot be pinned, switches are counted by process, and no signal
 /// tells of a parent's death. The variable lets tests take those paths on any system.

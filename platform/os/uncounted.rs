@@ -33,6 +33,18 @@ impl Counters {
     }
 }
 
+pub enum TaskClock {}
+
+impl TaskClock {
+    pub fn of_programs() -> Option<Self> {
+        None
+    }
+
+    pub fn read(&mut self) -> Option<std::time::Duration> {
+        match *self {}
+    }
+}
+
 pub fn name_as_load() {}
 
 pub enum Recording {}

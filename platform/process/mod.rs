@@ -16,6 +16,14 @@ pub use program::Program;
 pub(crate) use watcher::watcher_threads;
 
 pub use crate::os::{adopt_orphans, become_init, children_of, thread_states, threads_of};
+use crate::{Error, NameCall, Result, os};
+
+/// What `cc` needs for a library that calls the functions of the program which loads it.
+pub const PLUGIN_FLAGS: &[&str] = if cfg!(target_os = "macos") {
+    &["-shared", "-undefined", "dynamic_lookup"]
+} else {
+    &["-shared", "-fPIC"]
+};
 
 /// What a thread of another process is doing.
 pub struct ThreadState {
@@ -37,20 +45,57 @@ pub enum Activity {
     Stopped,
 }
 
-/// Waits for a child. It also gives the peak resident size of the largest process among the child
-/// and those that it has reaped, in bytes.
-pub fn reap(child: Child) -> Result<(ExitStatus, u64)> {
+/// How a child has ended.
+pub struct Reaped {
+    pub status: ExitStatus,
+    /// The peak resident size of the largest process among it and those that it has reaped.
+    pub peak_bytes: u64,
+    pub ignored_its_children: bool,
+}
+
+/// Sleeps until a child has ended, and leaves it to be reaped. It gives false if the child has
+/// stopped for want of the terminal.
+pub fn await_end(child: &Child) -> Result<bool> {
+    let wait = |events| {
+        // SAFETY: zeroes are a valid siginfo_t, and the call writes only that.
+        unsafe {
+            let mut info: libc::siginfo_t = std::mem::zeroed();
+            let status = libc::waitid(libc::P_PID, child.id() as _, &mut info, events);
+            Errno::result(status).map(|_| (info.si_code, info.si_status()))
+        }
+    };
+    loop {
+        match crate::retry_eintr(|| wait(libc::WEXITED | libc::WSTOPPED | libc::WNOWAIT))
+            .in_call("waitid")?
+        {
+            (libc::CLD_STOPPED, libc::SIGTTIN | libc::SIGTTOU) => return Ok(false),
+            // That takes the news of the stop away.
+            (libc::CLD_STOPPED, _) => _ = wait(libc::WSTOPPED | libc::WNOHANG),
+            _ => return Ok(true),
+        }
+    }
+}
+
+pub fn reap(child: Child) -> Result<Reaped> {
+    let id = child.id() as libc::pid_t;
+    // Linux still shows what a zombie ignores.
+    let text = std::fs::read(format!("/proc/{id}/status")).unwrap_or_default();
+    let text = String::from_utf8_lossy(&text);
+    let ignored = text
+        .lines()
+        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
     let mut status = 0;
     // SAFETY: zeroes are a valid rusage.
     let mut usage: libc::rusage = unsafe { std::mem::zeroed() };
-    let id = child.id() as libc::pid_t;
     // SAFETY: the call writes one int and one rusage.
     crate::retry_eintr(|| Errno::result(unsafe { libc::wait4(id, &mut status, 0, &mut usage) }))
         .in_call("wait4")?;
-    let unit = if cfg!(target_os = "macos") { 1 } else { 1024 };
-    Ok((ExitStatus::from_raw(status), unit * usage.ru_maxrss as u64))
+    Ok(Reaped {
+        status: ExitStatus::from_raw(status),
+        peak_bytes: usage.ru_maxrss as u64 * if cfg!(target_os = "macos") { 1 } else { 1024 },
+        ignored_its_children: ignored.is_some_and(|mask| mask >> (libc::SIGCHLD - 1) & 1 == 1),
+    })
 }
-use crate::{Error, NameCall, Result, os};
 
 /// Ends the process without running the destructors and exit handlers that a
 /// forked child has inherited.

@@ -1,6 +1,6 @@
 //! Judges matched cases, with one error rate for the whole report.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 
 use super::causes::Side;
@@ -60,11 +60,19 @@ impl<'a> Comparison<'a> {
                     _ => share(HEADLINE_RISK, Importance::Headline),
                 };
                 let [base, new] = question.cases;
+                let sources = contrast.base.sources.iter().chain(&contrast.new.sources);
+                ensure!(
+                    sources
+                        .filter_map(|source| source.trials.units.get(question.metric.name()))
+                        .all_equal(),
+                    "the sides printed {} with different units\n  try: --metric ns_per_op, or commands that always print one unit",
+                    question.metric
+                );
                 match question.answer(risk, criteria.threshold) {
                     Some(change) => changes.push(change),
                     // Another case may well have other metrics.
                     None if base != new && question.importance != Importance::Headline => {}
-                    None if contrast.is_faulty(question.cases) => {}
+                    None if contrast.fault(question.cases).is_some() => {}
                     None => lacking.push((new, question.metric)),
                 }
             }

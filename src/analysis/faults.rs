@@ -1,7 +1,7 @@
 //! What the faults of two sides mean for their comparison.
 
-use super::Contrast;
 use super::causes::Side;
+use super::{Contrast, Doubt};
 use crate::model::case::CaseId;
 use crate::model::fault::FaultKind;
 use crate::record::FaultLine;
@@ -26,15 +26,18 @@ impl<'a> Side<'_, 'a> {
 impl<'a> Contrast<'a> {
     /// Whether either side's figures of these cases may come from work that was not done. What both
     /// kernels say while they boot does not count.
-    pub(super) fn is_faulty(&self, cases: [&'a CaseId; 2]) -> bool {
+    pub(super) fn fault(&self, cases: [&'a CaseId; 2]) -> Option<Doubt> {
         let [base, new] = self.sides(cases);
         let counts =
             |line: &FaultLine, other: Side<'_, 'a>| line.case().is_some() || !other.shares(line);
-        base.faults().any(|line| counts(line, new)) || new.faults().any(|line| counts(line, base))
+        if base.faults().any(|line| counts(line, new)) {
+            return Some(Doubt::FaultyBase);
+        }
+        new.faults().any(|line| counts(line, base)).then_some(Doubt::Faulty)
     }
 
     pub(super) fn has_a_fault(&self) -> bool {
-        self.matches.iter().any(|&cases| self.is_faulty(cases))
+        self.matches.iter().any(|&cases| self.fault(cases).is_some())
     }
 
     /// Whether the new side has one that the base lacks.

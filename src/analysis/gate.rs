@@ -56,7 +56,7 @@ fn gap(row: &Change<'_>) -> Option<&'static str> {
     }
     match row.decision.doubt.filter(|_| row.must_be_steady())? {
         Doubt::Unwatched => Some("was not watched for long enough"),
-        Doubt::Faulty => Some("has a fault"),
+        Doubt::Faulty | Doubt::FaultyBase => Some("has a fault"),
         Doubt::Unsteady => Some("is not steady"),
     }
 }

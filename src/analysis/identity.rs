@@ -44,6 +44,7 @@ pub struct Identity<'a> {
     build: &'a Build,
     chosen_cpus: Option<&'a CpuSet>,
     trial_time_ns: u64,
+    units: &'a BTreeMap<String, u16>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -89,6 +90,7 @@ impl<'a> Identity<'a> {
             host: source.machine().host.as_deref().map(MachineIdentity::of),
             build: &source.variant.build,
             chosen_cpus: source.run.header.cpus.as_ref(),
+            units: &source.trials.units,
             trial_time_ns: source.run.header.trial_time_ns,
         }
     }

@@ -47,7 +47,7 @@ pub fn needs(run: &Run) -> Needs {
     rows.retain(|row| row.is_headline());
     needs.settled = rows.iter().flat_map(|row| together(row)).collect();
     let is_open = |row: &Change<'_>| {
-        row.verdict() == Verdict::Inconclusive && row.decision.doubt != Some(Doubt::Faulty)
+        row.verdict() == Verdict::Inconclusive && !row.decision.doubt.is_some_and(Doubt::is_a_fault)
     };
     for row in rows.iter().filter(|row| is_open(row)) {
         for case in row.cases() {
@@ -75,7 +75,7 @@ fn prospect(row: &Change<'_>) -> Option<Prospect> {
     let needs_long_trials = match row.decision.doubt? {
         Doubt::Unwatched => true,
         Doubt::Unsteady => longer.trials.is_long(),
-        Doubt::Faulty => false,
+        Doubt::Faulty | Doubt::FaultyBase => false,
     };
     if row.verdict() == Verdict::Worse || !needs_long_trials {
         return None;

@@ -123,6 +123,8 @@ fn setting_name(setting: Setting) -> &'static str {
         Setting::TimerCoalescing => "coalescing",
         Setting::KernelConfig => "kernel config",
         Setting::KernelDebugging => "debug options",
+        Setting::Preload => "LD_PRELOAD",
+        Setting::LibraryPath => "LD_LIBRARY_PATH",
     }
 }
 

@@ -34,10 +34,8 @@ impl<'c, 'a> Question<'c, 'a> {
         let views = self.views(risk);
         views.first().filter(|view| !view.trials.is_long())?;
         let rule = Rule { threshold, better: metric.better().unwrap_or(Better::Lower) };
-        let mut doubt = None;
-        if self.contrast.is_faulty(self.cases) {
-            doubt = Some(Doubt::Faulty);
-        } else if !Watch::of(self.sides()).is_enough {
+        let mut doubt = self.contrast.fault(self.cases);
+        if doubt.is_none() && !Watch::of(self.sides()).is_enough {
             doubt = Some(Doubt::Unwatched);
         }
         let decision = rule.decide(&views, doubt);

@@ -28,6 +28,14 @@ pub enum Doubt {
     Unwatched,
     Unsteady,
     Faulty,
+    /// Even bad news must wait, since the base may be fast only by not doing its work.
+    FaultyBase,
+}
+
+impl Doubt {
+    pub fn is_a_fault(self) -> bool {
+        matches!(self, Self::Faulty | Self::FaultyBase)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -76,11 +84,11 @@ impl Rule {
             dissent.get_or_insert([shorter, longest]);
             is_steady = false;
         }
-        if !is_steady && doubt != Some(Doubt::Faulty) {
+        if !is_steady && !doubt.is_some_and(Doubt::is_a_fault) {
             doubt = Some(Doubt::Unsteady);
         }
         let mut verdict = self.read(views[shown].percent());
-        if verdict != Verdict::Worse && doubt.is_some() {
+        if doubt == Some(Doubt::FaultyBase) || (verdict != Verdict::Worse && doubt.is_some()) {
             verdict = Verdict::Inconclusive;
         }
         Decision { verdict, view: views[shown], has_taken_over: shown > 0, dissent, doubt }

@@ -24,7 +24,7 @@ use crate::model::metric::Metric;
 use crate::model::outcome::Outcome;
 use crate::model::request::TrialKind;
 use crate::plan::{Budget, Options, Plan, PlannedTrial, UsableCpus, length};
-use crate::record::{self, Header, Privacy, Run, SOLE_VARIANT, Writer};
+use crate::record::{self, Header, Run, SOLE_VARIANT, Writer};
 use crate::report::{self, Block, Document, Format, Subject};
 use crate::scenario;
 use crate::trial::Scenario;
@@ -117,11 +117,10 @@ impl Arguments {
 
     /// The file of the benches before this one, or else a new one. Also tells whether it is new.
     fn open_file(&self, earlier: Option<&Path>, header: Header) -> Result<(Writer, bool)> {
-        let privacy = || Privacy { scrubber: launch::scrubber(), keeps_the_command: false };
-        let earlier = earlier.and_then(|path| Writer::reopen(path, privacy()).ok());
+        let earlier = earlier.and_then(|path| Writer::reopen(path, launch::scrubber()).ok());
         match earlier.filter(|writer| writer.has_the_variants_of(&header)) {
             Some(writer) => Ok((writer, false)),
-            None => Ok((Writer::create_in(&self.directory, header, privacy())?, true)),
+            None => Ok((Writer::create_in(&self.directory, header, launch::scrubber())?, true)),
         }
     }
 }

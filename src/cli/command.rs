@@ -11,13 +11,21 @@ use crate::launch::Target;
 use crate::model::case::is_word;
 use crate::model::metric::{Better, Metric};
 use crate::model::param::{Param, Spec, ValueSet};
-use crate::plan::Selection;
+use crate::model::patterns;
+use crate::plan::{Selection, Setting};
 use crate::record::Scrubber;
 use crate::trial::{Scenario, Workload};
+use crate::workload::command::words::keys;
 use crate::workload::command::{COMMAND, Choice, Named, Pattern, Program, SCENARIO};
+use crate::workload::program;
 
 /// `compare --by` has its own meaning for these.
 const RESERVED_KEYS: [&str; 2] = ["primitive", "variant"];
+
+patterns! {
+    QUOTED = r#"(?s)\\.|'[^']*'|"(\\.|[^"\\])*""#;
+    OPERATOR = r"[<>|&;]+|(^|\s)#";
+}
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Commands")]
@@ -26,7 +34,7 @@ pub struct Commands {
     #[arg(long, value_name = "NAME=COMMAND", value_parser = command)]
     command: Vec<Named>,
     /// A command that runs untimed before each
-    #[arg(long, value_name = "COMMAND", value_parser = |text: &str| words(text).map(|words| Named { name: "--prepare".into(), words }))]
+    #[arg(long, value_name = "COMMAND", value_parser = |text: &str| plain_words(text).map(|words| Named { name: "--prepare".into(), words }))]
     prepare: Option<Named>,
     /// A metric of which more is better: the first group of the last match in the output. The first pattern is the headline
     #[arg(long, value_name = "NAME=REGEX", value_parser = |text: &str| pattern(text, Better::Higher))]
@@ -53,7 +61,20 @@ fn plainly_named(text: &str) -> Result<(String, &str), String> {
 
 fn command(text: &str) -> Result<Named, String> {
     let (name, command) = plainly_named(text)?;
-    Ok(Named { name, words: words(command)? })
+    Ok(Named { name, words: plain_words(command)? })
+}
+
+/// Refuses what only a shell would understand, unless it is quoted.
+fn plain_words(command: &str) -> Result<Vec<String>, String> {
+    let words = words(command)?;
+    let bare = QUOTED.replace_all(command, "x");
+    match OPERATOR.find(&bare) {
+        Some(found) => Err(format!(
+            "no shell reads the command, so its {} would not work; try: sh -c '...', or quotes around it if it is a plain word",
+            found.as_str().trim()
+        )),
+        None => Ok(words),
+    }
 }
 
 fn pattern(text: &str, better: Better) -> Result<Pattern, String> {
@@ -76,7 +97,7 @@ impl Commands {
     }
 
     /// Gives the scenario the commands as values, and a parameter for each setting that one of them uses.
-    pub fn complete(&self, selection: &mut Selection) -> Result<()> {
+    pub fn complete(&self, selection: &mut Selection, scrubber: &Scrubber) -> Result<()> {
         if self.command.is_empty() {
             let is_unused =
                 self.prepare.is_none() && self.patterns.is_empty() && self.carry.is_empty();
@@ -108,9 +129,34 @@ impl Commands {
             let is_free = is_word(key)
                 && !RESERVED_KEYS.contains(&&**key)
                 && params.iter().all(|spec| spec.key != key);
-            if is_free && all_words().any(|word| word.contains(&format!("{{{key}}}"))) {
+            if is_free && all_words().flat_map(|word| keys(word)).any(|(own, _)| own == key) {
                 params.push(Param::any(key.clone().leak(), "", "").spec);
             }
+        }
+        for (key, _) in all_words().flat_map(|word| keys(word)).filter(|&(_, is_sure)| is_sure) {
+            ensure!(
+                params.iter().any(|spec| spec.key == key),
+                "{{{key}}} in a command has no value\n  try: --set {key}=VALUES, or a space before the }} if the braces are the program's own"
+            );
+        }
+        let is_free =
+            |key: &str| params[SCENARIO.params.len()..].iter().any(|spec| spec.key == key);
+        for Setting { key, values } in selection.settings.iter_mut().filter(|one| is_free(&one.key))
+        {
+            let mut public = Vec::new();
+            for value in values.split(',').map(str::trim) {
+                let is_range = value.split_once('-').is_some_and(|(from, to)| {
+                    [from, to].iter().all(|end| end.parse::<u32>().is_ok())
+                });
+                if is_word(value) && !is_range && scrubber.choice(key, value) != value {
+                    let alias = format!("hidden{}", selection.aliases.len() + 1);
+                    selection.aliases.insert([key.clone(), alias.clone()], value.into());
+                    public.push(alias);
+                } else {
+                    public.push(value.into());
+                }
+            }
+            *values = public.join(",");
         }
         selection.scenarios.retain(|scenario| scenario.name != SCENARIO.name);
         selection
@@ -119,7 +165,12 @@ impl Commands {
         Ok(())
     }
 
-    pub fn equip(&self, targets: &mut [Target], threshold: f64) -> Result<()> {
+    pub fn equip(
+        &self,
+        targets: &mut [Target],
+        threshold: f64,
+        selection: &Selection,
+    ) -> Result<()> {
         let carried = self.carry.iter().map(std::path::absolute).try_collect()?;
         let choice = Choice {
             commands: self.command.clone(),
@@ -127,6 +178,7 @@ impl Commands {
             patterns: self.patterns.clone(),
             threshold,
             carried,
+            private_values: selection.aliases.values().cloned().collect(),
         };
         for target in targets.iter_mut().filter(|_| !self.command.is_empty()) {
             target.extras.choose(Program.name(), &choice)?;
@@ -141,15 +193,13 @@ impl Commands {
 
     /// The same arguments, fit to be posted.
     pub fn public_words(&self, scrubber: &Scrubber) -> Vec<String> {
+        let public = |one: &Named| scrubber.command(&one.words, program::exists);
         let mut flags = vec![
             (
                 "--command",
-                self.command
-                    .iter()
-                    .map(|one| format!("{}={}", one.name, scrubber.command(&one.words)))
-                    .collect(),
+                self.command.iter().map(|one| format!("{}={}", one.name, public(one))).collect(),
             ),
-            ("--prepare", self.prepare.iter().map(|one| scrubber.command(&one.words)).collect()),
+            ("--prepare", self.prepare.iter().map(public).collect()),
             (
                 "--carry",
                 self.carry.iter().map(|path| scrubber.path(&path.to_string_lossy())).collect(),
@@ -157,7 +207,7 @@ impl Commands {
         ];
         for Pattern { name, better, regex } in &self.patterns {
             let flag = if *better == Better::Higher { "--higher" } else { "--lower" };
-            flags.push((flag, vec![format!("{name}={}", scrubber.text(regex))]));
+            flags.push((flag, vec![format!("{name}={}", scrubber.hide(regex))]));
         }
         spell_flags(flags)
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 
-use crate::launch::Target;
+use crate::launch::{Target, Trouble};
 use crate::model::outcome::{Measurement, Outcome};
 use crate::model::request::{Extras, Knob, Request};
 use crate::record::{SOLE_VARIANT, Scrubber};
@@ -32,15 +32,16 @@ impl Dial {
         Ok(Self(values.into_iter().map(|value| Knob { path: path.trim().into(), value }).collect()))
     }
 
+    pub fn values(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn path(&self) -> &str {
         &self.0[0].path
     }
 
     pub fn public_word(&self, scrubber: &Scrubber) -> String {
-        let value = |knob: &Knob| {
-            let setting = scrubber.setting(&format!("{}={}", knob.path, knob.value));
-            setting.split_once('=').unwrap_or_default().1.replace(',', r"\,")
-        };
+        let value = |knob: &Knob| scrubber.choice(&knob.path, &knob.value).replace(',', r"\,");
         format!("{}={}", scrubber.path(&self.0[0].path), self.0.iter().map(value).join(","))
     }
 }
@@ -53,7 +54,7 @@ pub struct Combination {
 
 impl Combination {
     /// Without dials there is one, which changes nothing.
-    pub fn all(dials: &[Dial]) -> Result<Vec<Self>> {
+    pub fn all(dials: &[Dial], scrubber: &Scrubber) -> Result<Vec<Self>> {
         let all = dials
             .iter()
             .map(|dial| dial.0.clone())
@@ -70,7 +71,7 @@ impl Combination {
                 format!(
                     "{}={}",
                     knob.path.rsplit('/').next().unwrap_or_default(),
-                    knob.value.replace(' ', "_")
+                    scrubber.choice(&knob.path, &knob.value).replace(' ', "_")
                 )
             };
             Self { names: varying.map(|(knob, _)| name(knob)).collect(), knobs }
@@ -99,13 +100,15 @@ impl Combination {
         self.rename(target);
         target.extras.knobs.clone_from(&self.knobs);
         let extras = Extras { knobs: self.knobs.clone(), wants_machine: true, ..Extras::default() };
+        let paths = self.knobs.iter().map(|knob| &knob.path).join(", ");
         let probe = Request::probe(timeout, extras);
         let Measurement { knobs: values, machine, .. } = match target.launcher.launch(&probe)? {
             Outcome::Measured(measured) => *measured,
-            Outcome::Skipped(reason)
-            | Outcome::Spoiled(reason)
-            | Outcome::Failed { reason, .. } => {
-                bail!("--knob {}: {reason}", self.knobs.iter().map(|knob| &knob.path).join(", "))
+            Outcome::Failed { reason, output, .. } => {
+                bail!("--knob {paths}: {}", Trouble { reason, output })
+            }
+            Outcome::Skipped(reason) | Outcome::Spoiled(reason) => {
+                bail!("--knob {paths}: {reason}")
             }
         };
         ensure!(

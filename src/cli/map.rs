@@ -11,7 +11,7 @@ use super::run::{spell_time, time};
 use crate::analysis::Summary;
 use crate::launch::{self, Local, Target, signals};
 use crate::plan::{UsableCpus, plan_map};
-use crate::record::{Header, Privacy, SOLE_VARIANT, Writer};
+use crate::record::{Header, SOLE_VARIANT, Writer};
 use crate::report::{Format, Subject};
 
 pub const EXAMPLES: &str = "\
@@ -50,8 +50,7 @@ pub fn main(arguments: Arguments) -> Result<()> {
     command.extend(cpus.iter().flat_map(|cpus| ["--cpus".into(), cpus.to_string()]));
     command.extend(time.iter().flat_map(|&time| ["--time".into(), spell_time(time)]));
     let header = Header { command, cpus, ..launch::header(&plans, &targets) };
-    let privacy = Privacy { scrubber: launch::scrubber(), keeps_the_command: false };
-    let mut writer = Writer::create(results.as_deref(), header, privacy)?;
+    let mut writer = Writer::create(results.as_deref(), header, launch::scrubber())?;
     let outcome = launch::conduct(&plans, &mut targets, &mut writer, began).and(writer.finish());
     output::tell(&format!("results: {}", writer.path.display()));
     outcome?;

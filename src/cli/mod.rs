@@ -107,7 +107,9 @@ fn dispatch() -> Result<Exit> {
     match &*word(1) {
         // A run starts thousands of these, so they do without the parser.
         "trial" => launch::trial_process::main(&word(2))?,
-        "janitor" => launch::janitor::main()?,
+        "janitor" => {
+            launch::janitor::main(std::env::args_os().nth(2).unwrap_or_default().as_ref())?
+        }
         "agent" | "bench" => match Internal::parse() {
             Internal::Agent { protocol } => launch::serve(protocol)?,
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
 use super::knobs::{Combination, Dial};
@@ -65,10 +65,25 @@ impl Servers {
         }
         Ok(Choice {
             programs: None,
+            varied: self.pg_knob.iter().map(|dial| dial.path().into()).collect(),
             settings: self.pg_setting.clone(),
             setup: read_sql("--pg-setup", self.pg_setup.as_deref())?,
             check: read_sql("--pg-check", self.pg_check.as_deref())?,
         })
+    }
+
+    /// Values that are spelt differently may be the same to the server, as `4MB` and `4096kB` are.
+    pub fn refuse_alike(&self, targets: &[Target]) -> Result<()> {
+        let settings = targets
+            .iter()
+            .map(|target| target.facts().get("postgres_settings").join("\n"))
+            .collect_vec();
+        let wanted: usize = self.pg_knob.iter().map(Dial::values).product();
+        ensure!(
+            settings.contains(&String::new()) || settings.iter().unique().count() >= wanted,
+            "two values of a --pg-knob are the same to the server\n  try: values that differ in what SHOW gives"
+        );
+        Ok(())
     }
 
     /// Each flag with its values, fit to be posted.

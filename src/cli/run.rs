@@ -18,8 +18,8 @@ use super::variants::Variants;
 use crate::analysis::{self, Criteria, Gate, Summary, explain_skips};
 use crate::launch::{self, Failure, Functions, Guest, OnlyNewSide, Target, signals};
 use crate::model::{MIN_SAMPLES, MIN_WATCH};
-use crate::plan::{Budget, Options, Plan, UsableCpus, Venue};
-use crate::record::{self, Header, Privacy, Run, SOLE_VARIANT, Scrubber, Writer};
+use crate::plan::{Budget, Options, Plan, Selection, UsableCpus, Venue};
+use crate::record::{self, Header, Run, SOLE_VARIANT, Scrubber, Writer};
 use crate::report::{self, Format, Subject};
 use crate::scenario;
 use crate::workload::pgbench;
@@ -89,7 +89,7 @@ pub struct Arguments {
     #[arg(long)]
     explain: bool,
 
-    /// Record the command with all its paths, users and hosts, and not only what is fit to post
+    /// Record all that was typed, and quote short SQL files, in place of only what is known to be fit to post
     #[arg(long)]
     hide_nothing: bool,
     /// The result file, which must not exist: *.jsonl, *.jsonl.gz, or - for standard output [default: a new one under results/]
@@ -164,10 +164,7 @@ impl Arguments {
     }
 
     /// The command that repeats the run. It is rebuilt, because the one that was typed holds paths.
-    fn public_command(&self, seed: u64) -> Vec<String> {
-        let scrubber =
-            if self.hide_nothing { Scrubber::default() } else { crate::launch::scrubber() };
-
+    fn public_command(&self, seed: u64, scrubber: &Scrubber, selection: &Selection) -> Vec<String> {
         let flags = [
             ("--cpus", self.cpus.as_ref().map(ToString::to_string)),
             ("--time", self.time.map(spell_time)),
@@ -179,9 +176,9 @@ impl Arguments {
         ];
         let mut words = [
             vec!["waitbench".into(), "run".into()],
-            self.choice.public_words(&scrubber),
-            self.commands.public_words(&scrubber),
-            self.variants.public_words(&scrubber),
+            self.choice.public_words(scrubber, &selection.aliases),
+            self.commands.public_words(scrubber),
+            self.variants.public_words(scrubber),
         ]
         .concat();
         let switches = [
@@ -212,8 +209,10 @@ pub fn main(arguments: &Arguments) -> Result<Exit> {
 
 fn measure(arguments: &Arguments) -> Result<Exit> {
     let began = Instant::now();
-    let mut selection =
-        arguments.choice.selection_with(|selection| arguments.commands.complete(selection))?;
+    let scrubber = if arguments.hide_nothing { Scrubber::default() } else { launch::scrubber() };
+    let mut selection = arguments
+        .choice
+        .selection_with(|selection| arguments.commands.complete(selection, &scrubber))?;
     if arguments.warm_up.is_some() && !selection.names(&pgbench::SCENARIO) {
         bail!(
             "--warm-up concerns only the scenario pgbench\n  try: --prepare for a command, or a longer --trial-time"
@@ -235,10 +234,13 @@ fn measure(arguments: &Arguments) -> Result<Exit> {
         arguments.timeout.unwrap_or(Plan::TIMEOUT),
         arguments.functions(),
         &selection,
+        &scrubber,
     )?;
-    arguments
-        .commands
-        .equip(&mut targets, arguments.threshold.unwrap_or(Criteria::USUAL_THRESHOLD))?;
+    arguments.commands.equip(
+        &mut targets,
+        arguments.threshold.unwrap_or(Criteria::USUAL_THRESHOLD),
+        &selection,
+    )?;
     let machines = targets.iter().map(usable).collect::<Result<Vec<_>>>()?;
     let cases = selection.cases(&machines).map_err(Error::msg)?;
     let options = arguments.options(&targets);
@@ -246,11 +248,13 @@ fn measure(arguments: &Arguments) -> Result<Exit> {
     check_verdicts(&options, &plans)?;
     for plan in &mut plans {
         plan.files.clone_from(&selection.files);
+        plan.aliases.clone_from(&selection.aliases);
         launch::prepare(plan, &mut targets)?;
     }
+    arguments.variants.servers.refuse_alike(&targets)?;
 
     let header = Header {
-        command: arguments.public_command(options.seed),
+        command: arguments.public_command(options.seed, &scrubber, &selection),
         explains: arguments.explain,
         label: arguments.label.clone(),
         threshold: arguments.threshold,
@@ -258,9 +262,7 @@ fn measure(arguments: &Arguments) -> Result<Exit> {
         sides: arguments.commands.sides(&targets),
         ..launch::header(&plans, &targets)
     };
-    let privacy =
-        Privacy { scrubber: launch::scrubber(), keeps_the_command: arguments.hide_nothing };
-    let mut writer = Writer::create(arguments.output.as_deref(), header, privacy)?;
+    let mut writer = Writer::create(arguments.output.as_deref(), header, scrubber)?;
     let outcome = launch::conduct(&plans, &mut targets, &mut writer, began);
     drop(targets);
     let outcome = outcome.and(writer.finish());

@@ -1,6 +1,5 @@
 //! The arguments that choose cases.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
@@ -127,10 +126,10 @@ impl Choice {
             .filter_map(|(key, values)| Some(Setting { key: key.into(), values: values.clone()? }));
         let settings = self.set.iter().cloned().chain(short).collect();
         Selection {
-            files: BTreeMap::new(),
             scenarios: self.scenarios.clone(),
             primitives: self.primitive.clone(),
             settings,
+            ..Selection::default()
         }
     }
 
@@ -151,20 +150,32 @@ impl Choice {
     }
 
     /// The same arguments, fit to be posted.
-    pub fn public_words(&self, scrubber: &crate::record::Scrubber) -> Vec<String> {
-        let scrub = |word: String| {
-            let Some((key, values)) = word.split_once('=').filter(|_| word.contains(['/', '.']))
-            else {
-                return word;
-            };
-            // A weight is no address.
-            let parts =
-                values.split_inclusive([',', '+', '@']).map(|part| match part.strip_suffix('@') {
-                    Some(name) => scrubber.path(name) + "@",
-                    None => scrubber.path(part),
+    pub fn public_words(
+        &self,
+        scrubber: &crate::record::Scrubber,
+        aliases: &crate::plan::Aliases,
+    ) -> Vec<String> {
+        let mut typed = self.as_typed();
+        for Setting { key, values } in &mut typed.settings {
+            let mut specs = scenario::ALL.iter().flat_map(|scenario| scenario.params);
+            // A command's parameter may have any name, even that of another scenario's.
+            let is_of_a_command = aliases.keys().any(|[own, _]| own == key);
+            if is_of_a_command {
+                *values =
+                    values.split(',').map(|value| scrubber.choice(key, value.trim())).join(",");
+            } else if specs
+                .any(|spec| spec.key == key && matches!(spec.values, ValueSet::WordsOrFile(_)))
+            {
+                // A weight is no address.
+                let parts = values.split_inclusive([',', '+', '@']).map(|part| {
+                    match part.strip_suffix('@') {
+                        Some(name) => scrubber.path(name) + "@",
+                        None => scrubber.path(part),
+                    }
                 });
-            format!("{key}={}", parts.collect::<String>())
-        };
-        self.as_typed().words().into_iter().map(scrub).collect()
+                *values = parts.collect();
+            }
+        }
+        typed.words()
     }
 }

@@ -12,11 +12,12 @@ use platform::machine::Machine;
 use super::knobs::{Combination, Dial};
 use super::postgres;
 use crate::launch::{
-    Accel, Agent, Functions, Guest, Hardware, Local, OnlyNewSide, Target, Trouble,
+    Accel, Agent, Functions, Guest, Hardware, Local, OnlyNewSide, Sysctls, Target, Trouble,
 };
+use crate::model::number_repeats;
 use crate::plan::{Selection, UsableCpus, Venue};
 use crate::record::{SOLE_VARIANT, Scrubber};
-use crate::workload::pgbench;
+use crate::workload::{pgbench, program};
 
 const LONGEST_NAME: usize = 40;
 /// Unless `--cpus` says otherwise.
@@ -46,7 +47,7 @@ pub struct Variants {
     #[arg(long, value_name = "NAME=DIR", value_parser = image, conflicts_with = "kernel")]
     postgres: Vec<(String, PathBuf)>,
     #[command(flatten)]
-    servers: postgres::Servers,
+    pub servers: postgres::Servers,
     /// Where each of `postgres`, `variant` and `kernel` was typed.
     #[arg(skip)]
     positions: Vec<usize>,
@@ -174,13 +175,14 @@ impl Variants {
         timeout: Duration,
         functions: Functions,
         selection: &Selection,
+        scrubber: &Scrubber,
     ) -> Result<Vec<Target>> {
         let has_pgbench = selection.names(&pgbench::SCENARIO);
         self.check(has_pgbench)?;
-        let combinations = Combination::all(&self.knob)?;
-        let settings = Combination::all(&self.servers.pg_knob)?;
+        let combinations = Combination::all(&self.knob, scrubber)?;
+        let settings = Combination::all(&self.servers.pg_knob, scrubber)?;
         let choice = self.servers.choice()?;
-        let mut targets = Vec::new();
+        let mut targets = Vec::<Target>::new();
         for (name, route) in self.routes() {
             for (settings, knobs) in settings.iter().cartesian_product(&combinations) {
                 let mut target = match self.open(name, route, cpus, timeout, functions) {
@@ -199,6 +201,10 @@ impl Variants {
                 targets.push(target);
             }
         }
+        let names = number_repeats(targets.iter().map(|target| target.name.clone()));
+        for (target, name) in targets.iter_mut().zip(names) {
+            target.name = name;
+        }
         Ok(targets)
     }
 
@@ -213,8 +219,10 @@ impl Variants {
         Ok(match route {
             Route::Here(_) => Target::new(name, Local::new()?, cpus),
             Route::Command(words) => {
+                let before = Sysctls::read();
                 let agent =
                     Agent::start(words, timeout).with_context(|| format!("variant {name}"))?;
+                before.refuse_changes().map_err(Error::msg)?;
                 Target { is_remote: true, ..Target::new(name, agent, cpus) }
             }
             Route::Kernel(image) => {
@@ -247,6 +255,7 @@ impl Variants {
                 .collect(),
             host: Machine { allowed_cpus, ..host.machine },
             luggage_bytes: 0,
+            qemu_release: 0,
             functions: if self.counts_instructions() { functions } else { Functions::Unwanted },
         })
     }
@@ -259,7 +268,7 @@ impl Variants {
             let (flag, value) = match route {
                 Route::Here(None) => continue,
                 Route::Here(Some(programs)) => ("--postgres", path(programs)),
-                Route::Command(words) => ("--variant", scrubber.command(words)),
+                Route::Command(words) => ("--variant", scrubber.command(words, program::exists)),
                 Route::Kernel(image) => ("--kernel", path(image)),
             };
             flags.push((flag, vec![format!("{name}={value}")]));

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use super::link::{Heard, Link};
 use super::luggage::Surroundings;
 use super::signals::{self, Interrupted};
-use super::{Launcher, Local};
+use super::{Launcher, Local, Sysctls};
 use crate::model::host::Host;
 use crate::model::outcome::Outcome;
 use crate::model::request::{Request, TrialKind};
@@ -54,6 +54,8 @@ pub fn serve(protocol: u32) -> Result<()> {
 fn serve_in(surroundings: Option<Surroundings>) -> Result<()> {
     signals::watch()?;
     let mut local = Local::new()?;
+    // On another machine, only we can see what the wrappers of later variants do.
+    let mut sysctls = surroundings.is_none().then(Sysctls::read);
     local.surroundings = surroundings;
     local.ends_with_stdin = true;
     send(&Hello { waitbench_protocol: PROTOCOL, host: local.host().clone() })?;
@@ -70,7 +72,17 @@ fn serve_in(surroundings: Option<Surroundings>) -> Result<()> {
         if stdin.read_line(&mut line)? == 0 {
             return Ok(());
         }
-        send(&local.launch(&serde_json::from_str(&line)?)?)?;
+        let request: Request = serde_json::from_str(&line)?;
+        // A knob is tried before the later variants have started.
+        match sysctls
+            .take_if(|_| !request.extras.wants_machine)
+            .map(|before| before.refuse_changes())
+        {
+            Some(Err(changes)) => {
+                send(&Outcome::refused("a wrapper has changed a setting of the machine", changes))?
+            }
+            _ => send(&local.launch(&request)?)?,
+        }
     }
 }
 

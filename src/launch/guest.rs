@@ -21,7 +21,7 @@ use super::luggage::{self, Luggage};
 use super::plugin::{Functions, Plugin, TOTALS};
 use super::signals::Interrupted;
 use super::symbols::Symbols;
-use super::{Accel, Agent, Hardware, Launcher, Local, icount, initramfs};
+use super::{Accel, Agent, Hardware, Launcher, Local, icount, initramfs, qemu};
 use crate::model::host::Host;
 use crate::model::metric::Metric;
 use crate::model::outcome::Outcome;
@@ -65,14 +65,15 @@ impl Guest {
     }
 
     /// Boots it, to learn what it is. It stays up until its first `rest`.
-    pub fn start(image: &Path, hardware: Hardware, timeout: Duration) -> Result<Self> {
+    pub fn start(image: &Path, mut hardware: Hardware, timeout: Duration) -> Result<Self> {
         let version = Command::new(qemu()).arg("--version").output();
-        version.map_err(|error| {
+        let version = version.map_err(|error| {
             anyhow!(
                 "cannot start QEMU ({}): {error}\n  try: installing qemu-system-x86, or naming it in WAITBENCH_QEMU",
                 qemu().display()
             )
         })?;
+        hardware.qemu_release = qemu::release(&String::from_utf8_lossy(&version.stdout));
         let luggage = Luggage::new()?;
         let plugin = (hardware.accel == Accel::Icount).then(|| Plugin::build(&qemu()));
         if let Some(Err(reason)) = &plugin {
@@ -263,12 +264,17 @@ impl Launcher for Guest {
             Err(Trouble { reason, output }) => return Ok(Outcome::crashed(reason, output)),
         };
         let outcome = match agent.launch(request)? {
-            Outcome::Failed { reason, mut output, kind } => {
+            Outcome::Failed { reason, mut output, kind, is_refusal } => {
                 let console = agent.tail();
                 if !output.ends_with(&console) {
                     output = format!("{output}\n{console}").trim().into();
                 }
-                Outcome::Failed { reason: format!("in the guest: {reason}"), output, kind }
+                Outcome::Failed {
+                    reason: format!("in the guest: {reason}"),
+                    output,
+                    kind,
+                    is_refusal,
+                }
             }
             Outcome::Measured(measured) if self.hardware.accel == Accel::Icount => {
                 icount::in_instructions(measured, request)

@@ -6,81 +6,130 @@
 use std::collections::BTreeMap;
 use std::fs::{File, TryLockError};
 use std::os::unix::fs::MetadataExt;
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{io, thread};
 
-use super::janitor::{Chore, Janitor};
-use super::signals;
-use super::tunable::{Place, Saved, present_value};
+use itertools::Itertools;
+
+use super::scratch::Scratch;
+use super::sysctls::Sysctls;
+use super::tunable::{Journal, Place, Saved};
+use super::{Trouble, signals};
 use crate::model::request::Knob;
 
 const LOCK_POLL: Duration = Duration::from_micros(200);
 
-/// debugfs reads a flag back as a letter.
-fn agree(found: &str, wanted: &str) -> bool {
-    found.split_whitespace().eq(wanted.split_whitespace())
-        || matches!((found, wanted), ("Y", "1" | "y") | ("N", "0" | "n"))
+/// Values may be private, so they go into the part that is shown and not stored.
+fn trouble(reason: &str, output: impl ToString) -> Trouble {
+    Trouble { reason: reason.into(), output: output.to_string() }
 }
 
-fn refusal(knob: &Knob, why: &str) -> String {
-    format!(
-        "a knob cannot be set to {}: {why}; try: root, and a value that it reads back as written",
-        knob.value
-    )
+fn unset(why: impl ToString) -> Trouble {
+    trouble("a knob cannot be set; try: root, and a value that it reads back as written", why)
 }
 
 pub struct Knobs {
     pub knobs: Vec<Knob>,
     /// Those of each knob.
     places: Vec<Vec<Place>>,
+    /// The sysctls that change along with those, once the first trial has shown which they are.
+    bystanders: Option<Vec<Place>>,
+    before_the_first: Option<Sysctls>,
+    journal: Journal,
+    scratch: Scratch,
     /// In an order that all runs agree on.
     locks: Vec<File>,
-    janitor: Janitor,
-    changed: Vec<Saved>,
 }
 
 impl Knobs {
-    pub fn new(knobs: &[Knob]) -> Result<Self, String> {
+    /// A guest is thrown away, with whatever else has changed in it.
+    pub fn new(knobs: &[Knob], is_guest: bool) -> Result<Self, Trouble> {
         let mut places = Vec::new();
         let mut locks = BTreeMap::new();
         for knob in knobs {
-            let own = Place::all(&knob.path).map_err(|why| refusal(knob, &why))?;
-            platform::limits::need_descriptors(locks.len() + 3 * own.len())
-                .map_err(|error| error.to_string())?;
+            let own = Place::all(&knob.path).map_err(unset)?;
+            platform::limits::need_descriptors(locks.len() + 3 * own.len()).map_err(unset)?;
             for place in own.iter().cloned().chain(own.iter().flat_map(Place::partners)) {
-                let file = place.lock_file().map_err(|why| refusal(knob, &why))?;
-                let found = file.metadata().map_err(|error| refusal(knob, &error.to_string()))?;
+                let file = place.lock_file().map_err(unset)?;
+                let found = file.metadata().map_err(unset)?;
                 locks.insert((found.dev(), found.ino()), file);
             }
             places.push(own);
         }
         let locks: Vec<File> = locks.into_values().collect();
-        let janitor =
-            Janitor::start(&locks).map_err(|error| format!("cannot start a helper: {error}"))?;
-        Ok(Self { knobs: knobs.into(), places, locks, janitor, changed: Vec::new() })
+        let scratch = Scratch::create(&locks).map_err(|error| {
+            trouble("a knob needs a temporary directory; try: another TMPDIR", error)
+        })?;
+        let has_bystanders = !is_guest && places.iter().flatten().any(Place::is_linux_sysctl);
+        Ok(Self {
+            knobs: knobs.into(),
+            places,
+            bystanders: (!has_bystanders).then(Vec::new),
+            before_the_first: None,
+            journal: Journal::default(),
+            scratch,
+            locks,
+        })
     }
 
     /// Gives what each reads back as. Call `restore` afterwards, even if this fails.
-    pub fn set(&mut self, patience: Duration) -> Result<Vec<String>, String> {
+    pub fn set(&mut self, patience: Duration) -> Result<Vec<String>, Trouble> {
         self.lock(patience)?;
-        let mut found = Vec::new();
-        for (knob, places) in self.knobs.clone().iter().zip(self.places.clone()) {
-            found.push(self.set_one(&places, &knob.value).map_err(|why| refusal(knob, &why))?);
+        // What is saved last is restored first, and restoring a knob may upset the bystanders again.
+        match &self.bystanders {
+            Some(places) => {
+                for place in places.iter().rev() {
+                    self.journal.0.push(Saved::of(place.clone(), "").map_err(unset)?);
+                }
+            }
+            None => self.before_the_first = Some(Sysctls::read()),
         }
-        Ok(found)
+        // Several paths may lead to one setting, so all are read before any is written.
+        for (knob, places) in self.knobs.iter().zip(&self.places) {
+            for place in places.iter().cloned().chain(places.iter().flat_map(Place::partners)) {
+                self.journal.0.push(Saved::of(place, &knob.value).map_err(unset)?);
+            }
+        }
+        self.journal.write(&self.scratch.path).map_err(unset)?;
+        for (knob, places) in self.knobs.iter().zip(&self.places) {
+            for place in places {
+                place.write(&knob.value).map_err(|why| unset(format!("{}: {why}", knob.value)))?;
+            }
+        }
+        self.read_back().map_err(unset)
     }
 
-    fn lock(&self, patience: Duration) -> Result<(), String> {
+    fn read_back(&self) -> Result<Vec<String>, String> {
+        let mut values = Vec::new();
+        for (knob, places) in self.knobs.iter().zip(&self.places) {
+            let mut found = String::new();
+            for place in places {
+                found = place.confirm(&knob.value)?;
+            }
+            values.push(found);
+        }
+        Ok(values)
+    }
+
+    /// Call it after the trial.
+    pub fn verify(&self) -> Result<(), Trouble> {
+        let reason =
+            "a knob was overwritten during the trial; try: a workload that leaves it alone";
+        self.read_back().map(drop).map_err(|why| trouble(reason, why))
+    }
+
+    fn lock(&self, patience: Duration) -> Result<(), Trouble> {
         let deadline = Instant::now() + patience;
         for file in &self.locks {
             while let Err(error) = file.try_lock() {
                 if let TryLockError::Error(error) = error {
-                    return Err(format!("a knob cannot be locked: {error}"));
+                    return Err(trouble("a knob cannot be locked", error));
                 }
                 if Instant::now() > deadline || signals::check().is_err() {
-                    return Err(
-                        "another run is using the knob; try: waiting until it has ended".into()
-                    );
+                    return Err(trouble(
+                        "another run is using the knob; try: waiting until it has ended",
+                        "",
+                    ));
                 }
                 thread::sleep(LOCK_POLL);
             }
@@ -88,42 +137,28 @@ impl Knobs {
         Ok(())
     }
 
-    fn set_one(&mut self, places: &[Place], value: &str) -> Result<String, String> {
-        // Several paths may lead to one setting, so all are read before any is written. What is
-        // saved last is restored first.
-        for place in places.iter().cloned().chain(places.iter().flat_map(Place::partners)) {
-            let saved = Saved::of(place, value)?;
-            self.janitor
-                .assign(&Chore::RestoreKnob(saved.clone()))
-                .map_err(|error| error.to_string())?;
-            self.changed.push(saved);
+    pub fn restore(&mut self) -> Result<(), Trouble> {
+        let mut left = self.journal.restore();
+        if let Some(before) = self.before_the_first.take() {
+            let changed = before
+                .changed()
+                .into_iter()
+                .map(|(path, old)| Saved::new(Place::File(path.clone()), old.clone(), ""));
+            let mut journal = Journal(changed.rev().collect());
+            self.bystanders =
+                Some(journal.0.iter().rev().map(|saved| saved.place.clone()).collect());
+            left.extend(journal.restore());
         }
-        let mut found = String::new();
-        for place in places {
-            place.write(value)?;
-            found = present_value(&place.read()?, value);
-            if !agree(&found, value) {
-                return Err(format!("it reads back as '{found:.60}'"));
-            }
+        let released = self
+            .journal
+            .write(&self.scratch.path)
+            .and(self.locks.iter().try_for_each(File::unlock));
+        if !left.is_empty() {
+            return Err(trouble(
+                "a setting cannot get its old value back; try: setting it by hand",
+                left.iter().join("\n"),
+            ));
         }
-        Ok(found)
-    }
-
-    pub fn restore(&mut self) -> Result<(), String> {
-        let mut outcome = Ok(());
-        while let Some(saved) = self.changed.pop() {
-            if let Err(why) = saved.restore() {
-                let old = saved.value;
-                outcome = Err(format!(
-                    "a knob cannot get its old value back: {why}; try: setting it to '{old}' by hand"
-                ));
-            }
-        }
-        outcome.and(self.release().map_err(|error| format!("a knob cannot be unlocked: {error}")))
-    }
-
-    fn release(&mut self) -> io::Result<()> {
-        self.janitor.assign(&Chore::Nothing)?;
-        self.locks.iter().try_for_each(File::unlock)
+        released.map_err(|error| trouble("a knob cannot be unlocked", error))
     }
 }

@@ -28,7 +28,7 @@ use super::profiler::Profiler;
 use super::scratch::Scratch;
 use super::signals::Interrupted;
 use super::slab::Slab;
-use super::{Launcher, hang, janitor, this_host};
+use super::{Launcher, Trouble, hang, janitor, this_host};
 use crate::model::fault::Fault;
 use crate::model::host::Host;
 use crate::model::outcome::{Load, Outcome};
@@ -92,7 +92,7 @@ impl Local {
             return Ok(Some(luggage::SCRATCH.into()));
         }
         if self.scratch.is_none() {
-            self.scratch = Some(Scratch::create()?);
+            self.scratch = Some(Scratch::create(&[])?);
         }
         Ok(self.scratch.as_ref().map(|scratch| scratch.path.clone()))
     }
@@ -176,18 +176,22 @@ impl Local {
     fn observe_under_knobs(&mut self, orders: Orders) -> Result<Outcome, Interrupted> {
         let wanted = &orders.request.extras.knobs;
         let known = self.knobs.take().filter(|known| known.knobs == *wanted);
-        let mut knobs = match known.map_or_else(|| Knobs::new(wanted), Ok) {
+        let refused = |Trouble { reason, output }| Ok(Outcome::refused(reason, output));
+        let is_guest = self.surroundings.is_some();
+        let mut knobs = match known.map_or_else(|| Knobs::new(wanted, is_guest), Ok) {
             Ok(knobs) => knobs,
-            Err(reason) => return Ok(Outcome::failed(reason)),
+            Err(trouble) => return refused(trouble),
         };
-        let outcome = match knobs.set(scenario::patience(&orders.request)) {
+        let mut outcome = match knobs.set(scenario::patience(&orders.request)) {
             Ok(values) => self.observe_tuned(orders, values),
-            Err(reason) => Ok(Outcome::failed(reason)),
+            Err(trouble) => refused(trouble),
         };
-        match self.knobs.insert(knobs).restore() {
-            Ok(()) => outcome,
-            Err(reason) => Ok(Outcome::failed(reason)),
+        if let Ok(Outcome::Measured(_)) = outcome
+            && let Err(trouble) = knobs.verify()
+        {
+            outcome = refused(trouble);
         }
+        self.knobs.insert(knobs).restore().map_or_else(refused, |()| outcome)
     }
 
     /// A knob may choose the clock source, or change anything else in the record.
@@ -326,10 +330,13 @@ impl Local {
         }
         let ending = reap(&mut link);
         if let Some(Fault { kind, reason, .. }) = hang {
-            return Ok(Outcome::Failed { reason, output: link.tail(), kind });
+            return Ok(Outcome::Failed { reason, output: link.tail(), kind, is_refusal: false });
         }
         let reason = match heard? {
             Heard::Text(line) => match serde_json::from_str(&line) {
+                Ok(Outcome::Failed { reason, is_refusal: true, .. }) => {
+                    return Ok(Outcome::refused(reason, link.tail()));
+                }
                 Ok(Outcome::Failed { reason, .. }) => reason,
                 Ok(outcome) => return Ok(outcome),
                 Err(_) => "the trial printed something other than its result".into(),

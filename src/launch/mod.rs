@@ -26,6 +26,7 @@ mod scratch;
 pub mod signals;
 mod slab;
 mod symbols;
+mod sysctls;
 pub mod trial_process;
 mod tunable;
 
@@ -40,3 +41,4 @@ pub use prepare::prepare;
 pub use probe::{scrubber, this_host};
 pub use qemu::{Accel, Hardware};
 pub use runner::conduct;
+pub use sysctls::Sysctls;

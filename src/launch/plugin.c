@@ -7,7 +7,7 @@
  *
  * The compiler's command line defines INTERFACE, the two marks, and the addresses USER, SYSCALL,
  * BARRIER, DIVISION and UNKNOWN, which stand for more than one. QEMU's header is often not
- * installed, so the few declarations are here. They hold for versions 1 to 6 of the interface.
+ * installed, so the few declarations are here. They hold for versions 1 to 7 of the interface.
  */
 #include <inttypes.h>
 #include <stdbool.h>
@@ -15,7 +15,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define LAST_KNOWN_INTERFACE 6
+#define LAST_KNOWN_INTERFACE 7
 #define MOST_SITES (1 << 22)
 #define PAGE 4096
 
@@ -26,7 +26,14 @@ struct qemu {
 	int oldest_interface, interface;
 };
 
-void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t id, void (*)(uint64_t id, struct block *));
+#if INTERFACE < 7
+#define TRANSLATION_PARAMETERS uint64_t id, struct block *block
+#else
+#define TRANSLATION_PARAMETERS struct block *block, void *unused
+#endif
+
+/* Before version 7 it has no third parameter, and never looks at one. */
+void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t id, void (*)(TRANSLATION_PARAMETERS), void *);
 size_t qemu_plugin_tb_n_insns(const struct block *);
 struct instruction *qemu_plugin_tb_get_insn(const struct block *, size_t index);
 uint64_t qemu_plugin_insn_vaddr(const struct instruction *);
@@ -140,7 +147,7 @@ static uint64_t kind_of(const struct instruction *instruction, bool is_kernel)
 	return code[0] == 0x0f && code[1] == 0x5e ? DIVISION : UNKNOWN;
 }
 
-static void translate(uint64_t id, struct block *block)
+static void translate(TRANSLATION_PARAMETERS)
 {
 	for (size_t index = 0; index < qemu_plugin_tb_n_insns(block); index++) {
 		struct instruction *instruction = qemu_plugin_tb_get_insn(block, index);
@@ -175,6 +182,6 @@ int qemu_plugin_install(uint64_t id, const struct qemu *qemu, int argc, char **a
 	}
 	counts_all = argc > 1;
 	output = fopen(strchr(argv[0], '=') + 1, "a");
-	qemu_plugin_register_vcpu_tb_trans_cb(id, translate);
+	qemu_plugin_register_vcpu_tb_trans_cb(id, translate, NULL);
 	return !output;
 }

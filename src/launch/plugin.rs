@@ -30,7 +30,7 @@ pub const TOTALS: [(u64, Metric); 3] = [
     (DIVISION, Metric::DivisionsPerOp),
 ];
 /// QEMU takes a plugin for its own version of the interface, or for an older one that it still has.
-const INTERFACES: [u64; 2] = [1, 2];
+const INTERFACES: [u64; 3] = [1, 2, 7];
 
 /// Whether instructions are counted for each function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,7 +62,12 @@ fn compile(interface: u64) -> io::Result<File> {
         ("DIVISION", DIVISION),
     ];
     let mut cc = Command::new("cc");
-    cc.current_dir(&directory).args(["-O2", "-shared", "-fPIC", "plugin.c", "-o", "plugin.so"]);
+    cc.current_dir(&directory).args(process::PLUGIN_FLAGS).args([
+        "-O2",
+        "plugin.c",
+        "-o",
+        "plugin.so",
+    ]);
     cc.args(values.map(|(name, value)| format!("-D{name}={value}"))).output()?;
     File::open(directory.path().join("plugin.so"))
 }
@@ -92,7 +97,7 @@ impl Plugin {
                 return Ok(Self { library, counts, symbols: None });
             }
         }
-        Err("this QEMU has no plugins, or none with versions 1 to 6 of their interface; try: Debian 12's, \
+        Err("this QEMU has no plugins, or none with versions 1 to 7 of their interface; try: Debian 12's, \
              which tools/fetch-guests.sh unpacks".into())
     }
 

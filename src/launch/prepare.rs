@@ -1,9 +1,11 @@
 //! Has the workloads get ready, so that what is missing shows before anything is measured.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
-use super::{Failure, OnlyNewSide, Target};
+use super::{Failure, OnlyNewSide, Target, Trouble};
 use crate::model::outcome::Outcome;
 use crate::model::preparation::Preparation;
 use crate::model::request::TrialKind;
@@ -14,6 +16,7 @@ use crate::scenario;
 const OLD_METHOD: &str = "An older waitbench measured the workload, with hardly a warm-up and without all its processes. Use one release on all sides";
 
 pub fn prepare(plan: &Plan, targets: &mut [Target]) -> Result<()> {
+    let mut earlier_sides = Vec::new();
     for (variant, target) in targets.iter_mut().enumerate() {
         let mut lacks = Vec::new();
         let mut is_ready = false;
@@ -25,11 +28,13 @@ pub fn prepare(plan: &Plan, targets: &mut [Target]) -> Result<()> {
                 plan,
                 PlannedTrial { case, variant, kind: TrialKind::Timing },
                 target,
+                &earlier_sides,
             )? {
                 Some(reason) => lacks.push(reason),
                 None => is_ready = true,
             }
         }
+        earlier_sides.extend(target.prepared.values().find_map(|one| one.scratch.clone()));
         if let Some(reason) = lacks.first()
             && !is_ready
             && !target.is_remote
@@ -45,9 +50,15 @@ fn place(target: &Target) -> String {
 }
 
 /// Gives the reason if the case cannot run there.
-fn prepare_one(plan: &Plan, trial: PlannedTrial, target: &mut Target) -> Result<Option<String>> {
+fn prepare_one(
+    plan: &Plan,
+    trial: PlannedTrial,
+    target: &mut Target,
+    earlier_sides: &[PathBuf],
+) -> Result<Option<String>> {
     let mut request = plan.request(trial, 0, target.cpus.clone(), &target.extras);
     request.extras.prepares = true;
+    request.extras.earlier_sides = earlier_sides.into();
     match target.launcher.launch(&request)? {
         Outcome::Measured(measured) => {
             ensure!(
@@ -57,11 +68,17 @@ fn prepare_one(plan: &Plan, trial: PlannedTrial, target: &mut Target) -> Result<
             );
             let of_old =
                 || Preparation { alerts: vec![OLD_METHOD.into()], ..Preparation::default() };
-            target.prepared.insert(request.case, measured.preparation.unwrap_or_else(of_old));
+            target.prepared.insert(
+                plan.cases[trial.case].clone(),
+                measured.preparation.unwrap_or_else(of_old),
+            );
             Ok(None)
         }
         Outcome::Spoiled(_) => Ok(None),
         Outcome::Skipped(reason) => Ok(Some(reason)),
+        Outcome::Failed { reason, output, is_refusal: true, .. } => {
+            bail!("{}{}", place(target), Trouble { reason, output })
+        }
         Outcome::Failed { reason, output, .. } => {
             let case = request.case.to_string();
             if trial.variant == 0 {

@@ -36,6 +36,18 @@ pub struct Hardware {
     /// The size of the files that the guest is given.
     pub luggage_bytes: u64,
     pub functions: Functions,
+    /// The first number of QEMU's version, once that is known.
+    pub qemu_release: u32,
+}
+
+/// What x86-64-v2 needs, for which some distributions are built.
+const EMULATED_CPU: &str = "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt";
+
+/// From what `--version` prints.
+pub(super) fn release(version: &str) -> u32 {
+    let number =
+        version.split_once("version ").and_then(|(_, rest)| rest.split('.').next()?.parse().ok());
+    number.unwrap_or_default()
 }
 
 /// Host CPUs by last-level cache, and then by core. QEMU gives each socket one such cache.
@@ -114,16 +126,22 @@ impl Hardware {
             // patches in a tracepoint, and the guest then dies of "Oops: int3".
             Accel::Tcg => (
                 "tcg,thread=single",
-                format!("-cpu qemu64 -smp {cpus},sockets=1,cores={cpus} -m {megabytes}M"),
+                format!("-cpu {EMULATED_CPU} -smp {cpus},sockets=1,cores={cpus} -m {megabytes}M"),
             ),
             Accel::Icount => (
                 "tcg,thread=single",
-                format!("-icount shift=0,sleep=off -cpu qemu64 -m {megabytes}M"),
+                format!("-icount shift=0,sleep=off -cpu {EMULATED_CPU} -m {megabytes}M"),
             ),
+        };
+        // Pinning needs the names of QEMU's threads. From release 11 on they always have them.
+        let thread_names = if self.accel == Accel::Kvm && self.qemu_release < 11 {
+            ",debug-threads=on"
+        } else {
+            ""
         };
         let words = format!(
             "-accel {accel} -nic none {machine} -nodefaults \
-             -no-user-config -display none -no-reboot -name waitbench,debug-threads=on \
+             -no-user-config -display none -no-reboot -name waitbench{thread_names} \
              -serial file:/dev/stderr -serial stdio -initrd {initramfs} -kernel"
         );
         // A panic is a reboot, which ends QEMU. The crypto self-tests are a third of a boot.
@@ -166,6 +184,7 @@ mod tests {
         let machine = crate::plan::synthetic_host(2, 2, 4, 2).machine;
         Hardware {
             luggage_bytes: 0,
+            qemu_release: 7,
             functions: Functions::Unwanted,
             accel,
             options: Vec::new(),
@@ -176,6 +195,18 @@ mod tests {
     fn command_line(accel: Accel, cpus: &str) -> String {
         let words = hardware(accel, cpus).arguments(Path::new("bzImage"), "/dev/fd/7");
         words.join(" ".as_ref()).into_string().unwrap()
+    }
+
+    #[test]
+    fn only_an_older_qemu_is_asked_to_name_its_threads() {
+        for (version, is_asked) in [
+            ("QEMU emulator version 10.2.1 (Debian)", true),
+            ("QEMU emulator version 11.0.0", false),
+        ] {
+            let hardware = Hardware { qemu_release: release(version), ..hardware(Accel::Kvm, "1") };
+            let words = hardware.arguments(Path::new("bzImage"), "/dev/fd/7");
+            assert_eq!(words.contains(&"waitbench,debug-threads=on".into()), is_asked);
+        }
     }
 
     #[test]

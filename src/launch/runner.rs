@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result};
+use platform::machine::Fingerprint;
 
 use super::progress::Progress;
 use super::{Failure, Target, preamble, signals};
@@ -14,6 +15,7 @@ use crate::model::outcome::{Measurement, Outcome};
 use crate::model::request::TrialKind;
 use crate::plan::{Plan, PlannedTrial, Scheduler, Step};
 use crate::record::{FaultLine, Line, Omission, SOLE_VARIANT, TrialLine, Writer};
+use crate::workload::command;
 
 /// After this many spoiled trials in a row, the cause is not going away.
 const MOST_SPOILED: usize = 20;
@@ -27,6 +29,8 @@ struct Runner<'a> {
     said: HashSet<String>,
     /// What each variant was checked for, and whether a trial's line has said so.
     checked: Vec<BTreeMap<Check, bool>>,
+    /// What a program has first printed beside each of its numbers.
+    units: BTreeMap<String, String>,
     spoiled_in_a_row: usize,
     /// Among those. If only instruments fail, the run goes on without them.
     has_had_timed_ones_spoiled: bool,
@@ -53,6 +57,7 @@ pub fn conduct(
         targets,
         writer,
         said: HashSet::new(),
+        units: BTreeMap::new(),
         spoiled_in_a_row: 0,
         has_had_timed_ones_spoiled: false,
         began,
@@ -175,7 +180,10 @@ impl<'a> Runner<'a> {
             Outcome::Measured(measured) => self.keep(step, *measured),
             Outcome::Skipped(reason) => self.skip(step.trial, reason),
             Outcome::Spoiled(reason) => self.spoil(step.trial, reason),
-            Outcome::Failed { reason, output, kind } => {
+            Outcome::Failed { reason, output, is_refusal: true, .. } => {
+                self.refuse(step.trial, reason, output)
+            }
+            Outcome::Failed { reason, output, kind, .. } => {
                 self.fail(step.trial, Fault::new(kind, reason), output)
             }
         }
@@ -214,6 +222,17 @@ impl<'a> Runner<'a> {
     }
 
     fn keep(&mut self, Step { trial, round }: Step, measured: Measurement) -> Result<()> {
+        let mut units = BTreeMap::new();
+        for (metric, unit) in measured.units {
+            let first = self.units.entry(metric.clone()).or_insert_with(|| unit.clone());
+            if *first != unit {
+                let output = format!("'{first}' and '{unit}'");
+                return self.refuse(trial, command::changed_unit(&metric), output);
+            }
+            if !self.writer.run.trials[trial.variant].units.contains_key(&metric) {
+                units.insert(metric, Fingerprint::of(unit).short());
+            }
+        }
         for fault in measured.faults {
             self.record_fault(trial, fault)?;
         }
@@ -252,6 +271,7 @@ impl<'a> Runner<'a> {
             pauses: measured.pauses,
             metrics: measured.metrics,
             load: measured.load,
+            units,
             checked,
             details: measured.details,
         })))
@@ -299,14 +319,24 @@ impl<'a> Runner<'a> {
     }
 
     fn fail(&mut self, trial: PlannedTrial, fault: Fault, output: String) -> Result<()> {
+        let reason = fault.reason.clone();
+        self.record_fault(trial, fault)?;
+        Err(self.failure(trial, reason, output))
+    }
+
+    /// Ends the run, and blames no side.
+    fn refuse(&mut self, trial: PlannedTrial, reason: String, output: String) -> Result<()> {
+        self.say_once(Line::Note(format!("The run was stopped, because {reason}")))?;
+        Err(self.failure(trial, reason, output))
+    }
+
+    fn failure(&self, trial: PlannedTrial, reason: String, output: String) -> Error {
         let case = &self.plan().cases[trial.case];
         let what = match self.targets[trial.variant].name.as_str() {
             SOLE_VARIANT => case.to_string(),
             variant => format!("variant {variant}, {case}"),
         };
-        let reason = fault.reason.clone();
-        self.record_fault(trial, fault)?;
-        Err(Failure { what, reason, output }.into())
+        Failure { what, reason, output }.into()
     }
 }
 
@@ -319,7 +349,7 @@ mod tests {
     use crate::model::metric::Metric;
     use crate::model::request::Request;
     use crate::plan::{Budget, Options, UsableCpus, synthetic_host};
-    use crate::record::{Privacy, Run, Scrubber};
+    use crate::record::{Run, Scrubber};
 
     /// Answers each request with what a function makes of it and of its number.
     struct Mock(Host, usize, fn(&Request, usize) -> Outcome);
@@ -388,12 +418,9 @@ mod tests {
         plans[0].min_rounds = 0;
         let mut targets = [Target::new("mock", Mock(Host::default(), 0, answer), None)];
         let directory = tempfile::tempdir().unwrap();
-        let privacy = Privacy {
-            scrubber: Scrubber::new(["alice".into()], "/".into()),
-            keeps_the_command: false,
-        };
+        let scrubber = Scrubber::new(["alice".into()], "/".into());
         let mut writer =
-            Writer::create_in(directory.path(), preamble::header(&plans, &targets), privacy)
+            Writer::create_in(directory.path(), preamble::header(&plans, &targets), scrubber)
                 .unwrap();
         (super::conduct(&plans, &mut targets, &mut writer, Instant::now()), writer.run)
     }

@@ -1,4 +1,4 @@
-//! The directory in which a run keeps the files of its workloads.
+//! The directory in which a run keeps the files of its workloads, or the old values of its knobs.
 //!
 //! Its maker holds a lock in it, so that one without a living owner can be told and removed.
 
@@ -9,7 +9,8 @@ use std::{env, io};
 
 use nix::unistd::geteuid;
 
-use super::janitor::{self, Chore, Janitor};
+use super::janitor::{self, Janitor};
+use super::tunable::Journal;
 
 const PREFIX: &str = "waitbench-";
 const LOCK: &str = "lock";
@@ -36,10 +37,10 @@ fn parent() -> PathBuf {
 }
 
 impl Scratch {
-    pub fn create() -> io::Result<Self> {
+    /// Its janitor keeps the `locks` until it has cleared up.
+    pub fn create(locks: &[File]) -> io::Result<Self> {
         let path = parent().join(format!("{PREFIX}wl.{:012x}", fastrand::u64(..1 << 48)));
-        let mut janitor = Janitor::start(&[])?;
-        janitor.assign(&Chore::RemoveScratch(path.clone()))?;
+        let janitor = Janitor::start(&path, locks)?;
         fs::create_dir(&path)?;
         // Root's servers run as another user, who must be able to pass through.
         fs::set_permissions(
@@ -54,7 +55,8 @@ impl Scratch {
 }
 
 /// Each release has two letters of its own after the prefix.
-fn is_scratch_name(name: &str) -> bool {
+pub fn has_our_name(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
     let parts = name.strip_prefix(PREFIX).and_then(|rest| rest.split_once('.'));
     parts.is_some_and(|(kind, number)| {
         kind.len() == 2 && number.len() == 12 && u64::from_str_radix(number, 16).is_ok()
@@ -64,12 +66,21 @@ fn is_scratch_name(name: &str) -> bool {
 /// Removes those of this user whose run and janitor were both killed.
 pub fn remove_abandoned() {
     for entry in fs::read_dir(parent()).into_iter().flatten().flatten() {
-        let is_ours = is_scratch_name(&entry.file_name().to_string_lossy())
+        let is_ours = has_our_name(&entry.path())
             && entry
                 .metadata()
                 .is_ok_and(|found| found.is_dir() && found.uid() == geteuid().as_raw());
         if is_ours && File::open(entry.path().join(LOCK)).is_ok_and(|lock| lock.try_lock().is_ok())
         {
+            let mut journal = Journal::read(&entry.path());
+            if journal.is_in_force() {
+                eprintln!(
+                    "warning: a run that was killed has left a knob set, which now gets its old value back"
+                );
+                for problem in journal.restore() {
+                    eprintln!("warning: {problem}");
+                }
+            }
             janitor::remove_scratch(&entry.path());
         }
     }

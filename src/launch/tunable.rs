@@ -1,6 +1,9 @@
 //! Reads, writes and restores a file of the kernel or a sysctl.
 
+use std::fmt;
 use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -84,6 +87,21 @@ impl Place {
         }
     }
 
+    pub fn is_linux_sysctl(&self) -> bool {
+        matches!(self, Self::File(file) if file.starts_with("/proc/sys"))
+    }
+
+    /// Gives the value as it reads back, if it is the one that is wanted. debugfs reads a flag back as a letter.
+    pub fn confirm(&self, wanted: &str) -> Result<String, String> {
+        let found = present_value(&self.read()?, wanted);
+        if found.split_whitespace().eq(wanted.split_whitespace())
+            || matches!((&*found, wanted), ("Y", "1" | "y") | ("N", "0" | "n"))
+        {
+            return Ok(found);
+        }
+        Err(format!("{wanted} was written, and it reads back as '{found:.60}'"))
+    }
+
     pub fn write(&self, value: &str) -> Result<(), String> {
         match self {
             Self::File(file) => fs::write(file, value).map_err(|error| error.to_string()),
@@ -94,7 +112,7 @@ impl Place {
 
 /// The part of a file that answers for `wanted`: the feature of that name in a list of them, the
 /// choice in brackets, or else all of it.
-pub fn present_value(contents: &str, wanted: &str) -> String {
+fn present_value(contents: &str, wanted: &str) -> String {
     let words = contents.split_whitespace().collect_vec();
     let chosen =
         words.iter().find_map(|word| word.strip_prefix(['[', '('])?.strip_suffix([']', ')']));
@@ -110,18 +128,24 @@ pub fn present_value(contents: &str, wanted: &str) -> String {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Saved {
     pub place: Place,
-    pub contents: String,
-    pub value: String,
+    contents: String,
+    value: String,
+    /// What we have written, if anything.
+    wanted: String,
 }
 
 impl Saved {
     /// `wanted` is what will be written.
     pub fn of(place: Place, wanted: &str) -> Result<Self, String> {
         let contents = place.read()?;
-        Ok(Self { value: present_value(&contents, wanted), contents, place })
+        Ok(Self::new(place, contents, wanted))
     }
 
-    pub fn restore(&self) -> Result<(), String> {
+    pub fn new(place: Place, contents: String, wanted: &str) -> Self {
+        Self { value: present_value(&contents, wanted), contents, place, wanted: wanted.into() }
+    }
+
+    fn restore(&self) -> Result<(), String> {
         if self.place.read()? == self.contents {
             return Ok(());
         }
@@ -135,6 +159,58 @@ impl Saved {
         }
         let found = present_value(&self.place.read()?, &self.value);
         if found == self.value { Ok(()) } else { Err(format!("it reads back as '{found:.60}'")) }
+    }
+}
+
+/// What has to be restored. A copy lies in a scratch directory, for the janitor or the next run.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Journal(pub Vec<Saved>);
+
+impl Journal {
+    const FILE: &str = "knobs";
+
+    /// One that is cut short was being written, and so nothing had changed yet.
+    pub fn read(scratch: &Path) -> Self {
+        serde_json::from_slice(&fs::read(scratch.join(Self::FILE)).unwrap_or_default())
+            .unwrap_or_default()
+    }
+
+    pub fn write(&self, scratch: &Path) -> io::Result<()> {
+        let mut options = File::options();
+        let mut file = options
+            .create(true)
+            .write(true)
+            .truncate(true)
+            .mode(0o600)
+            .open(scratch.join(Self::FILE))?;
+        file.write_all(&serde_json::to_vec(self)?)
+    }
+
+    /// Whether a test value is still there. If not, someone else has seen to it since.
+    pub fn is_in_force(&self) -> bool {
+        self.0
+            .iter()
+            .any(|saved| !saved.wanted.is_empty() && saved.place.confirm(&saved.wanted).is_ok())
+    }
+
+    /// Goes from the last to the first, and tells what is left.
+    pub fn restore(&mut self) -> Vec<String> {
+        let mut left = Vec::new();
+        while let Some(saved) = self.0.pop() {
+            if let Err(why) = saved.restore() {
+                left.push(format!("{} was '{}': {why}", saved.place, saved.value));
+            }
+        }
+        left
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File(file) => file.display().fmt(out),
+            Self::Sysctl(name) => name.fmt(out),
+        }
     }
 }
 

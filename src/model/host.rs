@@ -23,6 +23,9 @@ pub struct Build {
     /// Each as `name=value`, with the value that was read back.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub knobs: Vec<String>,
+    /// A hash of the knobs and the settings, if any of their values is hidden.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hidden: Option<u16>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -21,6 +21,15 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 
+/// Declares regular expressions, each of which is compiled when it is first used.
+macro_rules! patterns {
+    ($($name:ident = $text:expr;)*) => {$(
+        static $name: std::sync::LazyLock<regex_lite::Regex> =
+            std::sync::LazyLock::new(|| regex_lite::Regex::new($text).expect("it is valid"));
+    )*};
+}
+pub(crate) use patterns;
+
 /// A comparison has no interval with fewer samples a side than this.
 pub const MIN_SAMPLES: usize = 5;
 /// `better` and `same` need each side to have been measured for this long.

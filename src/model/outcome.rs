@@ -37,7 +37,8 @@ pub fn longer_trial(needed: Duration) -> String {
 
 /// Why such a time is not given.
 pub fn coarse_clock(step: Duration) -> String {
-    format!("the clock moves in steps of {step:?}, which is too coarse; try: another clock source")
+    let step = humantime::format_duration(step);
+    format!("the clock moves in steps of {step}, which is too coarse; try: another clock source")
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -54,6 +55,9 @@ pub enum Outcome {
         output: String,
         #[serde(default)]
         kind: FaultKind,
+        /// Whether what was asked for is to blame, and not the side.
+        #[serde(default)]
+        is_refusal: bool,
     },
 }
 
@@ -63,7 +67,16 @@ impl Outcome {
     }
 
     pub fn crashed(reason: String, output: String) -> Self {
-        Self::Failed { reason, output, kind: FaultKind::Crash }
+        Self::Failed { reason, output, kind: FaultKind::Crash, is_refusal: false }
+    }
+
+    pub fn refused(reason: impl Display, output: String) -> Self {
+        Self::Failed {
+            reason: reason.to_string(),
+            output,
+            kind: FaultKind::Crash,
+            is_refusal: true,
+        }
     }
 }
 
@@ -72,6 +85,7 @@ impl From<Error> for Outcome {
         match error {
             Error::Unavailable(reason) => Self::Skipped(reason),
             Error::Disturbed(reason) => Self::Spoiled(reason),
+            Error::Misused(reason) => Self::refused(reason, String::new()),
             other => Self::failed(other),
         }
     }
@@ -158,6 +172,9 @@ pub struct Measurement {
     /// What a reader of the run should know, if anything.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+    /// What a program has printed beside each of its numbers.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub units: BTreeMap<String, String>,
     /// What was checked beside the measuring, and what that has found.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub checked: Vec<Check>,
@@ -239,6 +256,14 @@ impl Measurement {
         let ops: Vec<f64> = ops.map(|ops| ops as f64).collect();
         let squares: f64 = ops.iter().map(|ops| ops * ops).sum();
         self.set(Metric::Fairness, ops.iter().sum::<f64>().powi(2) / (ops.len() as f64 * squares));
+    }
+
+    /// Takes these metrics away again.
+    pub fn withhold(&mut self, is_meant: impl Fn(Metric) -> bool, reason: &str) {
+        for (metric, _) in self.metrics.clone().iter().filter(|&(metric, _)| is_meant(metric)) {
+            self.set_absent(metric, reason);
+        }
+        self.metrics.retain(|metric| !is_meant(metric));
     }
 
     /// Takes one metric from another measurement, or the reason for its absence.

@@ -22,6 +22,8 @@ pub struct Preparation {
     pub metrics: Vec<Declaration>,
     /// The files and directories that a guest needs, apart from their libraries.
     pub files: Vec<PathBuf>,
+    /// Its scratch directory, if later sides may take something from there.
+    pub scratch: Option<PathBuf>,
 }
 
 /// What a reader needs in order to do the same without waitbench.
@@ -39,6 +41,9 @@ pub struct Description {
 pub struct Quote {
     pub name: String,
     pub lines: Vec<String>,
+    /// Any other is the user's, and is recorded only with `--hide-nothing`.
+    #[serde(default)]
+    pub is_built_in: bool,
 }
 
 impl Description {
@@ -102,15 +107,15 @@ impl Facts {
         }
     }
 
-    pub fn edit(&mut self, change: impl Fn(&str) -> String) {
-        for value in self.0.values_mut() {
+    pub fn edit(&mut self, change: impl Fn(&str, &str) -> String) {
+        for (key, value) in &mut self.0 {
             let items = match value {
                 Value::Array(items) => items,
                 one => std::slice::from_mut(one),
             };
             for item in items {
                 if let Value::String(text) = item {
-                    *text = change(text);
+                    *text = change(key, text);
                 }
             }
         }

@@ -151,6 +151,9 @@ pub struct Extras {
     /// Asks a workload to prepare the case, in place of a trial.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub prepares: bool,
+    /// With that, the scratch directories of the sides that have prepared it before.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub earlier_sides: Vec<std::path::PathBuf>,
     /// For how long a workload runs before the timed part.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warm_up: Option<Duration>,

@@ -6,6 +6,7 @@ use std::time::Duration;
 use platform::cpu::CpuSet;
 
 use super::length::{self, Round};
+use super::selection::Aliases;
 use super::streams::PROFILED_ROUNDS;
 use super::{Budget, Options, UsableCpus, Venue};
 use crate::model::case::CaseId;
@@ -55,6 +56,7 @@ pub struct Plan {
     pub timeout: Duration,
     /// The contents of the files that cases name.
     pub files: BTreeMap<String, String>,
+    pub aliases: Aliases,
 }
 
 fn usual_time(round: &Round<'_>) -> Duration {
@@ -165,6 +167,7 @@ impl Plan {
             first_rung: Rung::LOWEST,
             timeout: options.timeout.unwrap_or(round.tempo().timeout),
             files: BTreeMap::new(),
+            aliases: Aliases::new(),
         };
         if let Budget::Time(time) = budget {
             let for_profiles = PROFILED_ROUNDS * round.time_to_profile(plan.lengths.warm_up);
@@ -249,8 +252,11 @@ impl Plan {
         let case = &self.cases[trial.case];
         let file = case.params().find_map(|(_, value)| self.files.get(value)).cloned();
         let warm_up = scenario::workload_of(case).map(|_| self.lengths.warm_up);
+        let params = case.params().map(|(key, value)| {
+            (key, self.aliases.get(&[key.into(), value.into()]).map_or(value, String::as_str))
+        });
         Request {
-            case: case.clone(),
+            case: CaseId::new(case.scenario(), case.primitive(), params),
             cpus,
             duration: self.duration_of(trial.kind),
             timeout: self.timeout,

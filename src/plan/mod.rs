@@ -19,4 +19,4 @@ pub use cpus::tests::host as synthetic_host;
 pub use options::{Budget, Options, Venue};
 pub use pairs::plan_map;
 pub use scheduler::{Scheduler, Step};
-pub use selection::{Selection, Setting};
+pub use selection::{Aliases, Selection, Setting};

@@ -38,6 +38,9 @@ impl fmt::Display for Setting {
     }
 }
 
+/// The private values that case ids have other words for, by key and word.
+pub type Aliases = BTreeMap<[String; 2], String>;
+
 /// An empty list of scenarios or primitives stands for all.
 #[derive(Clone, Default)]
 pub struct Selection {
@@ -46,6 +49,7 @@ pub struct Selection {
     pub settings: Vec<Setting>,
     /// The contents of the files that the settings name, by their values.
     pub files: BTreeMap<String, String>,
+    pub aliases: Aliases,
 }
 
 impl Selection {

@@ -1,5 +1,7 @@
 //! The lines of a result file.
 
+use std::collections::BTreeMap;
+
 use platform::cpu::CpuSet;
 use platform::machine::Machine;
 use serde::{Deserialize, Serialize};
@@ -134,6 +136,9 @@ pub struct TrialLine {
     pub pauses: Option<Pauses>,
     pub metrics: Metrics,
     pub load: Load,
+    /// A hash of what a program has printed beside each of its numbers. Each variant's first trial has them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub units: BTreeMap<String, u16>,
     /// What its variant has been checked for since its last trial, if no line has said so yet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub checked: Vec<Check>,

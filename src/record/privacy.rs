@@ -1,95 +1,69 @@
-//! Everything that is written to a result file passes through here, since files get posted.
+//! Everything that is written to a result file passes through here, since files get posted. The
+//! command, the variants' names and the case ids were made fit for that where they were typed.
 
-use std::collections::HashMap;
+use itertools::Itertools;
+use platform::machine::{Fingerprint, Machine};
+use platform::settings::Setting;
 
-use platform::machine::Machine;
-
-use super::{Header, Line, Omission, Scrubber};
+use super::{Header, Line, Scrubber};
 use crate::model::details::{Amounts, IN_KERNEL};
-use crate::model::number_repeats;
 
-pub struct Privacy {
-    pub scrubber: Scrubber,
-    /// Whether the user has asked for the command as it is.
-    pub keeps_the_command: bool,
-}
-
-/// The name that each variant has in the file.
-pub(super) type PublicNames = HashMap<String, String>;
-
-impl Privacy {
-    pub(super) fn scrub_header(&self, header: &mut Header) -> PublicNames {
-        let scrubber = &self.scrubber;
-        if !self.keeps_the_command {
-            for word in &mut header.command {
-                *word = scrubber.places(word);
-            }
+impl Scrubber {
+    /// A kernel that someone has built may carry their name.
+    pub fn machine(&self, machine: &mut Machine) {
+        for text in [&mut machine.kernel].into_iter().chain(&mut machine.kernel_build) {
+            *text = self.names(text);
         }
+        let preloaded = machine.settings.get(Setting::Preload).map(|files| self.names(files));
+        machine.settings.set(Setting::Preload, preloaded);
+        if let Some(host) = &mut machine.host {
+            self.machine(host);
+        }
+    }
+
+    pub(super) fn header(&self, header: &mut Header) {
         for alert in &mut header.alerts {
-            *alert = scrubber.text(alert);
+            *alert = self.message(alert);
         }
-        // A name that the user gave is meant to be seen. One that was made of a knob's value is not.
-        let public =
-            |name: &String| if name.contains('=') { scrubber.setting(name) } else { name.clone() };
-        let public = number_repeats(header.variants.iter().map(|variant| public(&variant.name)));
-        let mut names = PublicNames::new();
-        for (variant, public) in header.variants.iter_mut().zip(public) {
-            names.insert(std::mem::replace(&mut variant.name, public.clone()), public);
-            self.scrub_machine(&mut variant.machine);
-            let build = &mut variant.build;
-            for setting in &mut build.knobs {
-                *setting = scrubber.setting(setting);
+        for variant in &mut header.variants {
+            self.machine(&mut variant.machine);
+            if let Some(options) = &mut variant.machine.kernel_options {
+                *options = options.split(' ').map(|option| self.setting(option)).join(" ");
             }
-            build.facts.edit(|fact| {
-                if fact.contains('=') { scrubber.setting(fact) } else { scrubber.text(fact) }
+            let whole = variant.build.clone();
+            for setting in &mut variant.build.knobs {
+                *setting = self.setting(setting);
+            }
+            variant.build.facts.edit(|key, fact| {
+                if key.ends_with("_settings") { self.setting(fact) } else { self.message(fact) }
             });
-        }
-        names
-    }
-
-    fn scrub_machine(&self, machine: &mut Machine) {
-        self.scrubber.machine(machine);
-        if let Some(options) = &mut machine.kernel_options {
-            *options = options
-                .split(' ')
-                .map(|option| self.scrubber.setting(option))
-                .collect::<Vec<_>>()
-                .join(" ");
-        }
-    }
-
-    pub(super) fn scrub_line(&self, line: &mut Line, names: &PublicNames) {
-        let rename = |variant: &mut String| {
-            if let Some(public) = names.get(variant) {
-                variant.clone_from(public);
+            if variant.build != whole {
+                let text = serde_json::to_string(&whole).expect("it is plain data");
+                variant.build.hidden = Some(Fingerprint::of(text).short());
             }
-        };
+        }
+    }
+
+    pub(super) fn line(&self, line: &mut Line) {
         match line {
             Line::Trial(trial) => {
-                rename(&mut trial.variant);
                 trial.details.stacks = self.stacks(&trial.details.stacks);
                 for (name, _) in
                     trial.details.breakdowns.iter_mut().flat_map(|table| &mut table.rows)
                 {
-                    *name = self.scrubber.text(name);
+                    *name = self.message(name);
                 }
             }
             Line::Skipped(omission) | Line::Absent(omission) | Line::Spoiled(omission) => {
-                let Omission { variant, reason, case: _, metric: _ } = omission;
-                rename(variant);
-                *reason = self.scrubber.text(reason);
+                omission.reason = self.message(&omission.reason);
             }
-            Line::Failed(line) => {
-                rename(&mut line.variant);
-                line.fault.reason = self.scrubber.text(&line.fault.reason);
-            }
-            Line::Note(note) => *note = self.scrubber.text(note),
+            Line::Failed(line) => line.fault.reason = self.message(&line.fault.reason),
+            Line::Note(note) => *note = self.message(note),
             Line::Scenario(experiment) => {
-                let quoted =
-                    experiment.description.quotes.iter_mut().flat_map(|quote| &mut quote.lines);
-                for line in quoted.filter(|_| !self.keeps_the_command) {
-                    *line = self.scrubber.source_line(line);
-                }
+                experiment
+                    .description
+                    .quotes
+                    .retain(|quote| quote.is_built_in || self.hides_nothing());
             }
             Line::End { .. } => {}
         }
@@ -99,16 +73,14 @@ impl Privacy {
     fn stacks(&self, stacks: &Amounts) -> Amounts {
         let frame = |frame: &str| {
             if frame.starts_with('[') && !frame.ends_with(IN_KERNEL) {
-                self.scrubber.text(frame)
+                self.message(frame)
             } else {
-                self.scrubber.places(frame)
+                self.paths(frame)
             }
         };
         let mut public = Amounts::new();
         for (stack, share) in stacks {
-            *public
-                .entry(stack.split(';').map(frame).collect::<Vec<_>>().join(";"))
-                .or_default() += share;
+            *public.entry(stack.split(';').map(frame).join(";")).or_default() += share;
         }
         public
     }

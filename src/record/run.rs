@@ -72,6 +72,7 @@ pub struct Trials {
     /// The CPUs of each case, and how many workers they had, if the file tells.
     pub seating: HashMap<CaseId, (CpuSet, Option<usize>)>,
     pub checked: BTreeSet<Check>,
+    pub units: BTreeMap<String, u16>,
     /// Whether some trial could not tell what else ran.
     pub load_is_unknown: bool,
     pub wall: f64,
@@ -229,6 +230,7 @@ impl Run {
         if samples.len() == 1 {
             trials.seating.insert(case, (trial.cpus, trial.workers));
         }
+        trials.units.extend(trial.units);
         trials.checked.extend(trial.checked);
         trials.add_load(kind, trial.load);
         Ok(())

@@ -1,94 +1,50 @@
-//! Makes commands, paths and version strings fit to post. It keeps the method, and hides what may
-//! name a person or a host.
+//! Makes what the user has typed fit to post. It keeps only what is known to be harmless.
 
-use std::net::{Ipv4Addr, Ipv6Addr};
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use itertools::Itertools;
-use platform::machine::Machine;
-use regex_lite::{Captures, Regex};
+use regex_lite::Captures;
+
+use crate::model::patterns;
 
 pub const HIDDEN: &str = "...";
 
-/// The first plain word after one of these is the program that it starts.
-const LAUNCHERS: [&str; 17] = [
-    "env",
-    "chrt",
-    "cpuset",
-    "idprio",
-    "ionice",
-    "nice",
-    "nohup",
-    "numactl",
-    "prlimit",
-    "rtprio",
-    "setsid",
-    "stdbuf",
-    "taskpolicy",
-    "taskset",
-    "time",
-    "timeout",
-    "unshare",
-];
-/// These take plain words of their own, and none of them is a host.
-const LOCAL_TOOLS: [&str; 8] =
-    ["arch", "cgexec", "ltrace", "perf", "setarch", "strace", "valgrind", "waitbench"];
-const SYSTEM_DIRECTORIES: [&str; 9] =
-    ["/bin", "/dev", "/etc", "/lib", "/lib64", "/proc", "/sbin", "/sys", "/usr"];
-/// The value of a variable, an option or a setting with one of these in its name is hidden.
-const SECRET_KEYS: [&str; 4] = ["key", "pass", "secret", "token"];
-/// The same, unless it is a number.
-const NAMING_KEYS: [&str; 7] = ["addr", "conninfo", "domain", "host", "login", "logname", "user"];
+const SYSTEM_DIRECTORIES: [&str; 8] =
+    ["/bin", "/dev", "/lib", "/lib64", "/proc", "/sbin", "/sys", "/usr"];
 /// Accounts and hosts of these names say nothing about anyone.
-const COMMON_NAMES: [&str; 14] = [
-    "admin",
-    "arch",
-    "centos",
-    "debian",
-    "fedora",
-    "freebsd",
-    "linux",
-    "localhost",
-    "postgres",
-    "root",
-    "shared",
-    "ubuntu",
-    "user",
-    "waitbench",
-];
+const COMMON_NAMES: &str = "admin arch centos debian fedora freebsd linux localhost postgres root shared ubuntu user waitbench";
+/// A longer number must be round.
+const MAX_DIGITS_OF_A_CHOICE: usize = 5;
 
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
+patterns! {
+    // An option or a variable, and any value that is attached to it.
+    NAMED = r"(?s)^(?:(--[a-z][a-z0-9-]*=?|-[A-Za-z])(.*)|([A-Za-z_]+=)([^=].*))$";
+    // Such as 10, 0.5, 0-3, 1-64:x2, 100:200 or 8MB.
+    NUMBERS = r"^-?\d+(\.\d+|([-:,]x?\d+){0,15})([kKMGT]i?B?|[num]?s|min|[mhd])?$";
+    WORD = r"^[A-Za-z][A-Za-z-]{0,19}$";
+    PLACEHOLDER = r"^\{[\w.-]+\}$";
+    // Under such a key even a number is secret, and under the second kind a plain word names somebody.
+    SECRET_KEY = r"(?i)passw|passp|pwd|secret|token|cred|auth|key|(^|[^a-z])(pass|pw|pin)($|[^a-z])";
+    NAMING_KEY = r"(?i)user|login|host|server|addr|name|domain|(^|[^a-z])db($|[^a-z])";
+    PATH = r#"((?:^|[\s=:,'"(\[]))(/[^\s:,;'"|\]]*[^\s:,;'"|\]).])"#;
 }
 
-/// An absolute path, which may follow a short option as in `-o/tmp/x`.
-static PATH: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r#"((?:^|[\s=:,'"(\[|<>])(?:-[A-Za-z]+)?)(/[^\s:,;'"|\]]*[^\s:,;'"|\]).])"#)
-});
-static URL: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\w+://[^\s'"]+"#));
-/// What may be a numeric address, with its port.
-static ADDRESS: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\w.:-]*[.:][\w.:-]*[.:][\w.:-]*"));
-/// A key and its value, as a connection string has them.
-static ASSIGNMENT: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"([\w.-]+)(\s*=\s*)('[^']*'|"[^"]*"|[^\s']+)"#));
-
-fn is_address(word: &str) -> bool {
-    let word = word.trim_end_matches('.');
-    word.split(':').any(|part| part.parse::<Ipv4Addr>().is_ok())
-        || (word.contains(|c: char| c.is_ascii_digit()) && word.parse::<Ipv6Addr>().is_ok())
+/// Nobody's password is 200, 30000 or 4096.
+fn is_round(digits: &str) -> bool {
+    let binary = digits
+        .parse::<u64>()
+        .is_ok_and(|number| number % 256 == 0 && number >> number.trailing_zeros().min(63) < 100);
+    digits.len() <= 3
+        || (!digits.starts_with('0') && (digits.trim_end_matches('0').len() <= 3 || binary))
 }
 
-fn has_address(text: &str) -> bool {
-    URL.is_match(text) || ADDRESS.find_iter(text).any(|found| is_address(found.as_str()))
-}
-
-/// Of a path or a sysctl, the last part is the key.
-fn is_private(key: &str, value: &str) -> bool {
-    let key = key.rsplit(['/', ',']).next().unwrap_or(key).to_lowercase().replace("bypass", "");
-    let has = |words: &[&str]| words.iter().any(|word| key.contains(word));
-    let is_switch = matches!(value, "0" | "1" | "on" | "off");
-    !is_switch && (has(&SECRET_KEYS) || (has(&NAMING_KEYS) && !is_number(value)))
+/// `max_digits` are allowed to those that are not round.
+fn are_plain_numbers(text: &str, max_digits: usize) -> bool {
+    let mut numbers = text.split(|c: char| !c.is_ascii_digit());
+    NUMBERS.is_match(text)
+        && text.matches(':').count() < 2
+        && numbers.all(|one| one.len() <= max_digits || is_round(one))
 }
 
 /// The default one hides nothing.
@@ -100,76 +56,42 @@ struct Secrets {
     working_directory: PathBuf,
 }
 
-/// Whose arguments the words of a command are, at some point in it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Owner {
-    Launcher,
-    LocalTool,
-    /// Any of its words may be a host or a user.
-    Unknown,
-}
-
-impl Owner {
-    fn of(program: &str) -> Self {
-        match program.rsplit('/').next().unwrap_or(program) {
-            name if LAUNCHERS.contains(&name) => Self::Launcher,
-            name if LOCAL_TOOLS.contains(&name) => Self::LocalTool,
-            _ => Self::Unknown,
-        }
-    }
-}
-
-/// Such as 10, 0-3, 0x3, 5s or 100:200.
-fn is_number(word: &str) -> bool {
-    let digits = word.trim_start_matches("0x").trim_end_matches(['s', 'm', 'h', 'K', 'M', 'G']);
-    !digits.is_empty()
-        && digits.matches(':').count() < 2
-        && digits.chars().all(|c| c.is_ascii_digit() || ",-:".contains(c))
-}
-
 impl Scrubber {
     /// `names` are those of this machine and its users.
     pub fn new(names: impl IntoIterator<Item = String>, working_directory: PathBuf) -> Self {
         let names = names.into_iter().map(|name| name.to_ascii_lowercase());
-        let names = names.filter(|name| name.len() > 1 && !COMMON_NAMES.contains(&&**name));
+        let names =
+            names.filter(|name| name.len() > 1 && !COMMON_NAMES.split(' ').contains(&&**name));
         Self(Some(Secrets { names: names.collect(), working_directory }))
     }
 
-    /// For any text, whatever it is about.
-    pub fn text(&self, text: &str) -> String {
-        self.names(&self.places(text))
+    pub fn hides_nothing(&self) -> bool {
+        self.0.is_none()
     }
 
-    /// A line of a script. Nobody can tell where in it a password ends.
-    pub fn source_line(&self, line: &str) -> String {
-        let lower = line.to_lowercase();
-        if ["password", "secret", "token"].iter().any(|word| lower.contains(word)) {
-            HIDDEN.into()
-        } else {
-            self.text(line)
-        }
+    /// For text of which nothing is known.
+    pub fn hide<'a>(&self, text: &'a str) -> &'a str {
+        if self.hides_nothing() { text } else { HIDDEN }
     }
 
-    /// Hides the private paths and the addresses within a text.
-    pub fn places(&self, text: &str) -> String {
-        if self.0.is_none() || !text.contains(['/', '.', ':']) {
-            return text.into();
-        }
-        let text = URL.replace_all(text, HIDDEN);
-        let text = PATH.replace_all(&text, |found: &Captures<'_>| {
+    /// For what waitbench or the system has said, which may have a path or a name in it.
+    pub fn message(&self, text: &str) -> String {
+        self.names(&self.paths(text))
+    }
+
+    pub(super) fn paths(&self, text: &str) -> String {
+        PATH.replace_all(text, |found: &Captures<'_>| {
             format!("{}{}", &found[1], self.path(&found[2]))
-        });
-        let public = |found: &Captures<'_>| {
-            if is_address(&found[0]) { HIDDEN } else { &found[0] }.to_owned()
-        };
-        ADDRESS.replace_all(&text, public).into()
+        })
+        .into()
     }
 
-    /// Hides each name that stands as a word of its own, and each `user@host`.
-    fn names(&self, text: &str) -> String {
+    /// Hides each name that stands as a word of its own, each `user@host` and each IP address.
+    pub(super) fn names(&self, text: &str) -> String {
         let Some(secrets) = &self.0 else { return text.into() };
+        let is_address = |word: &str| word.contains('@') || word.parse::<IpAddr>().is_ok();
         let mut text =
-            text.split(' ').map(|word| if word.contains('@') { HIDDEN } else { word }).join(" ");
+            text.split(' ').map(|word| if is_address(word) { HIDDEN } else { word }).join(" ");
         for name in &secrets.names {
             let lower = text.to_ascii_lowercase();
             for (at, _) in lower.rmatch_indices(name) {
@@ -183,107 +105,104 @@ impl Scrubber {
         text
     }
 
-    /// A kernel that someone has built may carry their name.
-    pub fn machine(&self, machine: &mut Machine) {
-        for text in [&mut machine.kernel].into_iter().chain(&mut machine.kernel_build) {
-            *text = self.names(text);
-        }
-        if let Some(host) = &mut machine.host {
-            self.machine(host);
-        }
-    }
-
-    /// One within the working directory becomes relative. Of a private one, the last part is kept.
+    /// Keeps a file's name. It keeps the directories too if they are the system's, or plain words
+    /// that lead there from the working directory.
     pub fn path(&self, text: &str) -> String {
         let (Some(secrets), path) = (&self.0, Path::new(text)) else { return text.into() };
         let within = path.strip_prefix(&secrets.working_directory).ok();
-        let within = within.filter(|_| secrets.working_directory.parent().is_some());
-        self.names(&match (within, path.file_name()) {
-            _ if path.is_relative() && !text.contains("home/") => text.into(),
-            _ if SYSTEM_DIRECTORIES.iter().any(|system| path.starts_with(system))
-                && !text.contains("/home/") =>
-            {
-                text.into()
+        if let Some(rest) =
+            within.filter(|_| path.is_absolute() && secrets.working_directory.parent().is_some())
+        {
+            return self.path(&format!("./{}", rest.display()));
+        }
+        let is_plain = |part: &str| {
+            part != "home"
+                && (part.chars().all(|c| c == '.') || WORD.is_match(part.trim_end_matches('*')))
+        };
+        let is_harmless = match text.rsplit_once('/') {
+            None => true,
+            Some((directories, _)) if path.is_relative() => directories.split('/').all(is_plain),
+            Some(_) => {
+                SYSTEM_DIRECTORIES.iter().any(|system| path.starts_with(system))
+                    && !text.contains("/home/")
             }
-            (Some(rest), _) => format!("./{}", rest.display()),
-            (None, Some(last)) if !is_home(path) => format!("{HIDDEN}/{}", last.display()),
-            (None, _) => HIDDEN.into(),
+        };
+        self.names(&match path.file_name() {
+            _ if is_harmless => text.into(),
+            Some(name) if !is_home(path) => format!("{HIDDEN}/{}", name.display()),
+            _ => HIDDEN.into(),
         })
     }
 
-    /// The value may be a list of paths.
-    pub fn setting(&self, setting: &str) -> String {
-        let Some((key, value)) = setting.split_once('=').filter(|_| self.0.is_some()) else {
-            return self.path(setting);
-        };
-        if has_address(value) || is_private(key, value) {
-            return format!("{}={HIDDEN}", self.path(key));
-        }
-        let inner = |found: &Captures<'_>| {
-            let value = if is_private(&found[1], &found[3]) { HIDDEN } else { &found[3] };
-            format!("{}{}{value}", &found[1], &found[2])
-        };
-        let value = ASSIGNMENT.replace_all(value, inner);
-        // A lone path may hold spaces.
-        let separators: &[char] = if value.starts_with('/') && !value.contains(" /") {
-            &[':', ',', '=']
+    /// The value of a knob, a setting or a parameter, which tells sides and cases apart. Numbers and
+    /// a word without digits are kept, unless the key says that they are private.
+    pub fn choice(&self, key: &str, value: &str) -> String {
+        let key = key.rsplit(['/', '.']).next().unwrap_or(key);
+        let is_number = |part: &str| are_plain_numbers(part, MAX_DIGITS_OF_A_CHOICE);
+        let is_word = |part: &str| WORD.is_match(part) && !NAMING_KEY.is_match(key);
+        let is_plain = value.split_whitespace().all(is_number)
+            || value.split([',', '_']).all(|part| is_word(part) || is_number(part));
+        let is_switch = matches!(value, "0" | "1" | "on" | "off" | "*");
+        if is_switch || (is_plain && !SECRET_KEY.is_match(key)) {
+            self.names(value)
         } else {
-            &[':', ',', '=', ' ']
-        };
-        let parts: String = value.split_inclusive(separators).map(|part| self.path(part)).collect();
-        format!("{}={}", self.path(key), self.places(&parts))
+            self.hide(value).into()
+        }
     }
 
-    /// As `--variant` takes it.
-    pub fn command(&self, words: &[String]) -> String {
-        let mut owner = Owner::Launcher;
+    /// `key=value`, or a boot option that has no value.
+    pub fn setting(&self, setting: &str) -> String {
+        match setting.split_once('=') {
+            Some((key, value)) => format!("{}={}", self.path(key), self.choice(key, value)),
+            None => self.choice("", setting),
+        }
+    }
+
+    /// Keeps the names of programs, options and variables, and round numbers.
+    pub fn command(&self, words: &[String], is_program: impl Fn(&str) -> bool) -> String {
         let mut public = Vec::new();
-        for word in words {
-            let word = self.word(word, &mut owner);
+        for (index, word) in words.iter().enumerate() {
+            let option =
+                words[..index].last().filter(|last| last.starts_with('-') && !last.contains('='));
+            let option = option.map_or("", String::as_str);
+            let word = match NAMED.captures(word) {
+                _ if self.hides_nothing() || word == "--" => word.clone(),
+                _ if SECRET_KEY.is_match(option) => HIDDEN.into(),
+                Some(found) => {
+                    let (_, [name, value]) = found.extract();
+                    format!("{name}{}", self.argument(name, value))
+                }
+                None if index == 0
+                    || word.ends_with("/waitbench")
+                    || word == "waitbench"
+                    || is_program(word) =>
+                {
+                    self.path(word)
+                }
+                None => self.argument(option, word),
+            };
             let needs_quotes = word.is_empty()
-                || word.contains(|c: char| c.is_whitespace() || "'\"\\#".contains(c));
+                || word.contains(|c: char| c.is_whitespace() || "'\"\\#<>|&;".contains(c));
             public.push(if needs_quotes { shell_words::quote(&word).into() } else { word });
         }
         public.join(" ")
     }
 
-    /// One word of a command. If it starts a program, that becomes the owner of the next.
-    fn word(&self, word: &str, owner: &mut Owner) -> String {
-        let is_known = *owner != Owner::Unknown;
-        let is_placeholder =
-            word.starts_with('{') && word.ends_with('}') && self.text(word) == word;
-        if self.0.is_none() || is_number(word) || is_placeholder {
-            return word.into();
+    fn argument(&self, name: &str, value: &str) -> String {
+        if name == "LD_PRELOAD=" {
+            return value.split([':', ' ']).map(|library| self.path(library)).join(":");
         }
-        if word.contains('=') && (is_known || word.starts_with("--")) {
-            return self.setting(word);
-        }
-        // A short option may have its value attached.
-        if word.starts_with("--") || (word.starts_with('-') && (word.len() == 2 || is_known)) {
-            let is_path_next =
-                |at: &usize| word[1..*at].bytes().all(|byte| byte.is_ascii_alphabetic());
-            return match word.find('/').filter(is_path_next) {
-                Some(at) => word[..at].to_owned() + &self.path(&word[at..]),
-                None => self.text(word),
-            };
-        }
-        if Owner::of(word) == Owner::Unknown {
-            if !is_known && !word.starts_with(['/', '.']) {
-                return if matches!(word, "ssh" | "sudo") { word } else { HIDDEN }.into();
-            }
-            let is_argument = word.starts_with("/dev/") || (!word.contains('/') && word != "ssh");
-            if *owner == Owner::LocalTool && is_argument {
-                return self.text(word);
-            }
-        }
-        *owner = Owner::of(word);
-        self.path(word)
+        let is_plain = are_plain_numbers(value, 0)
+            || PLACEHOLDER.is_match(value)
+            || matches!(value, "/dev/null" | "/dev/zero");
+        if value.is_empty() || (is_plain && !SECRET_KEY.is_match(name)) { value } else { HIDDEN }
+            .into()
     }
 
     /// What to call a side that is this directory, unless that would name someone.
     pub fn directory_name(&self, directory: &Path) -> Option<String> {
         let name = directory.file_name()?.to_string_lossy();
-        (!is_home(directory) && self.text(&name) == name).then(|| name.into())
+        (!is_home(directory) && self.names(&name) == name).then(|| name.into())
     }
 }
 
@@ -300,44 +219,44 @@ mod tests {
     }
 
     fn scrub(scrubber: &Scrubber, command: &str) -> String {
-        scrubber.command(&shell_words::split(command).unwrap())
+        scrubber.command(&shell_words::split(command).unwrap(), |word| {
+            ["taskset", "nice"].contains(&word)
+        })
     }
 
     #[test]
-    fn a_command_that_names_nobody_is_kept_whole() {
+    fn programs_options_and_round_numbers_are_kept() {
         for command in [
             "./wrapper waitbench",
             "chrt -f 10 ../old/waitbench",
-            "prlimit --nofile=100:200 taskset -c 0-3 waitbench",
-            "perf stat -e cycles -o /dev/null -- waitbench",
-            "env GLIBC_TUNABLES=glibc.pthread.rseq=0:glibc.malloc.check=1 'X=1 2' my-wrapper waitbench",
-            "setarch x86_64 -R /usr/local/bin/waitbench",
+            "prlimit --nofile=100:200 taskset -c 0-3 -- /usr/local/bin/waitbench",
+            "env LD_PRELOAD=./a.so X=1 nice -n -5 waitbench",
+            "dd if=/dev/zero bs=4096 count={n} -j4 -l 250000",
         ] {
             assert_eq!(scrub(&alice(), command), command);
         }
     }
 
     #[test]
-    fn people_and_hosts_are_hidden_unless_the_user_says_otherwise() {
+    fn all_else_is_hidden_unless_the_user_says_otherwise() {
         for (command, public) in [
-            ("numactl --membind=0,1 /home/bob/waitbench", "numactl --membind=0,1 .../waitbench"),
+            ("sh -c './tool -phunter2 -h db7'", "sh -c ..."),
+            ("./tool -phunter2 -h db7 -p1234 987654", "./tool -p... -h ... -p... ..."),
             (
-                "env LD_PRELOAD=/home/alice/work/a.so:/srv/b.so HOME=/home/bob ./x",
-                "env LD_PRELOAD=./a.so:.../b.so HOME=... ./x",
+                "tool --pwd=x --server=y --password 100 --pin=12",
+                "tool --pwd=... --server=... --password ... --pin=...",
             ),
+            ("curl -H 'Authorization: Bearer abc' c2VjcmV0=", "curl -H ... ..."),
             (
-                "ssh -lme -o User=me -p 22 -J gate me@10.0.0.1 nice waitbench",
-                "ssh ... -o ... -p 22 -J ... ... nice waitbench",
+                "env MYSQL_PWD=abc HOME=/home/bob /home/bob/waitbench",
+                "env MYSQL_PWD=... HOME=... .../waitbench",
             ),
+            ("env LD_PRELOAD=/home/alice/work/a.so:/srv/b.so", "env LD_PRELOAD=./a.so:.../b.so"),
             (
-                "sudo -u carol ./via far --host=far waitbench",
-                "sudo -u ... ./via ... --host=... waitbench",
+                "ssh -lme -p 22 me@10.0.0.1 10.0.0.2 nice waitbench",
+                "ssh -l... -p 22 ... ... nice waitbench",
             ),
-            (
-                "env API_TOKEN=abc WHO=Alice PEER=10.1.2.3:80 waitbench",
-                "env API_TOKEN=... WHO=... PEER=... waitbench",
-            ),
-            ("perf stat ssh 2001:470::1 waitbench", "perf stat ssh ... waitbench"),
+            ("./db7/tool -o/home/bob/x", ".../tool -o..."),
         ] {
             assert_eq!(scrub(&alice(), command), public);
             assert_eq!(scrub(&Scrubber::default(), command), command);
@@ -345,9 +264,42 @@ mod tests {
     }
 
     #[test]
-    fn a_version_string_loses_only_the_names() {
+    fn a_setting_keeps_numbers_and_a_plain_word() {
+        for setting in [
+            "work_mem=8MB",
+            "kernel.sem=250 32000 32 128",
+            "/sys/kernel/debug/sched/features=NO_TTWU_QUEUE",
+            "/proc/sys/user/max_user_namespaces=65530",
+            "isolcpus=domain,managed_irq,1-3",
+            "nosmt",
+        ] {
+            assert_eq!(alice().setting(setting), setting);
+        }
+        for setting in [
+            "app.link=dbname=x password=abc",
+            "app.password=100",
+            "app.code=123456",
+            "app.peer=db7",
+            "app.peer=10.0.0.1",
+            "app.peer=2001:470::1",
+            "application_name=carol",
+            "file=/srv/team/x",
+        ] {
+            assert_eq!(
+                alice().setting(setting),
+                format!("{}=...", setting.split('=').next().unwrap())
+            );
+        }
+    }
+
+    #[test]
+    fn a_message_loses_its_paths_and_names_and_nothing_else() {
         let version = "6.1.0-alice2-malice #3 SMP Ubuntu big-box bob@elsewhere:/obj";
-        assert_eq!(alice().text(version), "6.1.0-...2-malice #3 SMP Ubuntu ... ...");
+        assert_eq!(alice().message(version), "6.1.0-...2-malice #3 SMP Ubuntu ... ...");
+        assert_eq!(alice().message("cannot open /srv/team/a.so: no"), "cannot open .../a.so: no");
+        for text in ["only Linux tells, in /proc/interrupts", "and/or 6.1.0-18", "a / b"] {
+            assert_eq!(alice().message(text), text);
+        }
     }
 
     #[test]
@@ -357,46 +309,5 @@ mod tests {
             [name("/home/bob"), name("/srv/alice"), name("/home/alice/6.12")],
             [None, None, Some("6.12".into())]
         );
-    }
-
-    #[test]
-    fn a_path_that_is_attached_to_an_option_is_hidden() {
-        assert_eq!(
-            scrub(&alice(), "strace -o/home/bob/traces/x waitbench"),
-            "strace -o.../x waitbench"
-        );
-        assert_eq!(
-            scrub(&alice(), "strace -fo/srv/secret/x waitbench"),
-            "strace -fo.../x waitbench"
-        );
-    }
-
-    #[test]
-    fn a_setting_loses_its_passwords_paths_and_addresses() {
-        for (setting, public) in [
-            ("app.link=dbname=x password=s3cret port=1", "app.link=dbname=x password=... port=1"),
-            ("app.link=password = 'two words'", "app.link=password = ..."),
-            ("primary_conninfo=anything", "primary_conninfo=..."),
-            ("kernel.core_pattern=|/srv/team/dump %p", "kernel.core_pattern=|.../dump %p"),
-            ("file=/srv/the team/x", "file=.../x"),
-            ("peer=2001:db8::1", "peer=..."),
-            ("/proc/sys/user/max_net_namespaces=5", "/proc/sys/user/max_net_namespaces=5"),
-        ] {
-            assert_eq!(alice().setting(setting), public);
-        }
-    }
-
-    #[test]
-    fn any_text_loses_its_paths_and_addresses_and_nothing_else() {
-        let text =
-            "cannot open /srv/team/a.so: see https://intranet/x, from 10.1.2.3:80 or [fe80::1].";
-        assert_eq!(alice().text(text), "cannot open .../a.so: see ... from ... or [...].");
-        for text in [
-            "only Linux tells, in /proc/interrupts",
-            "std::fs::add and/or 6.1.0-18, at 12:30:01",
-            "a / b",
-        ] {
-            assert_eq!(alice().text(text), text);
-        }
     }
 }

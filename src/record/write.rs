@@ -11,8 +11,8 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde::Serialize;
 
+use super::Scrubber;
 use super::lines::{Header, Line};
-use super::privacy::{Privacy, PublicNames};
 use super::run::Run;
 
 const REMEDY: &str = "try: -o with a path in a writable directory";
@@ -22,8 +22,7 @@ pub struct Writer {
     length: u64,
     /// For a name that ends in `.gz`. It is flushed after each line.
     packer: Option<GzEncoder<Vec<u8>>>,
-    privacy: Privacy,
-    names: PublicNames,
+    scrubber: Scrubber,
     pub path: PathBuf,
     /// What the file holds.
     pub run: Run,
@@ -50,11 +49,11 @@ fn begin(path: &Path, start: &[u8]) -> io::Result<File> {
 
 impl Writer {
     /// `-` is standard output. Without a path, it makes a new name under `results/`.
-    pub fn create(path: Option<&Path>, mut header: Header, privacy: Privacy) -> Result<Self> {
+    pub fn create(path: Option<&Path>, mut header: Header, scrubber: Scrubber) -> Result<Self> {
         let Some(path) = path.map(Path::to_owned) else {
-            return Self::create_in("results".as_ref(), header, privacy);
+            return Self::create_in("results".as_ref(), header, scrubber);
         };
-        let names = privacy.scrub_header(&mut header);
+        scrubber.header(&mut header);
         let is_gzip =
             path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
         let mut packer = is_gzip.then(|| GzEncoder::new(Vec::new(), Compression::default()));
@@ -70,23 +69,22 @@ impl Writer {
             file,
             length: start.len() as u64,
             packer,
-            privacy,
-            names,
+            scrubber,
             run: Run::new(header).map_err(anyhow::Error::msg)?,
             path,
         })
     }
 
-    pub fn create_in(directory: &Path, header: Header, privacy: Privacy) -> Result<Self> {
+    pub fn create_in(directory: &Path, header: Header, scrubber: Scrubber) -> Result<Self> {
         fs::create_dir_all(directory).map_err(|error| {
             anyhow!("cannot create {}: {error}\n  {REMEDY}", directory.display())
         })?;
         let name = format!("{}-{:.6}.jsonl", header.started.replace(':', ""), header.run);
-        Self::create(Some(&directory.join(name)), header, privacy)
+        Self::create(Some(&directory.join(name)), header, scrubber)
     }
 
     /// Goes on with a plain file that holds one run.
-    pub fn reopen(path: &Path, privacy: Privacy) -> Result<Self> {
+    pub fn reopen(path: &Path, scrubber: Scrubber) -> Result<Self> {
         let run = super::load(path)?.runs.swap_remove(0);
         let file = File::options().read(true).append(true).open(path);
         let file = file.with_context(|| format!("cannot write {}", path.display()))?;
@@ -94,8 +92,7 @@ impl Writer {
             length: file.metadata()?.len(),
             file,
             packer: None,
-            privacy,
-            names: PublicNames::new(),
+            scrubber,
             path: path.to_owned(),
             run,
         })
@@ -103,7 +100,7 @@ impl Writer {
 
     pub fn has_the_variants_of(&self, header: &Header) -> bool {
         let mut header = header.clone();
-        self.privacy.scrub_header(&mut header);
+        self.scrubber.header(&mut header);
         header.variants == self.run.header.variants
     }
 
@@ -123,7 +120,7 @@ impl Writer {
     }
 
     pub fn append(&mut self, mut line: Line) -> Result<()> {
-        self.privacy.scrub_line(&mut line, &self.names);
+        self.scrubber.line(&mut line);
         let text = encode(&line);
         let bytes = pack(&mut self.packer, &text)?;
         self.write(&bytes)?;

@@ -222,9 +222,6 @@ fn withhold_counts(measured: &mut Measurement) {
             || (metric.kind() == Kind::Cost && metric != Metric::CpuNsPerOp)
             || matches!(metric, Metric::MigrationsPerOp | Metric::RunnableNsPerOp)
     };
-    for (metric, _) in measured.metrics.clone().iter().filter(|&(metric, _)| is_a_sum(metric)) {
-        measured.set_absent(metric, PASSING);
-    }
-    measured.metrics.retain(|metric| !is_a_sum(metric));
+    measured.withhold(is_a_sum, PASSING);
     measured.details.calls.clear();
 }

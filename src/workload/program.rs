@@ -24,6 +24,10 @@ pub fn find(word: &str) -> Option<PathBuf> {
     std::path::absolute(found?).ok()
 }
 
+pub fn exists(word: &str) -> bool {
+    find(word).is_some()
+}
+
 /// The first twelve digits of what `cat FILES | sha256sum` prints.
 pub fn digest(files: &[PathBuf]) -> Result<String> {
     let mut hash = Sha256::new();

@@ -14,7 +14,6 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
-#include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -44,7 +43,8 @@ __attribute__((constructor)) static void prepare(void)
 	real_wait = dlsym(RTLD_NEXT, "sem_wait");
 	real_timedwait = dlsym(RTLD_NEXT, "sem_timedwait");
 	real_kill = dlsym(RTLD_NEXT, "kill");
-	fault = getenv("BREAK") ? getenv("BREAK") : "";
+	/* PostgreSQL writes its title over the environment. */
+	fault = strdup(getenv("BREAK") ? getenv("BREAK") : "");
 	born = now();
 }
 
@@ -78,7 +78,7 @@ int sem_wait(sem_t *semaphore)
 		usleep(20000);
 	if (is("spin")) {
 		while (sem_trywait(semaphore))
-			sched_yield();
+			continue;
 		return 0;
 	}
 	return real_wait(semaphore);

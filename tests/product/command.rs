@@ -49,11 +49,11 @@ fn words_are_swept_and_never_reach_a_shell_and_prepare_comes_before_each_run() {
     let sandbox = Sandbox::new();
     sandbox.write("note", "sleep 0.002; echo \"$@\" >> seen");
     let report = sandbox.measure(&format!(
-        "command --command 'a=sh note n={{n}} $HOME ; {{x}}' --prepare 'sh note before {{n}}' --set n=1-4:x2 --rounds 1 {ONCE}"
+        "command --command 'a=sh note n={{n}} $HOME \\; {{x,y}}' --prepare 'sh note before {{n}}' --set n=1-4:x2 --rounds 1 {ONCE}"
     ));
     assert_eq!(report.medians("command=a", "ns_per_op").len(), 3);
     for n in [1, 2, 4] {
-        assert!(sandbox.read("seen").contains(&format!("before {n}\nn={n} $HOME ; {{x}}\n")));
+        assert!(sandbox.read("seen").contains(&format!("before {n}\nn={n} $HOME ; {{x,y}}\n")));
     }
 }
 

@@ -72,7 +72,10 @@ fn the_command_to_reproduce_runs_and_gives_itself_again() {
     let sandbox = Sandbox::new();
     sandbox.write("wrapper", "#!/bin/sh\nexec \"$@\"\n");
     let command_of = |text: &str| text.split_once("To reproduce\n").unwrap().1.to_owned();
-    sandbox.measure_under("chmod +x wrapper;", "uncontended --primitive poll --rounds 1 --variant \"a=env GLIBC_TUNABLES=glibc.malloc.check=0 'X=1 2' $PWD/wrapper waitbench\"");
+    sandbox.measure_under(
+        "chmod +x wrapper;",
+        "uncontended --primitive poll --rounds 1 --variant \"a=env X=1 $PWD/wrapper waitbench\"",
+    );
     let command = command_of(&sandbox.ok("waitbench report run.jsonl"));
     assert!(!command.contains("..."), "{command}");
     assert_eq!(command_of(&sandbox.ok(&command)), command);

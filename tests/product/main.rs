@@ -16,6 +16,7 @@ mod kernels;
 mod knobs;
 mod limits;
 mod machines;
+mod meant;
 mod pgbench;
 mod privacy;
 mod promises;

@@ -218,7 +218,7 @@ fn a_setup_runs_once_and_failures_in_a_mix_are_a_share() {
     report.assert_within("", "failed_fraction", 0.18..=0.32);
     let text = sandbox.ok("waitbench report run.jsonl");
     assert_says(&text, "script=fail.sql@1+select-only@3");
-    assert_says(&text, "| CALL fail();");
+    assert!(!text.contains("CALL fail"));
     assert!(!sandbox.read("run.jsonl").contains("hunter2"));
 }
 

@@ -55,6 +55,21 @@ fn explain(error: io::Error) -> Uncounted {
     }
 }
 
+/// The CPU time of each program that the calling thread starts from now on, and of all its descendants.
+pub struct TaskClock(Counter);
+
+impl TaskClock {
+    pub fn of_programs() -> Option<Self> {
+        let mut builder = Builder::new().kind(perf_event::events::Software::TASK_CLOCK);
+        builder.inherit(true).attrs_mut().set_enable_on_exec(1);
+        builder.build().ok().map(Self)
+    }
+
+    pub fn read(&mut self) -> Option<std::time::Duration> {
+        self.0.read().ok().map(std::time::Duration::from_nanos)
+    }
+}
+
 /// Whose events are counted.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Whose {

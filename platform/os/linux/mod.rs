@@ -27,7 +27,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 
 #[cfg(feature = "program")]
-pub use counters::{Counters, call_name, prepare_counters};
+pub use counters::{Counters, TaskClock, call_name, prepare_counters};
 pub use futex::Futex;
 pub use init::become_init;
 pub use libc::{GETPID, SEM_UNDO};

@@ -88,7 +88,7 @@ impl Recording {
             let waking = Tracepoint::find("sched/sched_waking", ["pid"])?;
             let wakeup = Tracepoint::find("sched/sched_wakeup", ["pid"])?;
             let switch =
-                Tracepoint::find("sched/sched_switch", ["prev_pid", "prev_comm[16]", "next_pid"])?;
+                Tracepoint::find("sched/sched_switch", ["prev_pid", "prev_comm", "next_pid"])?;
             let mut sources =
                 [open(waking.id, cpus)?, open(wakeup.id, cpus)?, open(switch.id, cpus)?];
             for source in sources.iter_mut().flatten() {

@@ -33,14 +33,34 @@ impl<const FIELDS: usize> Tracepoint<FIELDS> {
             .or_else(|| mount_privately().ok().and_then(|()| read(TRACEFS)))?;
         let mut offsets = [0; FIELDS];
         for (offset, field) in offsets.iter_mut().zip(fields) {
-            *offset = format
-                .split_once(&format!(" {field};\toffset:"))?
-                .1
-                .split(';')
-                .next()?
-                .parse()
-                .ok()?;
+            *offset = offset_of(&format, field)?;
         }
         Some(Self { id: super::text::field(&format, "ID")?.parse().ok()?, offsets })
+    }
+}
+
+/// The length of an array is spelt as a number in some kernels, and as a name in others.
+fn offset_of(format: &str, field: &str) -> Option<usize> {
+    for (declaration, rest) in format.lines().filter_map(|line| line.split_once(";\toffset:")) {
+        if declaration.rsplit(' ').next()?.split('[').next() == Some(field) {
+            return rest.split(';').next()?.parse().ok();
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_field_is_found_however_its_length_is_spelt() {
+        for length in ["16", "TASK_COMM_LEN"] {
+            let format = format!(
+                "\tfield:char prev_comm[{length}];\toffset:8;\tsize:16;\n\tfield:pid_t prev_pid;\toffset:24;\tsize:4;\n"
+            );
+            let offsets = ["prev_comm", "prev_pid", "pid"].map(|field| offset_of(&format, field));
+            assert_eq!(offsets, [Some(8), Some(24), None]);
+        }
     }
 }

@@ -311,7 +311,7 @@ fn change_text(change: &Change<'_>) -> String {
 fn verdict_text(change: &Change<'_>) -> String {
     match (change.withheld(), change.percent().and_then(|percent| percent.interval)) {
         (Some(Doubt::Unwatched), _) => "not watched".into(),
-        (Some(Doubt::Faulty), _) => "faulty".into(),
+        (Some(Doubt::Faulty | Doubt::FaultyBase), _) => "faulty".into(),
         (Some(Doubt::Unsteady), _) => "not steady".into(),
         (None, Some(interval)) if change.verdict() == Verdict::Inconclusive => {
             format!("within +-{:.0}%", interval.high.max(-interval.low).ceil())

@@ -23,7 +23,7 @@ pub fn blocks(caveats: &Caveats<'_>, detail: Detail) -> Vec<Block> {
         commands.truncate(MOST_COMMANDS_IN_A_MAIL);
     }
     blocks.push(Block::Commands(commands));
-    for Quote { name, lines } in quotes {
+    for Quote { name, lines, .. } in quotes {
         blocks.extend([Block::Subheading(name), Block::Quote(lines)]);
     }
     blocks

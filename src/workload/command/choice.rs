@@ -17,6 +17,8 @@ pub struct Choice {
     pub threshold: f64,
     /// What a guest needs besides the files that the commands name.
     pub carried: Vec<PathBuf>,
+    /// Those of parameters, which case ids have other words for.
+    pub private_values: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

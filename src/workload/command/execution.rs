@@ -6,7 +6,7 @@ use std::io::{self, PipeReader, Read};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread;
 use std::time::Duration;
 
@@ -16,12 +16,14 @@ use platform::marker::{BEGIN, END, mark};
 use platform::{Error, NameCall, Result, clock, process};
 use signal_hook::consts::SIGTERM;
 
-use super::Named;
 use super::pattern::KEPT_BYTES;
+use super::{Named, words};
 use crate::model::case::CaseId;
 use crate::workload::program;
 
 const MOST_BYTES: usize = 256 << 20;
+/// What is left in the pipe is read at once, unless some process still has it open.
+const TIME_TO_DRAIN: Duration = Duration::from_secs(5);
 
 /// The process group of the command that is running. Whoever starts or ends processes holds the lock.
 static RUNNING: Mutex<Option<Pid>> = Mutex::new(None);
@@ -32,8 +34,8 @@ fn running() -> MutexGuard<'static, Option<Pid>> {
 
 /// Tells whether any descendant was alive. Only the group can be found on macOS, which has no adoption.
 fn end_all(group: &mut Option<Pid>) -> bool {
-    let had_members = group.take().is_some_and(|group| killpg(group, Signal::SIGKILL).is_ok());
-    process::end_children(&[]) > 0 || had_members
+    let alive = process::end_children(&[]);
+    group.take().is_some_and(|group| killpg(group, Signal::SIGKILL).is_ok()) || alive > 0
 }
 
 /// From now on, SIGTERM ends all descendants before it ends this process.
@@ -62,17 +64,13 @@ pub struct Ended {
     /// The end of both streams.
     pub output: Vec<u8>,
     pub has_left_some: bool,
-    pub peak_bytes: u64,
+    pub reaped: process::Reaped,
 }
 
 impl<'a> Execution<'a> {
     pub fn of(command: &'a Named, case: &CaseId) -> Result<Self> {
-        let mut words = command.words.clone();
-        for word in &mut words {
-            for (key, value) in case.params() {
-                *word = word.replace(&format!("{{{key}}}"), value);
-            }
-        }
+        let words: Vec<String> =
+            command.words.iter().map(|word| words::fill_in(word, |key| case.get(key))).collect();
         let first = words.first().map_or("", String::as_str);
         let program = program::find(first).ok_or_else(|| {
             Error::Unavailable(format!(
@@ -103,7 +101,8 @@ impl<'a> Execution<'a> {
         command.arg0(&self.words[0]).args(&self.words[1..]).stdin(Stdio::null());
         // In a group of its own, so that its `kill 0` spares us.
         command.stdout(writer.try_clone().in_call("dup")?).stderr(writer).process_group(0);
-        let listener = thread::spawn(|| listen(reader));
+        let (sender, listener) = mpsc::channel();
+        thread::spawn(move || sender.send(listen(reader)));
 
         let mut group = running();
         mark::<BEGIN>();
@@ -114,25 +113,39 @@ impl<'a> Execution<'a> {
         let process = Pid::from_raw(child.id() as i32);
         *group = Some(process);
         drop(group);
-        let status = process::reap(child);
+        let has_ended = process::await_end(&child);
         let taken = clock::now() - began;
         mark::<END>();
-
-        let has_left_some = end_all(&mut running());
+        // If SIGTERM has ended it, we must not exit before its descendants have gone.
+        let mut group = running();
+        if !has_ended? {
+            end_all(&mut group);
+            return Err(Error::Misused(format!(
+                "{name} wants the terminal, as for a prompt; try: its option for a batch run, or giving it the answer beforehand"
+            )));
+        }
+        let reaped = process::reap(child)?;
+        let has_left_some = end_all(&mut group);
+        drop(group);
         // Our ends of the pipe go only now, so that the listener does not wake while the clock runs.
         drop(command);
-        let Ok(Some(output)) = listener.join() else {
+        let Ok(output) = listener.recv_timeout(TIME_TO_DRAIN) else {
+            return Err(Error::Misused(format!(
+                "{name} has left a daemon that holds its output, and cannot be found; try: ending that, and keeping it in the foreground"
+            )));
+        };
+        let Some(output) = output else {
             let most = MOST_BYTES >> 20;
             return Err(Error::Failed(format!(
                 "{name} printed more than {most} MiB; try: its option for quiet"
             )));
         };
-        let (status, peak_bytes) = status?;
+        let status = reaped.status;
         if !status.success() {
             program::show_end(&output);
             return Err(Error::Failed(format!("{name} ended with {status}")));
         }
-        Ok(Ended { process, taken, output, has_left_some, peak_bytes })
+        Ok(Ended { process, taken, output, has_left_some, reaped })
     }
 }
 

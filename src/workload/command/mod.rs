@@ -5,15 +5,21 @@
 mod choice;
 mod execution;
 mod pattern;
+mod printed;
+mod uncounted;
+pub mod words;
 
 use std::time::Duration;
 
 pub use choice::{Choice, Named};
 use execution::Execution;
-pub use pattern::Pattern;
+pub use pattern::{Pattern, changed_unit};
+use platform::machine::Fingerprint;
 use platform::{Error, Result, affinity};
 
+use self::uncounted::Uncounted;
 use super::program;
+use crate::model::fault::{Fault, FaultKind};
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
 use crate::model::param::{PLACEMENT, Param, UNPINNED};
@@ -85,6 +91,15 @@ impl Workload for Program {
             ));
         }
         preparation.facts.set_list("program", vec![format!("{} {digest}", own.name)]);
+        // Runs of other words or patterns are not pooled with these.
+        let mut texts = vec![own.words.join("\0"), format!("{:?}", choice.prepare)];
+        texts.extend(choice.patterns.iter().map(|pattern| format!("{pattern:?}")));
+        texts.extend(choice.private_values.iter().cloned());
+        let hash = Fingerprint::of(texts.join("\n")).short();
+        preparation.facts.set_list(
+            "program_hashes",
+            vec![format!("{} {hash:04x} (words and patterns)", own.name)],
+        );
         preparation.headline = choice.patterns.first().map(|pattern| pattern.name.clone());
         preparation.metrics = choice.patterns.iter().map(Pattern::declaration).collect();
         Ok(preparation)
@@ -99,30 +114,35 @@ impl Workload for Program {
             before_each = Some(Execution::of(prepare, trial.case())?);
         }
         let mut descendants = Descendants::new(trial.instrument, confine(trial)?);
-        let mut readings = pattern::Readings::new(&choice.patterns)?;
+        let mut readings = pattern::Readings::new(&choice.patterns, &execution.words)?;
         let mut has_left_some = false;
         let mut peak_bytes = 0;
+        let mut uncounted = Uncounted::watch(trial)?;
         execution::tidy_up_when_told()?;
         while !descendants.have_run_for(trial.duration) {
-            if let Some(prepare) = &before_each {
-                prepare.run()?;
+            if let Some(prepare) = &before_each
+                && prepare.run()?.has_left_some
+            {
+                return Err(Error::Misused(
+                    "--prepare left processes behind, which would not live to see the command; try: starting them before waitbench".into(),
+                ));
             }
             descendants.account_for(|| {
                 let ended = execution.run()?;
                 readings.take(&own.name, &ended.output)?;
                 has_left_some |= ended.has_left_some;
-                peak_bytes = ended.peak_bytes.max(peak_bytes);
+                peak_bytes = ended.reaped.peak_bytes.max(peak_bytes);
+                uncounted.is_found |= ended.reaped.ignored_its_children;
                 Ok((ended.process, ended.taken))
             })?;
         }
         let mut measured = descendants.measurement();
         measured.set(Metric::PeakRssBytes, peak_bytes as f64);
-        let mut notes = readings.add_to(&mut measured, choice.threshold);
+        uncounted.withhold_from(&mut measured)?;
+        let notes = readings.add_to(&mut measured, choice.threshold);
         if has_left_some {
-            notes.push(format!(
-                "{} left processes behind, which were ended when it exited",
-                own.name
-            ));
+            let reason = "the command left processes behind, whose work is not in its time; try: a `wait` for them";
+            measured.faults.push(Fault::new(FaultKind::Check, reason));
         }
         measured.note = (!notes.is_empty()).then(|| notes.join(". "));
         Ok(measured)

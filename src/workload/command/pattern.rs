@@ -1,15 +1,21 @@
 //! Takes a program's own numbers from its output.
 
+use std::env;
+
 use platform::{Error, Result};
 use regex_lite::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 
+use super::printed::{self, Printed};
 use crate::model::metric::{Better, Declaration, Unit};
 use crate::model::outcome::Measurement;
 use crate::workload::program;
 
 /// Patterns see this much of the output's end at the least.
 pub const KEPT_BYTES: usize = 1 << 20;
+
+/// The first that is set counts.
+const LOCALE_VARIABLES: [&str; 3] = ["LC_ALL", "LC_NUMERIC", "LANG"];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Pattern {
@@ -18,23 +24,6 @@ pub struct Pattern {
     pub better: Better,
     /// Its first group is the number.
     pub regex: String,
-}
-
-/// A number as it was printed.
-#[derive(Debug, PartialEq)]
-struct Printed {
-    value: f64,
-    /// The power of ten of its last digit.
-    last_digit: i32,
-}
-
-impl Printed {
-    fn parse(text: &str) -> Option<Self> {
-        let value = text.parse().ok().filter(|value| (0.0..1e18).contains(value))?;
-        let (digits, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
-        let decimals = digits.split_once('.').map_or(0, |(_, decimals)| decimals.len());
-        Some(Self { value, last_digit: exponent.parse::<i16>().ok()? as i32 - decimals as i32 })
-    }
 }
 
 impl Pattern {
@@ -51,41 +40,69 @@ impl Pattern {
     }
 }
 
-fn last_number(regex: &Regex, output: &str) -> Result<Printed, String> {
-    let Some(found) = regex.captures_iter(output).last().and_then(|groups| groups.get(1)) else {
-        let part = if output.len() < KEPT_BYTES { "" } else { "the last MiB of " };
-        return Err(format!("matches nothing in {part}its output"));
-    };
-    // A sentence may end right after it.
-    let text = found.as_str().trim().trim_end_matches('.');
-    Printed::parse(text)
-        .ok_or_else(|| "takes something that is not a plain number from 0 to 1e18".into())
+/// Why a run ends if a unit is not always the same.
+pub fn changed_unit(metric: &str) -> String {
+    format!(
+        "the unit or the word beside {metric} has changed; try: an option or a filter that prints it in one unit"
+    )
 }
 
 /// The numbers of all the runs of one trial.
-pub struct Readings<'a>(Vec<(&'a Pattern, Regex, Vec<Printed>)>);
+pub struct Readings<'a> {
+    all: Vec<(&'a Pattern, Regex, Vec<Printed>)>,
+    decimal_commas: bool,
+}
 
 impl<'a> Readings<'a> {
-    pub fn new(patterns: &'a [Pattern]) -> Result<Self> {
+    /// The command's `words` may give it another locale than ours.
+    pub fn new(patterns: &'a [Pattern], words: &[String]) -> Result<Self> {
         let mut all = Vec::new();
         for pattern in patterns {
             all.push((pattern, pattern.compile().map_err(Error::Failed)?, Vec::new()));
         }
-        Ok(Self(all))
+        let mut locales = Vec::new();
+        for word in words.iter().flat_map(|word| word.split_whitespace()) {
+            let setting = word.split_once('=').filter(|(name, _)| LOCALE_VARIABLES.contains(name));
+            locales.extend(setting.map(|(_, locale)| locale.to_owned()));
+        }
+        if locales.is_empty() {
+            locales.extend(
+                LOCALE_VARIABLES.into_iter().flat_map(env::var).find(|locale| !locale.is_empty()),
+            );
+        }
+        Ok(Self {
+            all,
+            decimal_commas: locales.iter().any(|locale| printed::may_have_decimal_commas(locale)),
+        })
     }
 
     pub fn take(&mut self, command: &str, output: &[u8]) -> Result<()> {
-        for (pattern, regex, numbers) in &mut self.0 {
-            match last_number(regex, &String::from_utf8_lossy(output)) {
-                Ok(number) => numbers.push(number),
-                Err(why) => {
-                    program::show_end(output);
-                    let name = &pattern.name;
-                    return Err(Error::Failed(format!(
-                        "{command} ran, but the pattern of {name} {why}; try: another pattern"
-                    )));
-                }
+        let text = String::from_utf8_lossy(output);
+        for (pattern, regex, numbers) in &mut self.all {
+            let refusal = |why: &str| {
+                Error::Misused(format!("{command} ran, but the pattern of {} {why}", pattern.name))
+            };
+            let Some(found) = regex.captures_iter(&text).last() else {
+                program::show_end(output);
+                let part = if output.len() < KEPT_BYTES { "" } else { "the last MiB of " };
+                return Err(refusal(&format!(
+                    "matches nothing in {part}its output; try: another pattern"
+                )));
+            };
+            let show = || {
+                let line = text[found.get(0).map_or(0, |whole| whole.end())..].find('\n');
+                let end = line
+                    .map_or(text.len(), |rest| found.get(0).map_or(0, |whole| whole.end()) + rest);
+                program::show_end(text[..end].as_bytes());
+            };
+            let number = printed::read(regex, &found, &text, self.decimal_commas)
+                .map_err(refusal)
+                .inspect_err(|_| show())?;
+            if numbers.first().is_some_and(|first| first.unit != number.unit) {
+                show();
+                return Err(Error::Misused(changed_unit(&pattern.name)));
             }
+            numbers.push(number);
         }
         Ok(())
     }
@@ -93,10 +110,13 @@ impl<'a> Readings<'a> {
     /// Sets their means. It gives a warning for each that moves in steps of more than `threshold` percent.
     pub fn add_to(&self, measured: &mut Measurement, threshold: f64) -> Vec<String> {
         let mut warnings = Vec::new();
-        for (pattern, _, numbers) in &self.0 {
+        for (pattern, _, numbers) in &self.all {
             let mean =
                 numbers.iter().map(|number| number.value).sum::<f64>() / numbers.len() as f64;
             measured.set(pattern.declaration().metric(), mean);
+            measured
+                .units
+                .extend(numbers.first().map(|first| (pattern.name.clone(), first.unit.clone())));
             let finest = numbers.iter().map(|number| number.last_digit).min().unwrap_or_default();
             if threshold > 0.0 && 100.0 * 10_f64.powi(finest) > threshold * mean {
                 warnings.push(format!(
@@ -112,8 +132,6 @@ impl<'a> Readings<'a> {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-
     use super::*;
 
     fn pattern(regex: &str) -> Pattern {
@@ -122,17 +140,15 @@ mod tests {
 
     #[test]
     fn the_last_match_counts_and_a_caret_is_the_start_of_a_line() {
-        let regex = pattern(r"^Wokeup.* in ([\d.]+)").compile().unwrap();
-        let output = "Wokeup 2 in 9.0 ms\r\nWokeup 2 in 0.1494.\n[Run 3]: Wokeup 2 in 7 ms\n";
-        assert_eq!(last_number(&regex, output), Ok(Printed { value: 0.1494, last_digit: -4 }));
-    }
-
-    #[test]
-    fn what_is_no_plain_number_is_refused() {
-        let regex = pattern(r"is (\S+)").compile().unwrap();
-        for text in ["is 1,234", "is -3", "is nan", "is inf", "is 1.2.3", "none"] {
-            assert!(last_number(&regex, text).is_err(), "{text}");
-        }
+        let patterns = [pattern(r"^Wokeup.* in ([\d.]+)")];
+        let mut readings = Readings::new(&patterns, &["LC_ALL=C".into()]).unwrap();
+        readings
+            .take("c", b"Wokeup 2 in 9.0 ms\r\nWokeup 2 in 0.1494.\n[Run 3]: Wokeup 2 in 7 ms\n")
+            .unwrap();
+        assert_eq!(
+            readings.all[0].2,
+            [Printed { value: 0.1494, last_digit: -4, unit: String::new() }]
+        );
         assert!(pattern(r"\d+").compile().is_err());
     }
 
@@ -141,19 +157,9 @@ mod tests {
         let patterns = [pattern(r"(\S+)")];
         for (text, warnings) in [("0.020", 1), ("0.262", 0), ("54", 1), ("2e3", 1), ("2.000e3", 0)]
         {
-            let mut readings = Readings::new(&patterns).unwrap();
+            let mut readings = Readings::new(&patterns, &["LC_ALL=C".into()]).unwrap();
             readings.take("c", text.as_bytes()).unwrap();
             assert_eq!(readings.add_to(&mut Measurement::default(), 1.0).len(), warnings, "{text}");
-        }
-    }
-
-    proptest! {
-        #![proptest_config(crate::seeded())]
-        #[test]
-        fn a_number_is_read_to_its_last_digit(value in 0.0..1e9_f64, decimals in 0..7_usize) {
-            let read = Printed::parse(&format!("{value:.decimals$}")).unwrap();
-            prop_assert_eq!(read.last_digit, -(decimals as i32));
-            prop_assert!((read.value - value).abs() <= 10_f64.powi(read.last_digit));
         }
     }
 }

@@ -117,7 +117,7 @@ pub fn try_users_sql(session: &mut Session, sql: &str) -> Result<()> {
         Ok(results) if results.is_empty() => "it has no statement".into(),
         _ => return Ok(()),
     };
-    Err(Error::Unavailable(format!(
+    Err(Error::Misused(format!(
         "--pg-check: {mistake}; try: plain SQL, each of whose statements gives a single true"
     )))
 }

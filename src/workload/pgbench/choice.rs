@@ -11,6 +11,9 @@ pub struct Choice {
     pub programs: Option<PathBuf>,
     /// Each as `key=value`.
     pub settings: Vec<String>,
+    /// The keys of those that make the sides.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub varied: Vec<String>,
     /// SQL that runs once, after the tables have been made.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub setup: Option<String>,

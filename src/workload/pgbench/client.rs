@@ -12,7 +12,7 @@ use platform::{Error, NameCall, Result};
 
 use super::cluster::Task;
 use super::log::Log;
-use super::params::Load;
+use super::params::{Connect, Load};
 use super::server::Server;
 
 const FAILED: &str = "pgbench failed, in a connection or a transaction";
@@ -23,6 +23,7 @@ pub struct Client {
     /// That of its first thread. Each other's has a dot and its number added.
     log: PathBuf,
     threads: usize,
+    connect: Connect,
 }
 
 impl Client {
@@ -47,6 +48,7 @@ impl Client {
             log: prefix.with_added_extension(task.pid().to_string()),
             task,
             threads: load.threads,
+            connect: load.connect,
         })
     }
 
@@ -76,8 +78,10 @@ impl Client {
             } else {
                 self.log.with_added_extension(thread.to_string())
             };
-            is_whole &=
-                log.read(BufReader::new(File::open(&path).in_call("opening pgbench's log")?));
+            is_whole &= log.read(
+                BufReader::new(File::open(&path).in_call("opening pgbench's log")?),
+                self.connect,
+            );
             fs::remove_file(path).in_call("unlink")?;
         }
         // pgbench does not notice a write that fails.

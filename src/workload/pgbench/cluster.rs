@@ -21,6 +21,7 @@ pub struct Cluster<'a> {
     pub(super) programs: Programs,
     pub(super) choice: Choice,
     pub(super) scratch: &'a Path,
+    pub(super) earlier_sides: &'a [PathBuf],
     pub(super) home: PathBuf,
     pub(super) password: String,
 }
@@ -63,8 +64,15 @@ impl<'a> Cluster<'a> {
         let choice: Choice = trial.choice()?;
         let programs = Programs::find(choice.programs.as_deref())?;
         let scratch = trial.scratch()?;
-        let mut cluster =
-            Self { programs, choice, scratch, home: scratch.join(HOME), password: String::new() };
+        let earlier_sides = &trial.extras().earlier_sides;
+        let mut cluster = Self {
+            programs,
+            choice,
+            scratch,
+            earlier_sides,
+            home: scratch.join(HOME),
+            password: String::new(),
+        };
         if !cluster.home.exists() {
             let mut random = [0; 16];
             File::open("/dev/urandom")

@@ -14,6 +14,7 @@ mod record;
 mod script;
 mod server;
 mod session;
+mod settings;
 mod template;
 mod trial;
 mod wal;

@@ -9,10 +9,12 @@ use platform::Result;
 use super::cluster::Cluster;
 use super::params::Load;
 use super::programs::Programs;
-use super::server::{DEFAULT_SETTINGS, Server};
+use super::server::Server;
 use super::session::Session;
-use super::template;
+use super::settings::{self, Settings};
+use super::{script, template};
 use crate::model::metric::Metric;
+use crate::model::param::file_value;
 use crate::model::preparation::{Description, Preparation, Quote};
 use crate::trial::Trial;
 use crate::workload::program;
@@ -27,23 +29,19 @@ pub fn prepare(trial: &Trial<'_>) -> Result<Preparation> {
     let cluster = Cluster::open(trial)?;
     let mut preparation = Preparation::default();
     preparation.facts.set("postgres", cluster.programs.version()?);
-    let server = Server::alone(&cluster, &template::at_scale(&cluster, load.scale)?)?;
+    let server = Server::primary(&cluster, &template::at_scale(&cluster, load.scale)?, &load)?;
     let mut session = server.monitor()?;
     record_build(&mut session, &mut preparation)?;
     record_programs(&cluster.programs, &mut session, &mut preparation)?;
-    let mut settings = Vec::new();
-    for key in cluster.choice.settings.iter().map(|setting| key_of(setting)) {
-        let value =
-            session.value(&format!("SELECT current_setting('{}')", key.replace('\'', "''")))?;
-        settings.push(format!("{key}={value}"));
-    }
+    settings::verify(&server, &mut session, &load)?;
+    let Settings { chosen, forced } = Settings::read(&server, &mut session)?;
     if let Some(sql) = &cluster.choice.check {
         super::checks::try_users_sql(&mut session, sql)?;
     }
     server.stop()?;
-    preparation.facts.set_list("postgres_settings", settings);
+    preparation.facts.set_list("postgres_settings", chosen);
     if let Some(setup) = &cluster.choice.setup {
-        preparation.facts.set("postgres_setup", crate::model::param::file_value(setup));
+        preparation.facts.set("postgres_setup", file_value(setup));
     }
     let uptime = load.warm_up + trial.duration;
     if uptime < LEAST_STEADY {
@@ -53,12 +51,9 @@ pub fn prepare(trial: &Trial<'_>) -> Result<Preparation> {
         ));
     }
     preparation.headline = load.rate.map(|_| Metric::LatencyP50Ns.to_string());
-    preparation.description = describe(&cluster, &load, trial.duration);
+    preparation.description = describe(&cluster, &load, trial.duration, &forced);
+    preparation.scratch = Some(cluster.scratch.into());
     Ok(preparation)
-}
-
-fn key_of(setting: &str) -> &str {
-    setting.split('=').next().unwrap_or(setting)
 }
 
 fn configured(session: &mut Session, name: &str) -> Result<String> {
@@ -73,7 +68,7 @@ fn record_build(session: &mut Session, preparation: &mut Preparation) -> Result<
         );
     }
     // Warnings and paths do not change the code.
-    let flags = configured(session, "CFLAGS")?;
+    let flags = configured(session, "CFLAGS")? + " " + &configured(session, "CPPFLAGS")?;
     let mut flags = flags
         .split_whitespace()
         .filter(|flag| flag.starts_with('-') && !flag.starts_with("-W") && !flag.contains('/'));
@@ -133,17 +128,25 @@ fn record_programs(
     Ok(())
 }
 
-fn describe(cluster: &Cluster<'_>, load: &Load, window: Duration) -> Description {
+fn describe(
+    cluster: &Cluster<'_>,
+    load: &Load,
+    window: Duration,
+    forced: &[String],
+) -> Description {
     let mut description = Description::default();
-    let is_ours = |default: &&str| {
-        cluster.choice.settings.iter().all(|setting| key_of(setting) != key_of(default))
-    };
-    let defaults = DEFAULT_SETTINGS.into_iter().filter(is_ours).join(", ");
     description.sentences.push(format!(
         "Each trial started a fresh server, warmed it up for {:?}, and measured the next {window:?}.", load.warm_up
     ));
-    if !defaults.is_empty() {
-        description.sentences.push(format!("It ran with {defaults}."));
+    description.sentences.push(format!("It ran with {}.", forced.join(", ")));
+    if template::twin(cluster, load.scale).is_some() {
+        description
+            .sentences
+            .push("The setup ran once, and sides with one catalog share its tables.".into());
+    } else if cluster.choice.setup.is_some() && !cluster.earlier_sides.is_empty() {
+        description.sentences.push(
+            "The sides could not share their tables, so each ran the setup, with random() seeded alike.".into(),
+        );
     }
     if load.idle > 0 && load.listens {
         description.sentences.push("Each idle connection listened on a channel of its own.".into());
@@ -156,16 +159,22 @@ fn describe(cluster: &Cluster<'_>, load: &Load, window: Duration) -> Description
     let words = |line: String| line.split(' ').map(String::from).collect_vec();
     description.commands.push(words(format!("pgbench -i -s {}", load.scale)));
     let setup = cluster.choice.setup.as_deref().map(|text| ("setup.sql".to_owned(), text));
-    if setup.is_some() {
+    if let Some((_, text)) = setup {
         description.commands.push(words("psql -f setup.sql".into()));
+        description.sentences.push(format!("setup.sql is {}.", file_value(text)));
+    }
+    if load.idle > 0 {
+        let first = if load.listens { "echo LISTEN idle_$n\\;; " } else { "" };
+        let script =
+            format!("for n in $(seq {}); do ({first}sleep 20) | psql -q & done", load.idle);
+        description.commands.push(vec!["sh".into(), "-c".into(), script]);
     }
     description.commands.push([words("pgbench -T 10".into()), load.arguments()].concat());
     for (name, text) in setup.into_iter().chain(load.scripts.files()) {
+        let is_built_in = name.strip_suffix(".sql").is_some_and(script::is_built_in);
         let lines = text.trim().lines().map(String::from).collect_vec();
         if lines.len() <= MOST_QUOTED_LINES && text.len() <= MOST_QUOTED_BYTES {
-            description.quotes.push(Quote { name, lines });
-        } else {
-            description.sentences.push(format!("{name} is too long to quote."));
+            description.quotes.push(Quote { name, lines, is_built_in });
         }
     }
     description

@@ -35,6 +35,10 @@ END;
 \endpipeline
 ";
 
+pub fn is_built_in(name: &str) -> bool {
+    TRANSFERS.contains(&name) || OTHERS.contains(&name)
+}
+
 /// Those that a case mixes. One without contents is pgbench's own.
 pub struct Scripts(Vec<Ingredient>);
 
@@ -73,9 +77,8 @@ impl Scripts {
 
     /// Whether TPC-B's balances change, and only in ways that we know.
     pub fn keep_the_balances(&self) -> bool {
-        let is_known = |name: &str| TRANSFERS.contains(&name) || OTHERS.contains(&name);
         TRANSFERS.iter().any(|name| self.include(name))
-            && self.0.iter().all(|script| is_known(&script.name))
+            && self.0.iter().all(|script| is_built_in(&script.name))
     }
 
     /// `word` is in lower case.

@@ -23,16 +23,17 @@ const USUAL_PORT: u16 = 5432;
 const IDLE: &str = "idle";
 
 /// The user may change these. Without durability and background work, the disk is not what is measured.
-pub(super) const DEFAULT_SETTINGS: [&str; 5] = [
+const DEFAULT_SETTINGS: [&str; 6] = [
     "fsync=off",
     "synchronous_commit=off",
     "full_page_writes=off",
     "autovacuum=off",
     "checkpoint_timeout=1d",
+    // Shared memory in files goes with the directory.
+    "dynamic_shared_memory_type=mmap",
 ];
-/// And these. Shared memory in files goes with the directory.
-const HOUSEKEEPING: [&str; 3] =
-    ["dynamic_shared_memory_type=mmap", "log_checkpoints=on", "log_autovacuum_min_duration=0"];
+/// And these.
+const HOUSEKEEPING: [&str; 2] = ["log_checkpoints=on", "log_autovacuum_min_duration=0"];
 /// These let us follow its log.
 const OUR_SETTINGS: [&str; 3] =
     ["log_destination=stderr", "logging_collector=off", "lc_messages=C"];
@@ -54,6 +55,8 @@ pub const RESERVED_SETTINGS: [&str; 11] = [
 pub struct Server<'a> {
     pub(super) cluster: &'a Cluster<'a>,
     pub(super) task: Task,
+    /// Our own settings that bear on what is measured.
+    pub(super) forced: Vec<String>,
     transport: Transport,
     port: u16,
 }
@@ -61,8 +64,9 @@ pub struct Server<'a> {
 /// What a primary and its standbys need room for.
 fn capacity(load: &Load) -> Vec<String> {
     // A client that connects anew may do so before its last backend has gone.
+    let connections = 2 * load.clients + load.idle + 10;
     let mut settings =
-        vec![format!("max_connections={}", (2 * load.clients + load.idle + 10).max(100))];
+        Vec::from_iter((connections > 100).then(|| format!("max_connections={connections}")));
     if load.standbys > 0 {
         settings.extend([
             format!("max_wal_senders={}", load.standbys + 10),
@@ -73,9 +77,16 @@ fn capacity(load: &Load) -> Vec<String> {
 }
 
 impl<'a> Server<'a> {
-    /// One that is not measured.
+    /// One that is not measured, and waits for no standby.
     pub fn alone(cluster: &'a Cluster<'a>, data: &Path) -> Result<Self> {
-        Self::start(cluster, data, Transport::Unix, USUAL_PORT, Vec::new())
+        Self::start(
+            cluster,
+            data,
+            Transport::Unix,
+            USUAL_PORT,
+            Vec::new(),
+            &["synchronous_standby_names="],
+        )
     }
 
     pub fn primary(cluster: &'a Cluster<'a>, data: &Path, load: &Load) -> Result<Self> {
@@ -87,7 +98,7 @@ impl<'a> Server<'a> {
                 .map_err(|error| Error::Unavailable(format!("no loopback TCP: {error}")))?
                 .port();
         }
-        Self::start(cluster, data, load.transport, port, capacity(load))
+        Self::start(cluster, data, load.transport, port, capacity(load), &[])
     }
 
     /// This server's data must be a copy of the same template. Standbys are numbered from 1.
@@ -96,8 +107,11 @@ impl<'a> Server<'a> {
         fs::File::create_new(data.join("standby.signal")).in_call("open")?;
         let mut settings = capacity(load);
         let home = self.cluster.home.display();
-        settings.push(format!("primary_conninfo=host='{home}' port={} user={ROLE}", self.port));
-        Self::start(self.cluster, &data, Transport::Unix, USUAL_PORT + number, settings)
+        settings.push(format!(
+            "primary_conninfo=host='{home}' port={} user={ROLE} application_name=standby{number}",
+            self.port
+        ));
+        Self::start(self.cluster, &data, Transport::Unix, USUAL_PORT + number, settings, &[])
     }
 
     fn start(
@@ -106,11 +120,17 @@ impl<'a> Server<'a> {
         transport: Transport,
         port: u16,
         own: Vec<String>,
+        overrides: &[&str],
     ) -> Result<Self> {
-        let mut settings: Vec<String> =
-            DEFAULT_SETTINGS.into_iter().chain(HOUSEKEEPING).map(String::from).collect();
-        settings.extend(own);
-        settings.extend(cluster.choice.settings.iter().cloned());
+        let chosen = &cluster.choice.settings;
+        let mut forced = Vec::from(DEFAULT_SETTINGS.map(String::from));
+        // Otherwise no commit would wait for the standbys.
+        if chosen.iter().any(|setting| setting.starts_with("synchronous_standby_names=")) {
+            forced.retain(|setting| !setting.starts_with("synchronous_commit="));
+        }
+        forced.extend(own);
+        let mut settings = [&forced[..], &HOUSEKEEPING.map(String::from), chosen].concat();
+        settings.extend(overrides.iter().map(|&setting| setting.into()));
         settings.extend(OUR_SETTINGS.map(String::from));
         settings.push(format!(
             "listen_addresses={}",
@@ -126,12 +146,18 @@ impl<'a> Server<'a> {
         let name =
             format!("postgres-{}", if transport == Transport::Tcp { USUAL_PORT } else { port });
         let mut server =
-            Self { cluster, task: cluster.start(&name, &mut postgres)?, transport, port };
+            Self { cluster, task: cluster.start(&name, &mut postgres)?, forced, transport, port };
         while !fs::read_to_string(data.join("postmaster.pid"))
             .is_ok_and(|file| file.trim_end().ends_with("ready"))
         {
             server.check()?;
             thread::sleep(POLL_INTERVAL);
+        }
+        // The loader only warns of it, and the side would not differ.
+        if server.task.output().contains("cannot be preloaded") {
+            return Err(Error::Misused(
+                "the server cannot load what LD_PRELOAD names; try: an absolute path that its user may read".into(),
+            ));
         }
         Ok(server)
     }

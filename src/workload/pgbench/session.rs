@@ -29,7 +29,9 @@ pub type Answer = Result<Vec<Vec<Row>>, Refusal>;
 
 impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Self {
-        Self::Failed(format!("the server said: {}", refusal.message))
+        // The message may quote the user's SQL, so it is shown and not stored.
+        eprintln!("{}", refusal.message);
+        Self::Failed(format!("the server refused a query with SQLSTATE {}", refusal.code))
     }
 }
 
@@ -59,6 +61,16 @@ impl Session {
         self.query("BEGIN")?;
         let answer = self.try_query(sql)?;
         self.query("ROLLBACK").map(|_| answer)
+    }
+
+    /// The session is of no more use if the time runs out.
+    pub fn answers_within(&mut self, sql: &str, time: Duration) -> Result<bool> {
+        let began = std::time::Instant::now();
+        self.0.get_ref().set_read_timeout(Some(time)).map_err(broken)?;
+        match self.query(sql) {
+            Err(_) if began.elapsed() >= time => Ok(false),
+            answer => answer.map(|_| true),
+        }
     }
 
     /// It sends nothing, so the server must wake this session's backend by itself.

@@ -19,8 +19,8 @@ use super::log::{Log, Micros};
 use super::params::{Connect, Load};
 use super::server::{POLL_INTERVAL, Server};
 use super::session::Session;
-use super::template;
 use super::wal::Wal;
+use super::{settings, template};
 use crate::model::details::Breakdown;
 use crate::model::metric::Unit;
 use crate::model::outcome::Measurement;
@@ -59,6 +59,7 @@ impl<'a> Servers<'a> {
         while !servers.all_stream()? {
             sleep(POLL_INTERVAL);
         }
+        settings::verify_commits(&mut servers.primary.monitor()?)?;
         // This reads the accounts and their index into the server's buffers, as far as they fit.
         if !servers.monitor.value("SELECT to_regclass('pgbench_accounts')")?.is_empty() {
             servers.monitor.query(
@@ -180,6 +181,7 @@ pub fn run(trial: &Trial<'_>) -> Result<Measurement> {
     if let Some(before) = balances {
         before.check(Balances::read(&mut servers.monitor)?, &load, log.successes(), &mut measured);
     }
+    settings::verify(&servers.primary, &mut servers.monitor, &load)?;
     if load.scripts.mention("notify") {
         let listeners = if load.listens { &mut servers.idle[..] } else { &mut [] };
         checks::notifications(&servers.primary, listeners, &mut measured)?;
