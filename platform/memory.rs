@@ -27,6 +27,13 @@ impl Memory {
     }
 }
 
+/// That of the machine, which every system tells.
+pub fn physical() -> u64 {
+    // SAFETY: sysconf only reads.
+    let of = |name| unsafe { libc::sysconf(name) }.max(0) as u64;
+    of(libc::_SC_PHYS_PAGES) * of(libc::_SC_PAGESIZE)
+}
+
 pub fn has_huge_pages(process: impl Display) -> bool {
     let status = read(&format!("/proc/{process}/status")).unwrap_or_default();
     bytes(&status, "HugetlbPages:").is_some_and(|bytes| bytes > 0)

@@ -115,6 +115,14 @@ impl Usage {
     }
 }
 
+/// That of another process. It is quicker to read than its [`Usage`].
+pub fn cpu_time_of(process: nix::unistd::Pid) -> Option<Duration> {
+    #[cfg(target_os = "linux")]
+    return Some(nix::time::clock_getcpuclockid(process).ok()?.now().ok()?.into());
+    #[cfg(not(target_os = "linux"))]
+    return Some(Usage::of(process)?.cpu);
+}
+
 /// The CPU time of the descendants that another process has reaped. Linux gives it in clock ticks.
 pub fn reaped_cpu_time(process: nix::unistd::Pid) -> Option<Duration> {
     os::reaped_cpu_time(process)

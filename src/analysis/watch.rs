@@ -20,11 +20,14 @@ pub struct Watch {
     pub is_enough: bool,
 }
 
-/// What a trial of this kind usually took, if both sides have had one.
+/// What a trial of this kind, or one of its turns, usually took, if both sides have had one.
 pub fn length(sides: [Side<'_, '_>; 2], kind: TrialKind) -> Option<Duration> {
     let usual = |side: Side<'_, '_>| {
         let trials = side.timed().filter(|trial| trial.kind == kind);
-        Some(Sorted::new(trials.map(|trial| trial.elapsed_ns as f64))?.median())
+        Some(
+            Sorted::new(trials.map(|trial| trial.turn_ns.unwrap_or(trial.elapsed_ns) as f64))?
+                .median(),
+        )
     };
     Some(Duration::from_nanos(usual(sides[0])?.min(usual(sides[1])?) as u64))
 }

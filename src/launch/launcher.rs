@@ -13,7 +13,7 @@ use crate::model::outcome::Outcome;
 use crate::model::preparation::{Facts, Preparation};
 use crate::model::request::{Extras, Request};
 
-pub trait Launcher {
+pub trait Launcher: Send {
     fn host(&self) -> &Host;
 
     /// Runs one trial in a fresh process. Nothing of it is left afterwards.

@@ -166,8 +166,10 @@ impl Local {
         platform::waitset::reclaim();
         if let Some(scratch) = &orders.scratch {
             janitor::clear_up(scratch);
-            // If the trial was killed, its descendants have come to us.
-            process::end_children(&own_children.unwrap_or_default());
+            // If the trial was killed, its descendants have come to us. So has the trial of another side.
+            if orders.request.extras.turns.is_none() {
+                process::end_children(&own_children.unwrap_or_default());
+            }
         }
         outcome
     }

@@ -29,6 +29,7 @@ mod symbols;
 mod sysctls;
 pub mod trial_process;
 mod tunable;
+mod turns;
 
 pub use agent::{Agent, Trouble, serve, serve_as_guest};
 pub use failure::{Failure, OnlyNewSide};

@@ -4,18 +4,19 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
+use nix::unistd::{AccessFlags, access};
 
 use super::{Failure, OnlyNewSide, Target, Trouble};
 use crate::model::outcome::Outcome;
 use crate::model::preparation::Preparation;
 use crate::model::request::TrialKind;
-use crate::plan::{Plan, PlannedTrial};
+use crate::plan::{Plan, PlannedTrial, Venue};
 use crate::record::SOLE_VARIANT;
 use crate::scenario;
 
 const OLD_METHOD: &str = "An older waitbench measured the workload, with hardly a warm-up and without all its processes. Use one release on all sides";
 
-pub fn prepare(plan: &Plan, targets: &mut [Target]) -> Result<()> {
+pub fn prepare(plan: &mut Plan, targets: &mut [Target]) -> Result<()> {
     let mut earlier_sides = Vec::new();
     for (variant, target) in targets.iter_mut().enumerate() {
         let mut lacks = Vec::new();
@@ -42,7 +43,39 @@ pub fn prepare(plan: &Plan, targets: &mut [Target]) -> Result<()> {
             bail!("{}{reason}", place(target));
         }
     }
+    if targets.len() > 1 {
+        for case in 0..plan.cases.len() {
+            choose_turns(plan, case, targets);
+        }
+    }
     Ok(())
+}
+
+/// The sides take short turns if all of them can, and the report says which it was.
+fn choose_turns(plan: &mut Plan, case: usize, targets: &mut [Target]) {
+    let id = &plan.cases[case];
+    let mut obstacle = None;
+    for target in targets.iter() {
+        match target.prepared.get(id).and_then(|one| one.turns.clone()) {
+            _ if plan.options.venue != Venue::Machine => obstacle = Some("in the guests".into()),
+            _ if !target.knobs.is_empty() => obstacle = Some("since a knob holds for all".into()),
+            None => obstacle = Some("since not every side can take turns".into()),
+            Some(own) => obstacle = own.err().or(obstacle),
+        }
+    }
+    let Some(base) = targets[0].prepared.get_mut(id).filter(|base| base.turns.is_some()) else {
+        return;
+    };
+    let scratch = base.scratch.as_ref().filter(|path| access(*path, AccessFlags::W_OK).is_ok());
+    let sentence = match (obstacle, scratch) {
+        (Some(obstacle), _) => format!("The sides had whole windows {obstacle}."),
+        (None, None) => "The sides had whole windows, since they are not on this machine.".into(),
+        (None, Some(scratch)) => {
+            plan.take_turns(case, scratch.join("turns"));
+            "The sides were up together, and took short turns.".into()
+        }
+    };
+    base.description.sentences.push(sentence);
 }
 
 fn place(target: &Target) -> String {

@@ -4,15 +4,16 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result};
+use itertools::Itertools;
 use platform::machine::Fingerprint;
 
 use super::progress::Progress;
-use super::{Failure, Target, preamble, signals};
+use super::{Failure, Target, preamble, signals, turns};
 use crate::analysis;
 use crate::model::details::Details;
 use crate::model::fault::{Check, Fault, FaultKind};
 use crate::model::outcome::{Measurement, Outcome};
-use crate::model::request::TrialKind;
+use crate::model::request::{Meeting, Request, TrialKind};
 use crate::plan::{Plan, PlannedTrial, Scheduler, Step};
 use crate::record::{FaultLine, Line, Omission, SOLE_VARIANT, TrialLine, Writer};
 use crate::workload::command;
@@ -127,6 +128,10 @@ impl<'a> Runner<'a> {
 
     /// After a failure the other sides still make that trial, which shows whose fault it is.
     fn perform_all(&mut self, batch: &[Step]) -> Result<()> {
+        let PlannedTrial { case, kind, .. } = batch[0].trial;
+        if let Some(meeting) = self.plan().turns.get(&case).filter(|_| kind == TrialKind::Timing) {
+            return self.perform_in_turns(batch, meeting);
+        }
         let mut failure = None;
         for turn in batch.chunk_by(|a, b| a.trial.variant == b.trial.variant) {
             for &step in turn {
@@ -148,6 +153,26 @@ impl<'a> Runner<'a> {
             self.end_turn(turn[0].trial.variant)?;
         }
         failure.map_or(Ok(()), |(_, error)| Err(error))
+    }
+
+    fn perform_in_turns(&mut self, batch: &[Step], meeting: &Meeting) -> Result<()> {
+        let steps = batch.iter().sorted_by_key(|step| step.trial.variant).collect_vec();
+        let mut requests = steps.iter().map(|&&step| self.request(step)).collect_vec().into_iter();
+        let mut trials = Vec::new();
+        for (variant, target) in self.targets.iter_mut().enumerate() {
+            if steps.iter().any(|step| step.trial.variant == variant) {
+                trials.extend(requests.next().map(|request| (target, request)));
+            }
+        }
+        signals::take_resumed();
+        let began = Instant::now();
+        let outcomes = turns::launch_together(trials, meeting)?;
+        let was_suspended = self.was_suspended_since(began);
+        let mut result = Ok(());
+        for (&step, outcome) in steps.into_iter().zip(outcomes) {
+            result = result.and(self.record(step, outcome, was_suspended));
+        }
+        result
     }
 
     fn end_turn(&mut self, variant: usize) -> Result<()> {
@@ -172,7 +197,29 @@ impl<'a> Runner<'a> {
         if self.schedulers[0].is_given_up(step.trial) {
             return Ok(());
         }
-        let outcome = self.launch(step)?;
+        let request = self.request(step);
+        signals::take_resumed();
+        let began = Instant::now();
+        let outcome = self.targets[step.trial.variant].launcher.launch(&request)?;
+        let was_suspended = self.was_suspended_since(began);
+        self.record(step, outcome, was_suspended)
+    }
+
+    fn request(&self, Step { trial, round }: Step) -> Request {
+        let target = &self.targets[trial.variant];
+        self.plan().request(trial, round, target.cpus.clone(), &target.extras)
+    }
+
+    fn was_suspended_since(&mut self, began: Instant) -> bool {
+        let was_suspended = signals::take_resumed();
+        if was_suspended {
+            self.lost += began.elapsed();
+        }
+        was_suspended
+    }
+
+    fn record(&mut self, step: Step, outcome: Outcome, was_suspended: bool) -> Result<()> {
+        let outcome = vet(outcome, step.trial.kind, was_suspended)?;
         if !matches!(outcome, Outcome::Spoiled(_)) {
             self.spoiled_in_a_row = 0;
         }
@@ -187,38 +234,6 @@ impl<'a> Runner<'a> {
                 self.fail(step.trial, Fault::new(kind, reason), output)
             }
         }
-    }
-
-    fn launch(&mut self, Step { trial, round }: Step) -> Result<Outcome> {
-        let plan = self.plan();
-        let target = &mut self.targets[trial.variant];
-        let request = plan.request(trial, round, target.cpus.clone(), &target.extras);
-        signals::take_resumed();
-        let began = Instant::now();
-        let outcome = target.launcher.launch(&request)?;
-        let was_suspended = signals::take_resumed();
-        if was_suspended {
-            self.lost += began.elapsed();
-        }
-        let Outcome::Measured(measured) = &outcome else {
-            // Ctrl-C also reaches a variant, whose end is then no failure.
-            signals::check()?;
-            return Ok(outcome);
-        };
-        if was_suspended {
-            return Ok(Outcome::Spoiled("the run was suspended during the trial".into()));
-        }
-        let is_ignored = match trial.kind {
-            TrialKind::Profiling => measured.details.stacks.is_empty(),
-            TrialKind::Tracing => measured.details.parts.is_empty(),
-            _ => false,
-        };
-        if is_ignored {
-            return Ok(Outcome::Skipped(
-                "that release cannot make one; try: a newer waitbench there".into(),
-            ));
-        }
-        Ok(outcome)
     }
 
     fn keep(&mut self, Step { trial, round }: Step, measured: Measurement) -> Result<()> {
@@ -340,6 +355,29 @@ impl<'a> Runner<'a> {
     }
 }
 
+/// A trial may have come to its end, and still not be what was asked for.
+fn vet(outcome: Outcome, kind: TrialKind, was_suspended: bool) -> Result<Outcome> {
+    let Outcome::Measured(measured) = &outcome else {
+        // Ctrl-C also reaches a variant, whose end is then no failure.
+        signals::check()?;
+        return Ok(outcome);
+    };
+    if was_suspended {
+        return Ok(Outcome::Spoiled("the run was suspended during the trial".into()));
+    }
+    let is_ignored = match kind {
+        TrialKind::Profiling => measured.details.stacks.is_empty(),
+        TrialKind::Tracing => measured.details.parts.is_empty(),
+        _ => false,
+    };
+    if is_ignored {
+        return Ok(Outcome::Skipped(
+            "that release cannot make one; try: a newer waitbench there".into(),
+        ));
+    }
+    Ok(outcome)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -347,7 +385,6 @@ mod tests {
     use crate::launch::signals::Interrupted;
     use crate::model::host::Host;
     use crate::model::metric::Metric;
-    use crate::model::request::Request;
     use crate::plan::{Budget, Options, UsableCpus, synthetic_host};
     use crate::record::{Run, Scrubber};
 

@@ -3,7 +3,7 @@
 use nix::sys::signal::Signal;
 use nix::unistd::Pid;
 use platform::counters::{self, Counters, Event, Instrument};
-use platform::{Error, Result, affinity, process};
+use platform::{Error, Result, affinity, process, usage};
 use strum::VariantArray;
 
 use crate::model::details::Details;
@@ -46,6 +46,11 @@ fn perform(orders: &Orders) -> Result<Measurement> {
     }
     trial.size_the_futex_hash()?;
     match orders.request.kind {
+        TrialKind::Timing if orders.request.extras.turns.is_some() => {
+            let measured = scenario.run(&trial)?;
+            let process_cpu_ns = usage::own_cpu_time().map(|time| time.as_nanos() as u64);
+            Ok(Measurement { process_cpu_ns, ..measured })
+        }
         TrialKind::Timing | TrialKind::Long(_) | TrialKind::Glimpse => scenario.run(&trial),
         TrialKind::Checking => scenario::check_contract(&trial),
         TrialKind::Counting => count(scenario, trial),

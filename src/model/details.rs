@@ -36,6 +36,9 @@ pub struct Details {
     /// Beside an instrument. It shows whether that has changed what the workers do.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sleeps_per_op: Option<f32>,
+    /// The mean length of its turns, if it took turns with the other sides.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turn_ns: Option<u64>,
 }
 
 /// A part of a wakeup, in the order of time.

@@ -152,6 +152,9 @@ pub struct Measurement {
     /// The reason for each metric that should be here and is not.
     pub absent: BTreeMap<String, String>,
     pub load: Load,
+    /// The CPU time of a trial that took turns, with all its descendants.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub process_cpu_ns: Option<u64>,
     #[serde(default)]
     pub details: Details,
     /// From a profiled trial to its launcher, and no further.

@@ -22,6 +22,8 @@ pub struct Preparation {
     pub metrics: Vec<Declaration>,
     /// The files and directories that a guest needs, apart from their libraries.
     pub files: Vec<PathBuf>,
+    /// Whether the sides can take short turns, or why not. A workload that never does has none.
+    pub turns: Option<Result<(), String>>,
     /// Its scratch directory, if later sides may take something from there.
     pub scratch: Option<PathBuf>,
 }

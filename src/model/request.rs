@@ -154,6 +154,9 @@ pub struct Extras {
     /// With that, the scratch directories of the sides that have prepared it before.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub earlier_sides: Vec<std::path::PathBuf>,
+    /// Asks it to take turns with the other sides.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turns: Option<Meeting>,
     /// For how long a workload runs before the timed part.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warm_up: Option<Duration>,
@@ -168,6 +171,13 @@ pub struct Extras {
     /// Asks a guest for its kernel's functions, in place of a trial.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub wants_symbols: bool,
+}
+
+/// Where the trials that take turns are told of them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Meeting {
+    pub socket: std::path::PathBuf,
+    pub sides: u32,
 }
 
 /// A setting of the machine, and the value that it has during the trial.

@@ -1,6 +1,7 @@
 //! What a run will do with its time: how long it has, how long its trials are, and what each is asked.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use platform::cpu::CpuSet;
@@ -10,7 +11,7 @@ use super::selection::Aliases;
 use super::streams::PROFILED_ROUNDS;
 use super::{Budget, Options, UsableCpus, Venue};
 use crate::model::case::CaseId;
-use crate::model::request::{Extras, Request, Rung, TrialKind};
+use crate::model::request::{Extras, Meeting, Request, Rung, TrialKind};
 use crate::model::{MIN_SAMPLES, MIN_WATCH, group_by};
 use crate::scenario;
 use crate::trial::Lengths;
@@ -28,6 +29,8 @@ const USUAL_ROUNDS: [u32; 2] = [12, 8];
 const MAX_WINDOW_WITH_AN_INSTRUMENT: Duration = Duration::from_millis(500);
 /// Long trials grow once their share of the budget would pay for this many rounds of them.
 const LONG_ROUNDS: u32 = 20;
+/// That of long trials which nothing asks for, where they are dear.
+const LOW_WEIGHT: f64 = 0.125;
 
 /// One trial: positions in the plan's cases and the run's variants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -54,6 +57,8 @@ pub struct Plan {
     pub long_weight: f64,
     pub first_rung: Rung,
     pub timeout: Duration,
+    /// The cases whose usual trials take short turns, so that only their long ones are whole.
+    pub turns: BTreeMap<usize, Meeting>,
     /// The contents of the files that cases name.
     pub files: BTreeMap<String, String>,
     pub aliases: Aliases,
@@ -94,7 +99,7 @@ fn long_trials(round: &Round<'_>, time: Duration) -> (f64, Rung) {
         rung = rung.next();
     }
     // They get half of the time if that pays for one in every case.
-    (if per_case >= 2 * rung.length() { 1.0 } else { 0.125 }, rung)
+    (if per_case >= 2 * rung.length() { 1.0 } else { LOW_WEIGHT }, rung)
 }
 
 impl Plan {
@@ -166,6 +171,7 @@ impl Plan {
             long_weight: 0.0,
             first_rung: Rung::LOWEST,
             timeout: options.timeout.unwrap_or(round.tempo().timeout),
+            turns: BTreeMap::new(),
             files: BTreeMap::new(),
             aliases: Aliases::new(),
         };
@@ -182,6 +188,16 @@ impl Plan {
             }
         }
         plan
+    }
+
+    pub fn take_turns(&mut self, case: usize, socket: PathBuf) {
+        self.turns.insert(case, Meeting { socket, sides: self.variants as u32 });
+        while self.first_rung < Rung::HIGHEST && self.first_rung.length() < self.lengths.timed {
+            self.first_rung = self.first_rung.next();
+        }
+        if matches!(self.budget, Budget::Time(_)) {
+            self.long_weight = LOW_WEIGHT;
+        }
     }
 
     /// Whether a long trial would show more than the usual ones. An emulator's times say nothing.
@@ -225,7 +241,7 @@ impl Plan {
 
     /// Whether `same` is worth the time that watching takes, and not only `better`.
     pub fn awaits_a_pass(&self) -> bool {
-        self.options.until_settled || self.options.gate
+        self.options.until_settled || self.options.gate || !self.turns.is_empty()
     }
 
     pub fn duration_of(&self, kind: TrialKind) -> Duration {

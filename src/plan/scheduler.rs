@@ -266,7 +266,9 @@ impl<'a> Scheduler<'a> {
 
     fn trials(&self, case: usize, kind: TrialKind) -> impl Iterator<Item = PlannedTrial> {
         let all = (0..self.plan.variants).map(move |variant| PlannedTrial { case, variant, kind });
-        all.filter(|&trial| !self.is_given_up(trial))
+        let has_a_use =
+            !kind.is_long() || self.plan.can_be_longer() || self.plan.turns.contains_key(&case);
+        all.filter(move |&trial| has_a_use && !self.is_given_up(trial))
     }
 
     /// Takes the next cases of the first stream that may go on. A boot is dear, and serves all such.
@@ -302,7 +304,8 @@ impl<'a> Scheduler<'a> {
             return (self.streams[index].kind, self.accounts[index].pace);
         };
         let rung = *self.needs.rungs.get(&self.plan.cases[cases[0]]).unwrap_or(&first);
-        (TrialKind::Long(rung), rung.length() * (cases.len() * self.plan.variants) as u32)
+        let length = self.plan.lengths.warm_up + rung.length();
+        (TrialKind::Long(rung), length * (cases.len() * self.plan.variants) as u32)
     }
 
     /// The sides come in random order and next to each other, so that they meet the same conditions.

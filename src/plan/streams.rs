@@ -45,7 +45,8 @@ impl Plan {
         };
         let mut streams = vec![usual];
         let kind = TrialKind::Long(self.first_rung);
-        if self.can_be_longer() && (most == u32::MAX || self.awaits_a_pass()) {
+        let has_long_trials = self.can_be_longer() || !self.turns.is_empty();
+        if has_long_trials && (most == u32::MAX || self.awaits_a_pass()) {
             let rounds = [owed(MAX_FOLLOW_UPS), MAX_FOLLOW_UPS];
             streams.push(Stream { kind, cases: Cases::Awaited, weight: 8.0, rounds });
         }

@@ -32,8 +32,17 @@ pub struct CaseDetails {
 
 impl CaseDetails {
     fn add(&mut self, kind: TrialKind, details: Details) {
-        let Details { histogram, calls, idle, stacks, breakdowns, functions, parts, sleeps_per_op } =
-            details;
+        let Details {
+            histogram,
+            calls,
+            idle,
+            stacks,
+            breakdowns,
+            functions,
+            parts,
+            sleeps_per_op,
+            ..
+        } = details;
         if !functions.is_empty() {
             self.functions.push(functions);
         }
@@ -59,6 +68,7 @@ pub struct Sample {
     pub kind: TrialKind,
     pub ops: u64,
     pub elapsed_ns: u64,
+    pub turn_ns: Option<u64>,
     pub untimed_ns: Option<u64>,
     pub pauses: Option<Box<Pauses>>,
     pub metrics: Metrics,
@@ -216,6 +226,7 @@ impl Run {
             kind,
             ops: trial.ops,
             elapsed_ns: trial.elapsed_ns,
+            turn_ns: details.turn_ns,
             untimed_ns: trial.untimed_ns,
             pauses: trial.pauses.map(Box::new),
             metrics,

@@ -110,5 +110,7 @@ pub fn patience(request: &Request) -> Duration {
         params.iter().filter_map(|spec| Some(spec.allowance * request.case.number(spec.key)?));
     let lengths = request.duration + request.extras.warm_up.unwrap_or_default();
     let to_prepare = if request.extras.prepares { TO_PREPARE } else { Duration::ZERO };
-    request.timeout + 4 * lengths + to_prepare + allowances.sum::<Duration>()
+    // A side must outlast the others' turns, even if they hang.
+    let sides = request.extras.turns.as_ref().map_or(1, |meeting| meeting.sides + 1);
+    (request.timeout + 4 * lengths + to_prepare + allowances.sum::<Duration>()) * sides
 }

@@ -236,6 +236,11 @@ impl<'a> Trial<'a> {
         CpuSet::from_iter([cpu])
     }
 
+    /// All that the run may use.
+    pub fn cpus_allowed(&self) -> CpuSet {
+        self.orders.cpus.clone()
+    }
+
     /// All the CPUs that these workers may run on.
     pub fn cpus_for(&self, positions: &[Position]) -> CpuSet {
         if *self.pinning == Pinning::Unpinned {

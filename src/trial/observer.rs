@@ -102,6 +102,11 @@ impl Observer {
         Ok(observer)
     }
 
+    /// The members were stopped for this long.
+    pub fn leave_out(&mut self, paused: Duration) {
+        self.span[0] = self.span[0] + paused;
+    }
+
     /// `members` are those of the moment.
     pub fn end(&mut self, members: &[Member]) -> Result<()> {
         self.read(1)?;
@@ -202,7 +207,8 @@ impl Observer {
             measured.set_per_op(Metric::CpuNsPerOp, all.as_nanos() as u64);
         }
         if self.passing > all.mul_f64(MOST_PASSING_SHARE) {
-            withhold_counts(&mut measured);
+            measured.withhold(is_a_sum, PASSING);
+            measured.details.calls.clear();
         }
         if self.instrument.is_none() {
             let rows = by_kind.into_iter().map(|(kind, time)| (kind, time.as_nanos() as f64 / ops));
@@ -215,13 +221,18 @@ impl Observer {
     }
 }
 
-/// Those that are sums over the processes.
-fn withhold_counts(measured: &mut Measurement) {
-    let is_a_sum = |metric: Metric| {
-        metric.is_counter()
-            || (metric.kind() == Kind::Cost && metric != Metric::CpuNsPerOp)
-            || matches!(metric, Metric::MigrationsPerOp | Metric::RunnableNsPerOp)
-    };
-    measured.withhold(is_a_sum, PASSING);
-    measured.details.calls.clear();
+/// The counts that are sums over the processes.
+fn is_a_sum(metric: Metric) -> bool {
+    metric.is_counter()
+        || (metric.kind() == Kind::Cost && metric != Metric::CpuNsPerOp)
+        || matches!(metric, Metric::MigrationsPerOp | Metric::RunnableNsPerOp)
+}
+
+/// To stop a process and continue it makes switches, so those come from a span without turns.
+pub fn take_counts_from(unstopped: &Measurement, measured: &mut Measurement) {
+    let is_a_count = |metric| is_a_sum(metric) || metric == Metric::SystemSwitchesPerOp;
+    measured.metrics.retain(|metric| !is_a_count(metric));
+    for &metric in Metric::BUILT_IN.iter().filter(|&&metric| is_a_count(metric)) {
+        measured.adopt(metric, unstopped);
+    }
 }

@@ -290,3 +290,68 @@ fn a_patch_file_is_built_beside_its_base_and_each_side_has_its_own_libpq() {
     assert_says(&text, "pg hashes libpq");
     sandbox.assert_nothing_is_left();
 }
+
+const TWO_SIDES: &str = "--pg-knob work_mem=4MB,8MB";
+
+/// In milliseconds, for each trial that took turns.
+fn turns(sandbox: &Sandbox) -> Vec<f64> {
+    let trials = sandbox.lines("trial");
+    trials.iter().filter_map(|trial| Some(trial["turn_ns"].as_f64()? / 1e6)).collect()
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn sides_take_turns_where_those_suit_and_the_report_says_which_it_was() {
+    let sandbox = Sandbox::new();
+    let run = format!("pgbench -c 1 --rounds 1 --warm-up 200ms --trial-time 400ms {TWO_SIDES}");
+    let report = sandbox.measure(&run);
+    assert_eq!(turns(&sandbox).len(), 2);
+    // The signals that end the turns are not among its switches.
+    report.assert_within("", "voluntary_switches_per_op", 0.5..=2.1);
+    assert_says(&sandbox.ok("waitbench report run.jsonl"), "took short turns");
+    for (flag, reason) in [
+        ("--set rate=100", "at a fixed rate"),
+        ("--set idle=100", "where the connections were too many"),
+        ("--set standbys=1", "with a standby"),
+        ("--pg-setting statement_timeout=1s", "since a timeout"),
+    ] {
+        sandbox.measure(&format!("{run} {flag}"));
+        assert!(turns(&sandbox).is_empty());
+        assert_says(&sandbox.ok("waitbench report run.jsonl"), &format!("whole windows {reason}"));
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_sleep_does_not_pass_in_the_other_sides_turn() {
+    let sandbox = Sandbox::new();
+    for sleep in ["SELECT pg_sleep(0.030);", "SELECT 1;\n\\sleep 30 ms"] {
+        sandbox.write("sleep.sql", sleep);
+        let report = sandbox.measure(&format!(
+            "pgbench -c 2 --set script=sleep.sql --rounds 1 --warm-up 100ms --trial-time 600ms {TWO_SIDES}"
+        ));
+        assert_eq!(turns(&sandbox).len(), 2);
+        report.assert_within("", "ops_per_s", 1.0..=70.0);
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_run_that_is_killed_between_turns_leaves_nothing() {
+    isolated(|sandbox| {
+        for signal in [Signal::SIGKILL, Signal::SIGINT] {
+            let mut run = sandbox.start(&format!("pgbench -c 1 --warm-up 200ms {TWO_SIDES}"));
+            let is_stopped = |process: &Process| {
+                let status = std::fs::read_to_string(format!("/proc/{}/status", process.id));
+                status.is_ok_and(|status| status.contains("T (stopped)"))
+            };
+            eventually("a side was stopped", || {
+                sandbox.processes().iter().any(is_stopped).then_some(())
+            });
+            kill(pid(&run), signal).unwrap();
+            run.wait().unwrap();
+            sandbox.assert_nothing_is_left();
+            assert_eq!((segments(), semaphore_sets().len()), (0, 0), "{signal}");
+        }
+    });
+}

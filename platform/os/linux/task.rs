@@ -3,7 +3,6 @@
 use std::fs;
 use std::time::Duration;
 
-use nix::time::clock_getcpuclockid;
 use nix::unistd::{Pid, SysconfVar, sysconf};
 
 use super::text::{field, read};
@@ -49,7 +48,7 @@ pub fn process_usage(process: Pid) -> Option<Usage> {
         sleeps += count("voluntary_ctxt_switches")?;
         preemptions += count("nonvoluntary_ctxt_switches")?;
     }
-    let cpu = clock_getcpuclockid(process).and_then(|clock| clock.now()).ok()?.into();
+    let cpu = crate::usage::cpu_time_of(process)?;
     // Sandboxes that imitate /proc give 0.
     (sleeps + preemptions > 0).then_some(Usage {
         cpu,

@@ -12,7 +12,7 @@ use platform::{Error, NameCall, Result};
 
 use super::cluster::Task;
 use super::log::Log;
-use super::params::{Connect, Load};
+use super::params::Load;
 use super::server::Server;
 
 const FAILED: &str = "pgbench failed, in a connection or a transaction";
@@ -23,7 +23,6 @@ pub struct Client {
     /// That of its first thread. Each other's has a dot and its number added.
     log: PathBuf,
     threads: usize,
-    connect: Connect,
 }
 
 impl Client {
@@ -43,12 +42,13 @@ impl Client {
                 "--log-prefix",
             ])
             .arg(&prefix);
+        // No other signal would end it between two turns.
+        platform::process::end_with_us(&mut pgbench, Signal::SIGKILL);
         let task = cluster.start("pgbench", &mut pgbench)?;
         Ok(Self {
             log: prefix.with_added_extension(task.pid().to_string()),
             task,
             threads: load.threads,
-            connect: load.connect,
         })
     }
 
@@ -66,11 +66,10 @@ impl Client {
     }
 
     /// pgbench takes this signal for the end of its time, and lets each transaction finish.
-    pub fn stop(mut self) -> Result<Log> {
+    pub fn stop(mut self, log: &mut Log) -> Result<()> {
         self.check()?;
         kill(self.pid(), Signal::SIGALRM).in_call("kill")?;
         self.task.finish(FAILED)?;
-        let mut log = Log::default();
         let mut is_whole = true;
         for thread in 0..self.threads {
             let path = if thread == 0 {
@@ -78,22 +77,20 @@ impl Client {
             } else {
                 self.log.with_added_extension(thread.to_string())
             };
-            is_whole &= log.read(
-                BufReader::new(File::open(&path).in_call("opening pgbench's log")?),
-                self.connect,
-            );
+            is_whole &=
+                log.read(BufReader::new(File::open(&path).in_call("opening pgbench's log")?));
             fs::remove_file(path).in_call("unlink")?;
         }
         // pgbench does not notice a write that fails.
         let output = self.task.output();
         let total = output.lines().find_map(|line| line.strip_prefix(TOTAL)?.parse().ok());
-        if !is_whole || total != Some(log.successes()) {
+        if !is_whole || total != Some(log.successes) {
             return Err(Error::Failed(
                 "pgbench's log was cut short, as by a full disk; try: more room under TMPDIR"
                     .into(),
             ));
         }
-        Ok(log)
+        Ok(())
     }
 }
 

@@ -33,6 +33,10 @@ fn end_server(data: &Path) -> Option<()> {
     let is_running = || Segment::find(id, server).is_some_and(|segment| segment.is_in_use);
     if is_running() {
         let _ = kill(server, Signal::SIGQUIT);
+        // It may have been stopped between two turns.
+        for process in platform::process::children_of(server).into_iter().chain([server]) {
+            let _ = kill(process, Signal::SIGCONT);
+        }
     }
     for _ in (0..PATIENCE.div_duration_f64(PAUSE) as u32).take_while(|_| is_running()) {
         thread::sleep(PAUSE);

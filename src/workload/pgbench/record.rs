@@ -12,7 +12,7 @@ use super::programs::Programs;
 use super::server::Server;
 use super::session::Session;
 use super::settings::{self, Settings};
-use super::{script, template};
+use super::{script, template, turns};
 use crate::model::metric::Metric;
 use crate::model::param::file_value;
 use crate::model::preparation::{Description, Preparation, Quote};
@@ -38,6 +38,8 @@ pub fn prepare(trial: &Trial<'_>) -> Result<Preparation> {
     if let Some(sql) = &cluster.choice.check {
         super::checks::try_users_sql(&mut session, sql)?;
     }
+    let obstacle = turns::obstacle(&server, &mut session, &load, trial.duration)?;
+    preparation.turns = Some(obstacle.map_or(Ok(()), |why| Err(why.into())));
     server.stop()?;
     preparation.facts.set_list("postgres_settings", chosen);
     if let Some(setup) = &cluster.choice.setup {

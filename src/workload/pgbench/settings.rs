@@ -77,7 +77,7 @@ pub fn verify(server: &Server<'_>, session: &mut Session, load: &Load) -> Result
 }
 
 /// Only newer releases tell it themselves.
-fn has_huge_pages(server: &Server<'_>, session: &mut Session) -> Result<bool> {
+pub fn has_huge_pages(server: &Server<'_>, session: &mut Session) -> Result<bool> {
     let status = session.value("SELECT current_setting('huge_pages_status', true)")?;
     Ok(status == "on" || platform::memory::has_huge_pages(server.task.pid()))
 }
