@@ -17,7 +17,7 @@ BINARY ?= $(STATIC)
 POSTGRES ?= $(TARGET)/postgres
 SECONDS ?= 90
 
-.PHONY: help build bench test test-all lint cross static dist calibrate layout postgres debate validate peers \
+.PHONY: help build bench test test-all lint cross static dist calibrate layout postgres debate peers \
 	scale boot compare fleet
 
 help: ## Show this list
@@ -65,9 +65,6 @@ postgres: ## Build Debian's PostgreSQL four ways, into POSTGRES
 
 debate: build ## Run the debate NAME, as a model and with real pgbench
 	$(EXPERIMENT)/debates.py $(POSTGRES) $(NAME) $(SECONDS)
-
-validate: build ## The same as `debate NAME=switches`
-	$(EXPERIMENT)/debates.py $(POSTGRES) switches
 
 peers: build ## Hold our loops against bare C, perf bench and svsematest
 	$(EXPERIMENT)/peers.py $(RUN)

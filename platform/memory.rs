@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::fs::File;
 use std::io::Read;
 
-pub const ONLY_LINUX: &str = "only Linux tells private memory from shared";
+pub const UNTOLD: &str = "this system does not tell private memory from shared";
 
 /// What a process has to itself, in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -24,6 +24,9 @@ pub enum Setting {
     KernelDebugging,
     Preload,
     LibraryPath,
+    /// A hash of a guest's kernel.
+    Image,
+    Emulator,
 }
 
 const LOADER_VARIABLES: [&str; 2] = if cfg!(target_os = "macos") {
@@ -51,11 +54,6 @@ impl Settings {
     /// Whether nothing that both know is different.
     pub fn agree(&self, other: &Self) -> bool {
         self.0.iter().all(|(name, value)| other.0.get(name).is_none_or(|others| others == value))
-    }
-
-    /// Adds what the other knows.
-    pub fn learn(&mut self, other: &Self) {
-        self.0.extend(other.0.clone());
     }
 
     /// The options that make this a debug kernel, if it is one.

@@ -6,13 +6,23 @@ use anyhow::{Result, bail};
 use itertools::Itertools;
 
 use super::group::name_apart;
-use super::identity::{Identity, split_by_settings};
-use super::{Caveats, Comparison, Contrast, Criteria, Group, Sampling, Source, Warning};
+use super::{
+    Caveats, Comparison, Contrast, Criteria, Group, Sampling, Source, Warning, properties,
+};
 use crate::model::case::CaseId;
 use crate::model::group_by;
 use crate::record::{Experiment, Run};
 
 const VARIANT: &str = "variant";
+
+/// Those along which something in the runs varies.
+pub fn axes<'a>(runs: &[&'a Run]) -> Vec<&'a str> {
+    let values = runs.iter().flat_map(|run| &run.cases).flat_map(CaseId::axes).unique();
+    let varying = group_by(values, |&(axis, _)| axis).into_iter().filter(|values| values.len() > 1);
+    let mut axes: Vec<&str> = varying.map(|values| values[0].0).collect();
+    axes.extend(runs.iter().any(|run| run.trials.len() > 1).then_some(VARIANT));
+    axes
+}
 
 pub fn by_axis<'a>(
     axis: &str,
@@ -22,6 +32,14 @@ pub fn by_axis<'a>(
     let mut caveats = Caveats::default();
     let runs = caveats.admit(runs);
     let groups = Group::alike(&runs);
+    // The values of a knob are variants.
+    let is_a_knob = |run: &&Run| {
+        let mut parts = run.header.variants.iter().flat_map(|variant| variant.name.split(','));
+        parts.any(|part| {
+            part.split_once('=').is_some_and(|(key, _)| axis.rsplit('/').next() == Some(key))
+        })
+    };
+    let axis = if runs.iter().any(is_a_knob) { VARIANT } else { axis };
     let contrasts = match axis {
         VARIANT => between_variants(&runs, &mut caveats),
         _ => groups
@@ -30,12 +48,7 @@ pub fn by_axis<'a>(
             .collect(),
     };
     if contrasts.iter().all(|contrast| contrast.matches.is_empty()) {
-        let values =
-            groups.iter().flat_map(Group::cases).flat_map(CaseId::axes).unique().collect_vec();
-        let axes =
-            group_by(values, |&(axis, _)| axis).into_iter().filter(|values| values.len() > 1);
-        let mut axes: Vec<&str> = axes.map(|values| values[0].0).collect();
-        axes.extend(runs.iter().any(|run| run.trials.len() > 1).then_some(VARIANT));
+        let mut axes = axes(&runs);
         axes.retain(|&other| other != axis);
         let remedy = if axes.is_empty() {
             "a run with several values of it, or `compare BASE NEW` across files".into()
@@ -59,7 +72,10 @@ fn paired<'a>(
     let (sampling, doubt) = if interleaved {
         (Sampling::PairedRounds, None)
     } else {
-        (Sampling::Rounds, Some(Warning::Unpaired))
+        (
+            Sampling::Rounds,
+            Some(Warning::provisional("rounds that were not interleaved cannot be paired")),
+        )
     };
     Contrast {
         base,
@@ -73,13 +89,7 @@ fn paired<'a>(
 }
 
 fn between_variants<'a>(runs: &[&'a Run], caveats: &mut Caveats<'a>) -> Vec<Contrast<'a>> {
-    let setups = group_by(runs.iter().copied(), |run| {
-        Source::all(run).map(Identity::of).collect::<Vec<_>>()
-    });
-    let setups = setups
-        .into_iter()
-        .flat_map(|runs| split_by_settings(runs, |run| Source::all(run)))
-        .collect_vec();
+    let setups = properties::pools(runs.iter().copied(), |run| Source::all(run).collect());
     let names = name_apart(
         &setups.iter().filter_map(|runs| Source::all(runs[0]).next()).collect::<Vec<_>>(),
     );
@@ -92,7 +102,7 @@ fn between_variants<'a>(runs: &[&'a Run], caveats: &mut Caveats<'a>) -> Vec<Cont
             .map(|sources| Group { name: sources[0].variant.name.clone(), sources })
             .collect();
         if sides.len() == 1 {
-            caveats.warnings.push(Warning::NoCounterpart(name.clone()));
+            caveats.warnings.push(Warning::left_out(&name));
         }
         for new in &sides[1..] {
             let machine = (setups.len() > 1).then(|| name.clone());

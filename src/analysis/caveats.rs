@@ -4,75 +4,11 @@ use std::collections::HashSet;
 
 use itertools::Itertools;
 
-use super::identity::Identity;
-use super::{Group, Source, Warning, regime, view};
+use super::{Group, Source, Warning, Weight, conditions};
 use crate::model::case::CaseId;
 use crate::model::group_by;
-use crate::model::metric::Metric;
-use crate::model::placement::Placement;
-use crate::model::request::TrialKind;
+use crate::model::metric::{Kind, Metric};
 use crate::record::{Omission, Run, SOLE_VARIANT};
-use crate::stats::{Sorted, shape};
-
-/// On one CPU, healthy ping-pong sleeps in about half of its waits.
-const RARE_SLEEP: f64 = 0.4;
-/// More than this share of requests left queued, or of ops with an expired timeout, is no accident.
-const MOST_BY_ACCIDENT: f64 = 0.02;
-/// Shares of one CPU.
-pub(super) const HEAVY_FOREIGN_LOAD: f64 = 0.15;
-const HEAVY_STEAL: f64 = 0.05;
-/// A sender whose lateness is this share of a request's time is much of what was measured.
-const MOST_LATENESS: f64 = 0.5;
-
-/// The headline's logarithms in the order of time. Those of an emulator say nothing.
-fn series(source: Source<'_>, case: &CaseId) -> Vec<f64> {
-    let Some(experiment) = source.run.experiment(case).filter(|_| !source.machine().emulated)
-    else {
-        return Vec::new();
-    };
-    let headline = experiment.headline();
-    source.values(case, headline).map(|value| view::log(headline, value)).collect()
-}
-
-fn drifts(source: Source<'_>, case: &CaseId) -> bool {
-    shape::drifts(&series(source, case))
-}
-
-fn has_two_peaks(source: Source<'_>, case: &CaseId) -> bool {
-    Sorted::new(series(source, case)).is_some_and(|logs| shape::has_two_peaks(&logs))
-        && !drifts(source, case)
-}
-
-fn is_often(source: Source<'_>, case: &CaseId, metric: Metric) -> bool {
-    source.sorted(case, metric).is_some_and(|all| all.median() > MOST_BY_ACCIDENT)
-}
-
-/// Either few of its waits slept, or few of its ops had to wait at all.
-fn rarely_slept(source: Source<'_>, case: &CaseId) -> bool {
-    let median = |metric| Some(source.sorted(case, metric)?.median());
-    // A busy server's workers are meant to find more to do.
-    if source.has(case, Metric::EventsPerWait) || source.has(case, Metric::RequestP50Ns) {
-        return false;
-    }
-    let sleeps = median(Metric::SleptFraction).zip(median(Metric::VoluntarySwitchesPerOp));
-    sleeps.is_some_and(|(per_wait, per_op)| per_wait < RARE_SLEEP || per_op < RARE_SLEEP / 10.0)
-}
-
-fn has_late_sender(source: Source<'_>, case: &CaseId) -> bool {
-    let median = |metric| Some(source.sorted(case, metric)?.median());
-    let is_late = |lateness, request| {
-        median(lateness).zip(median(request)).is_some_and(|(late, all)| late >= MOST_LATENESS * all)
-    };
-    is_late(Metric::SenderLateP50Ns, Metric::RequestP50Ns)
-        || is_late(Metric::SenderLateP99Ns, Metric::RequestP99Ns)
-}
-
-/// Such as "3 of old" and "12 of new". A run without variants has none.
-fn count_by_variant(omissions: &[&Omission]) -> Vec<String> {
-    let named = omissions.iter().filter(|omission| omission.variant != SOLE_VARIANT);
-    let each = group_by(named, |omission| &omission.variant);
-    each.iter().map(|own| format!("{} of {}", own.len(), own[0].variant)).collect()
-}
 
 /// What only one side's workload was built with. What a file does not tell is no difference.
 fn differences_of_build<'a>(base: Source<'a>, new: Source<'a>) -> Vec<&'a str> {
@@ -88,16 +24,6 @@ fn differences_of_build<'a>(base: Source<'a>, new: Source<'a>) -> Vec<&'a str> {
     differences
 }
 
-/// On `same-cpu`, partners are meant to share one.
-fn shares_cpus(source: Source<'_>, case: &CaseId) -> bool {
-    let Some((cpus, Some(workers))) = source.trials.seating.get(case) else { return false };
-    match Placement::of(case) {
-        None | Some(Placement::Unpinned) => false,
-        Some(Placement::SameCpu) => cpus.len() > 1 && *workers > 2 * cpus.len(),
-        Some(_) => *workers > cpus.len(),
-    }
-}
-
 #[derive(Default)]
 pub struct Caveats<'a> {
     pub warnings: Vec<Warning<'a>>,
@@ -110,14 +36,11 @@ impl<'a> Caveats<'a> {
     /// Gives each run once. Of two copies, the longer is used.
     pub(super) fn admit(&mut self, runs: impl IntoIterator<Item = &'a Run>) -> Vec<&'a Run> {
         let copies = group_by(runs, |run| {
-            (
-                &run.header.run,
-                &run.header.label,
-                Source::all(run).map(Identity::of).collect::<Vec<_>>(),
-            )
+            let variants = serde_json::to_string(&run.header.variants).ok();
+            (&run.header.run, &run.header.label, variants)
         });
         if copies.iter().any(|copies| copies.len() > 1) {
-            self.warnings.push(Warning::Repeated);
+            self.warn(Weight::Note, "A run was given more than once, and counts once.");
         }
         let runs: Vec<&Run> = copies
             .into_iter()
@@ -127,13 +50,20 @@ impl<'a> Caveats<'a> {
         runs
     }
 
-    pub(super) fn warn_of<T>(
+    pub(super) fn warn(&mut self, weight: Weight, text: impl Into<String>) {
+        self.warnings.push(Warning::new(weight, text));
+    }
+
+    /// Unless there are no such cases.
+    pub(super) fn warn_of(
         &mut self,
-        items: Vec<T>,
-        warning: impl FnOnce(Vec<T>) -> Warning<'a>,
+        weight: Weight,
+        before: impl Into<String>,
+        cases: Vec<&'a CaseId>,
+        after: impl Into<String>,
     ) {
-        if !items.is_empty() {
-            self.warnings.push(warning(items));
+        if !cases.is_empty() {
+            self.warnings.push(Warning::about(weight, before, cases, after));
         }
     }
 
@@ -156,172 +86,129 @@ impl<'a> Caveats<'a> {
                 self.skip(case, format!("only {} has it", side.name));
             }
         }
-        self.warn_of(differences_of_build(base.first(), new.first()), Warning::BuiltDifferently);
+        let ways = differences_of_build(base.first(), new.first()).join("; ");
+        if !ways.is_empty() {
+            self.warn(Weight::Grave, format!("The sides were not built alike ({ways}), which may be all that the figures show. Configure both the same way."));
+        }
         let asked: HashSet<&CaseId> =
             new.sources.iter().flat_map(|source| &source.run.cases).collect();
         let lacking =
             in_base.iter().copied().filter(|case| asked.contains(case) && !common.contains(case));
-        self.warn_of(lacking.collect(), Warning::NewSideLacks);
+        self.warn_of(
+            Weight::Gap,
+            "The new side has no result",
+            lacking.collect(),
+            ", where the base has one.",
+        );
         in_base.into_iter().filter(|case| common.contains(case)).map(|case| [case; 2]).collect()
     }
 
     pub(super) fn inspect(&mut self, groups: &[Group<'a>]) {
         let sources: Vec<Source<'a>> =
             groups.iter().flat_map(|group| group.sources.clone()).collect();
-        self.inspect_faults(groups);
-        self.inspect_conditions(&sources);
-        self.inspect_shapes(&sources);
-        self.inspect_instruments(&sources);
-        self.inspect_omissions();
-    }
-
-    fn inspect_faults(&mut self, groups: &[Group<'a>]) {
-        let mut warnings = Vec::new();
         for group in groups {
-            for alike in group_by(group.faults(), |line| &line.fault) {
-                warnings.push(Warning::Fault {
-                    side: (group.name != SOLE_VARIANT).then(|| group.name.clone()),
-                    cases: alike.iter().filter_map(|line| line.case()).unique().collect(),
-                    fault: &alike[0].fault,
-                });
-            }
+            self.inspect_faults(group);
         }
-        self.warnings.splice(..0, warnings);
-    }
-
-    fn inspect_instruments(&mut self, sources: &[Source<'a>]) {
-        for kind in TrialKind::INSTRUMENTS {
-            let mut found = Vec::new();
-            for &source in sources.iter().filter(|source| !source.trials.details.is_empty()) {
-                found.extend(
-                    source
-                        .cases()
-                        .filter_map(|case| Some((case, regime::disturbance(source, case, kind)?))),
-                );
-            }
-            if let Some((_, [timed, beside])) = found.first() {
-                let cases = found.iter().map(|&(case, _)| case).unique().collect_vec();
-                let sleeps = format!(
-                    "{timed:.2} to {beside:.2}{}",
-                    if cases.len() > 1 { " in the first" } else { "" }
-                );
-                self.warnings.push(Warning::Disturbing { instrument: kind.noun(), cases, sleeps });
-            }
-        }
-    }
-
-    fn inspect_conditions(&mut self, sources: &[Source<'a>]) {
-        type Sign = fn(&Source<'_>) -> bool;
-        let signs: [(Sign, Warning<'_>); 8] = [
-            (
-                |source| source.machine().emulated && !source.machine().counts_instructions,
-                Warning::Emulated,
-            ),
-            (|source| source.machine().counts_instructions, Warning::InstructionsOnly),
-            (|source| source.variant.build.debug, Warning::DebugBuild),
-            (|source| source.machine().cpu_quota.is_some(), Warning::Quota),
-            (|source| source.trials.load_is_unknown, Warning::LoadUnknown),
-            (|source| !source.run.header.interleaved, Warning::NotInterleaved),
-            (|source| source.run.cut_off, Warning::CutOff),
-            (
-                |source| {
-                    source.run.wall.is_none()
-                        && !source.run.faults.iter().any(|line| line.fault.kind.ends_the_run())
-                },
-                Warning::Unfinished,
-            ),
-        ];
-        for (sign, warning) in signs {
-            if sources.iter().any(sign) {
-                self.warnings.push(warning);
-            }
-        }
+        conditions::inspect(&sources, self);
         if sources.iter().all(|source| source.trials.by_case.is_empty()) {
-            self.warnings.push(Warning::NoTrials);
+            self.warn(Weight::Grave, "No trial was finished.");
         }
-        let debugging = sources.iter().filter_map(|source| source.machine().settings.debugging());
-        self.warnings.extend(debugging.map(Warning::DebugKernel));
-        for experiment in sources.iter().flat_map(|source| &source.run.experiments) {
-            if experiment.headline().better().is_none() {
-                self.warnings.push(Warning::UnknownHeadline(&experiment.headline));
-            }
-        }
-        let mut foreign = 0.0;
-        let mut steal = 0.0;
-        for source in sources.iter().filter(|source| !source.machine().emulated) {
-            foreign = source.disturbance().foreign.max(foreign);
-            steal = source.disturbance().steal.max(steal);
-        }
-        if foreign >= HEAVY_FOREIGN_LOAD || steal >= HEAVY_STEAL {
-            self.warnings.push(Warning::Disturbed {
-                foreign: (100.0 * foreign) as u32,
-                steal: (100.0 * steal) as u32,
-            });
+        self.inspect_absences();
+        for run in self.runs.clone() {
+            self.inspect_run(run);
         }
     }
 
-    fn inspect_shapes(&mut self, sources: &[Source<'a>]) {
-        type Sign = fn(Source<'_>, &CaseId) -> bool;
-        type Of<'a> = fn(Vec<&'a CaseId>) -> Warning<'a>;
-        let signs: [(Sign, Of<'a>); 7] = [
-            (drifts, Warning::Drift),
-            (has_two_peaks, Warning::TwoPeaks),
-            (rarely_slept, Warning::RarelySlept),
-            (shares_cpus, Warning::SharedCpus),
-            (|source, case| is_often(source, case, Metric::BacklogFraction), Warning::Saturated),
-            (has_late_sender, Warning::LateSender),
-            (|source, case| is_often(source, case, Metric::ExpiriesPerOp), Warning::TimeoutsFired),
-        ];
-        for (sign, warning) in signs {
-            let mut cases = Vec::new();
-            for &source in sources {
-                cases.extend(source.cases().filter(|case| sign(source, case)));
+    fn inspect_faults(&mut self, group: &Group<'a>) {
+        for alike in group_by(group.faults(), |line| &line.fault) {
+            let cases = alike.iter().filter_map(|line| line.case()).collect_vec();
+            let fault = &alike[0].fault;
+            let side = if group.name == SOLE_VARIANT { "a trial" } else { &group.name };
+            let mut before = format!("FAULT: {side} went wrong");
+            if fault.kind.ends_the_run() {
+                before = format!("FAULT: the run ended when {side} failed");
             }
-            self.warn_of(cases.into_iter().unique().collect(), warning);
-        }
-    }
-
-    fn inspect_omissions(&mut self) {
-        let runs = self.runs.clone();
-        // A metric that a few trials lacked is still shown.
-        let is_missing = |run: &Run, absent: &Omission| {
-            let metric = absent.metric.as_deref().and_then(Metric::built_in);
-            let source = Source::named(run, &absent.variant);
-            source.zip(metric).is_none_or(|(source, metric)| !source.has(&absent.case, metric))
-                && source.is_none_or(|source| source.has_case(&absent.case))
-        };
-        let missing =
-            runs.iter().flat_map(|run| run.absent.iter().filter(|absent| is_missing(run, absent)));
-        for absent in group_by(missing, |absent| &absent.reason) {
-            let metrics =
-                absent.iter().filter_map(|absent| absent.metric.as_deref()).unique().collect_vec();
-            let cases = absent.iter().map(|absent| &absent.case).unique().collect_vec();
-            self.warnings.push(Warning::Absent { metrics, cases, reason: &absent[0].reason });
-        }
-        for spoiled in group_by(runs.iter().flat_map(|run| &run.spoiled), |spoiled| &spoiled.reason)
-        {
-            let cases = spoiled.iter().map(|spoiled| &spoiled.case).unique().collect_vec();
-            self.warnings.push(Warning::Spoiled {
-                trials: spoiled.len(),
-                by_variant: count_by_variant(&spoiled),
+            if cases.is_empty() {
+                before += " outside the trials";
+            }
+            self.warnings.push(Warning::about(
+                Weight::Fault,
+                before,
                 cases,
-                reason: &spoiled[0].reason,
-            });
+                format!(": {}.", fault.reason),
+            ));
         }
-        for run in runs {
-            self.warnings.extend(run.header.alerts.iter().map(|alert| Warning::Alert(alert)));
-            self.warnings.extend(run.notes.iter().map(|note| Warning::Note(note)));
-            self.skip_each(run, &run.skipped, "");
-            let has_no_sample = |spoiled: &&Omission| {
-                let source = Source::named(run, &spoiled.variant);
-                source.is_none_or(|source| !source.has_case(&spoiled.case))
-            };
-            self.skip_each(
-                run,
-                run.spoiled.iter().filter(has_no_sample),
-                "every trial was spoiled, because ",
+    }
+
+    /// Trials may give a metric's absence in several words, and a metric that a few lacked is still shown.
+    fn inspect_absences(&mut self) {
+        let mut missing = Vec::new();
+        for &run in &self.runs {
+            for absent in &run.absent {
+                let metric = absent.metric.as_deref().and_then(Metric::built_in);
+                let Some(source) = Source::named(run, &absent.variant) else { continue };
+                if source.has_case(&absent.case)
+                    && metric.is_none_or(|metric| !source.has(&absent.case, metric))
+                {
+                    // An instrument was asked for, and so was a headline.
+                    let headline =
+                        run.experiment(&absent.case).map(|experiment| experiment.headline());
+                    let is_missed = metric
+                        .is_none_or(|one| Some(one) == headline || one.kind() == Kind::Tracepoint);
+                    missing.push((absent, if is_missed { Weight::Note } else { Weight::Detail }));
+                }
+            }
+        }
+        let missing = missing.into_iter().unique_by(|(absent, _)| (&absent.case, &absent.metric));
+        for alike in group_by(missing, |&(absent, weight)| (&absent.reason, weight)) {
+            let metrics =
+                alike.iter().filter_map(|(absent, _)| absent.metric.as_deref()).unique().join(", ");
+            let cases = alike.iter().map(|(absent, _)| &absent.case).collect();
+            self.warn_of(
+                alike[0].1,
+                format!("No {metrics}"),
+                cases,
+                format!(": {}.", alike[0].0.reason),
             );
         }
+    }
+
+    fn inspect_run(&mut self, run: &'a Run) {
+        if !run.header.interleaved {
+            self.warn(Weight::Detail, "Not interleaved: each case ran at its own time, so small differences between cases may be drift. Use waitbench run to compare them.");
+        }
+        if run.cut_off {
+            self.warn(Weight::Note, "The last line of a file is cut off, and is left out. Get the file again if it should be whole.");
+        }
+        if run.wall.is_none() && !run.faults.iter().any(|line| line.fault.kind.ends_the_run()) {
+            self.warn(Weight::Note, "A run was interrupted. Its finished trials are used.");
+        }
+        for experiment in run.experiments.iter().filter(|one| one.headline().better().is_none()) {
+            self.warn(Weight::Gap, format!("This release does not know the headline {}, so its figures have no unit and get no verdict. Use a newer waitbench.", experiment.headline));
+        }
+        for alike in group_by(&run.spoiled, |dropped| (&dropped.reason, &dropped.variant)) {
+            let side = if run.trials.len() > 1 {
+                format!(" of {}", alike[0].variant)
+            } else {
+                String::new()
+            };
+            let cases = alike.iter().map(|dropped| &dropped.case).collect();
+            let before = format!("Trials{side} that gave no sample: {}", alike.len());
+            self.warn_of(Weight::Note, before, cases, format!(", because {}.", alike[0].reason));
+        }
+        for (weight, texts) in [(Weight::Grave, &run.header.alerts), (Weight::Note, &run.notes)] {
+            self.warnings.extend(texts.iter().map(|text| Warning::new(weight, format!("{text}."))));
+        }
+        self.skip_each(run, &run.skipped, "");
+        let has_no_sample = |dropped: &&Omission| {
+            Source::named(run, &dropped.variant)
+                .is_none_or(|source| !source.has_case(&dropped.case))
+        };
+        self.skip_each(
+            run,
+            run.spoiled.iter().filter(has_no_sample),
+            "no trial gave a sample, because ",
+        );
     }
 
     /// Names the variants, unless all have lost the case.
@@ -345,8 +232,9 @@ impl<'a> Caveats<'a> {
         }
     }
 
+    /// The weightiest first.
     pub fn distinct_warnings(&self) -> Vec<&Warning<'a>> {
-        self.warnings.iter().unique().collect_vec()
+        self.warnings.iter().unique().sorted_by_key(|warning| warning.weight).collect()
     }
 
     /// In the order of their ids, which unlike that of the trials is the same in every run.

@@ -73,6 +73,13 @@ impl<'a> Change<'a> {
         self.log().map(view::in_percent)
     }
 
+    /// The base's figure, and the new side's as it follows from the change. Pairs give that better
+    /// than the new side's own median does.
+    pub fn figures(&self) -> [f64; 2] {
+        let View { base, new, .. } = *self.view();
+        [base, self.log().map_or(new, |log| base * log.value.exp())]
+    }
+
     /// In such a way that half and double are equally large.
     pub fn size(&self) -> f64 {
         self.view().log.value.abs()

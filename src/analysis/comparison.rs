@@ -3,8 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 
-use super::causes::Side;
-use super::{Caveats, Change, Contrast, Doubt, Importance, Warning};
+use super::{Caveats, Change, Contrast, Importance, Sampling, Weight};
 use crate::model::MIN_SAMPLES;
 use crate::record::Run;
 
@@ -73,14 +72,21 @@ impl<'a> Comparison<'a> {
                     // Another case may well have other metrics.
                     None if base != new && question.importance != Importance::Headline => {}
                     None if contrast.fault(question.cases).is_some() => {}
-                    None => lacking.push((new, question.metric)),
+                    None => lacking.push((new, question.metric, question.importance)),
                 }
             }
             contrast.changes = changes;
         }
-        let metrics = lacking.iter().map(|(_, metric)| metric.name()).unique().collect();
-        let cases = lacking.iter().map(|&(case, _)| case).unique().collect();
-        caveats.warn_of(cases, |cases| Warning::NewSideLacksMetrics { metrics, cases });
+        let metrics = lacking.iter().map(|(_, metric, _)| metric.name()).unique().join(", ");
+        let cases = lacking.iter().map(|&(case, ..)| case).collect();
+        let has_a_headline =
+            lacking.iter().any(|&(.., importance)| importance == Importance::Headline);
+        caveats.warn_of(
+            if has_a_headline { Weight::Gap } else { Weight::Shortage },
+            format!("The new side has no {metrics}"),
+            cases,
+            ", where the base has.",
+        );
         contrasts.retain(|contrast| !contrast.changes.is_empty() || contrast.has_a_fault());
         if contrasts.is_empty() {
             bail!(
@@ -94,18 +100,19 @@ impl<'a> Comparison<'a> {
     }
 
     fn add_warnings(&mut self) {
-        let cases = |test: fn(&Change<'_>) -> bool| {
-            let changes = self.changes().filter(|change| test(change));
-            changes.map(|change| change.case).unique().collect_vec()
+        let too_few = self.headlines().filter(|change| change.view().log.interval.is_none());
+        let too_few = too_few.map(|change| change.case).collect();
+        let remedy = match self.contrasts[0].sampling {
+            Sampling::PairedRounds | Sampling::Rounds => ", with --rounds or more --time",
+            Sampling::Runs | Sampling::Boots => " on each side",
         };
-        let too_few = cases(|change| change.is_headline() && change.view().log.interval.is_none());
-        let zero_base = cases(|change| change.percent().is_none());
-        let unwatched =
-            cases(|change| change.is_headline() && change.withheld() == Some(Doubt::Unwatched));
-        let (sampling, least) = (self.contrasts[0].sampling, MIN_SAMPLES);
-        self.caveats.warn_of(too_few, |cases| Warning::TooFew { cases, sampling, least });
-        self.caveats.warn_of(zero_base, Warning::ZeroBase);
-        self.caveats.warn_of(unwatched, Warning::WatchedTooBriefly);
+        let before = format!("Too few {} for an interval", self.contrasts[0].sampling.noun());
+        self.caveats.warn_of(
+            Weight::Grave,
+            before,
+            too_few,
+            format!(". Make at least {MIN_SAMPLES}{remedy}."),
+        );
         for contrast in &self.contrasts {
             self.caveats.warnings.extend(contrast.doubts.clone());
         }
@@ -117,12 +124,5 @@ impl<'a> Comparison<'a> {
 
     pub fn headlines(&self) -> impl Iterator<Item = &Change<'a>> {
         self.contrasts.iter().flat_map(Contrast::headlines)
-    }
-
-    /// Every pair of matched cases.
-    pub fn sides(&self) -> impl Iterator<Item = (&Contrast<'a>, [Side<'_, 'a>; 2])> {
-        self.contrasts.iter().flat_map(|contrast| {
-            contrast.matches.iter().map(move |&cases| (contrast, contrast.sides(cases)))
-        })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::causes::Side;
+use super::Side;
 use super::question::Question;
 use super::{Change, Grid, Group, Importance, Sampling, Verdict, Warning};
 use crate::model::MIN_SAMPLES;

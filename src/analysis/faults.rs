@@ -1,6 +1,6 @@
 //! What the faults of two sides mean for their comparison.
 
-use super::causes::Side;
+use super::Side;
 use super::{Contrast, Doubt};
 use crate::model::case::CaseId;
 use crate::model::fault::FaultKind;
@@ -36,12 +36,12 @@ impl<'a> Contrast<'a> {
         new.faults().any(|line| counts(line, base)).then_some(Doubt::Faulty)
     }
 
-    pub(super) fn has_a_fault(&self) -> bool {
+    pub fn has_a_fault(&self) -> bool {
         self.matches.iter().any(|&cases| self.fault(cases).is_some())
     }
 
     /// Whether the new side has one that the base lacks.
-    pub(super) fn has_a_new_fault(&self) -> bool {
+    pub fn has_a_new_fault(&self) -> bool {
         self.matches.iter().any(|&cases| {
             let [base, new] = self.sides(cases);
             new.faults().any(|line| !base.shares(line))

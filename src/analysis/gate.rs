@@ -2,7 +2,7 @@
 
 use std::f64::consts::LN_2;
 
-use super::{Change, Comparison, Contrast, Doubt, Importance, Verdict};
+use super::{Change, Comparison, Contrast, Doubt, Importance, Verdict, Weight};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Gate {
@@ -24,9 +24,13 @@ impl Gate {
         if contrasts().any(Contrast::has_a_fault) {
             return Self::CannotTell("The base has a fault.".into());
         }
-        if let Some(warning) = comparison.caveats.warnings.iter().find(|one| one.blocks_the_gate())
+        if let Some(warning) = comparison
+            .caveats
+            .warnings
+            .iter()
+            .find(|one| matches!(one.weight, Weight::Gap | Weight::Shortage))
         {
-            return Self::CannotTell(warning.text(false));
+            return Self::CannotTell(warning.text());
         }
         if comparison.headlines().next().is_none() {
             return Self::CannotTell("No headline was judged.".into());

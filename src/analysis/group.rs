@@ -1,15 +1,12 @@
 //! Which trials belong together.
 
-use std::iter::once;
-
 use itertools::Itertools;
 use platform::settings::Setting;
 use strum::VariantArray;
 
-use super::Source;
-use super::identity::{Identity, split_by_settings};
+use super::{Source, properties};
 use crate::model::case::CaseId;
-use crate::model::{group_by, number_repeats};
+use crate::model::number_repeats;
 use crate::record::{Experiment, FaultLine, Run, SOLE_VARIANT};
 
 /// One or more sources that are treated as one thing.
@@ -23,11 +20,7 @@ impl<'a> Group<'a> {
     /// Pools the runs that were made in the same way on the same machine.
     pub fn alike(runs: &[&'a Run]) -> Vec<Self> {
         let pools =
-            group_by(runs.iter().flat_map(|run| Source::all(run)), |&source| Identity::of(source));
-        let pools = pools
-            .into_iter()
-            .flat_map(|pool| split_by_settings(pool, |&source| once(source)))
-            .collect_vec();
+            properties::pools(runs.iter().flat_map(|run| Source::all(run)), |&one| vec![one]);
         let names = name_apart(&pools.iter().map(|pool| pool[0]).collect::<Vec<_>>());
         names.into_iter().zip(pools).map(|(name, sources)| Self { name, sources }).collect()
     }
@@ -67,7 +60,7 @@ pub fn name_apart(sources: &[Source<'_>]) -> Vec<String> {
         |source| Some(source.variant.name.clone()).filter(|name| name != SOLE_VARIANT),
         |source| Some(source.machine().kernel.clone()),
         |source| source.machine().cpu.clone(),
-        |source| source.variant.build.commit.clone(),
+        |source| source.waitbench(),
     ];
     let parts = parts.map(|part| sources.iter().map(|&source| part(source)).collect_vec());
     let settings = Setting::VARIANTS.iter().map(|&setting| {

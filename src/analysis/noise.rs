@@ -2,7 +2,7 @@
 
 use platform::machine::{Machine, System};
 
-use super::Warning;
+use super::{Warning, conditions};
 use crate::model::host::Build;
 
 /// `load` is how many CPUs other programs keep busy.
@@ -24,12 +24,8 @@ pub fn findings(machine: &Machine, build: &Build, load: Option<f64>) -> Vec<Stri
     let is_shallow =
         |driver: &str| matches!(driver, "none" | "haltpoll" | "spin") || driver.ends_with(" C1");
     let findings = [
-        build.debug.then(|| Warning::DebugBuild.text(false)),
-        machine.settings.debugging().map(|options| Warning::DebugKernel(options).text(false)),
-        machine.emulated.then(|| Warning::Emulated.text(false)),
-        machine.cpu_quota.map(|_| Warning::Quota.text(false)),
-        load.is_none().then(|| Warning::LoadUnknown.text(false)),
-        load.filter(|&load| load > super::caveats::HEAVY_FOREIGN_LOAD).map(|load| {
+        load.is_none().then(|| conditions::LOAD_IS_UNKNOWN.into()),
+        load.filter(|&load| load > conditions::HEAVY_FOREIGN_LOAD).map(|load| {
             format!("Other programs keep {load:.1} CPUs busy. Stop them, or choose quiet CPUs with --cpus.")
         }),
         machine.hypervisor.as_ref().filter(|&name| name != "none").map(|_| {
@@ -65,7 +61,8 @@ pub fn findings(machine: &Machine, build: &Build, load: Option<f64>) -> Vec<Stri
                 .into()
         }),
     ];
-    findings.into_iter().flatten().collect()
+    let warnings = conditions::of_host(machine, build);
+    warnings.iter().map(Warning::text).chain(findings.into_iter().flatten()).collect()
 }
 
 #[cfg(test)]

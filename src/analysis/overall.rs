@@ -1,11 +1,11 @@
-//! Sums up many rows of a comparison: their geometric mean, and the worst of them.
+//! Sums up many rows of a comparison: their geometric mean.
 
 use indexmap::IndexMap;
 
 use super::question::Question;
 use super::sampling::{Key, Statistic, is_rate};
 use super::view;
-use super::{Change, Contrast, Verdict};
+use super::{Change, Contrast};
 use crate::model::group_by;
 use crate::model::metric::{Metric, Unit};
 use crate::model::request::TrialKind;
@@ -14,13 +14,12 @@ use crate::stats::Estimate;
 /// The mean describes, and has no verdict.
 const RISK: f64 = 0.01;
 
-pub struct Overall<'c, 'a> {
+pub struct Overall {
     /// `None` stands for each scenario's own time or latency, where a rate counts as its inverse.
     pub metric: Option<Metric>,
     pub rows: usize,
     /// In percent, and turned so that more is worse.
     pub mean: Estimate,
-    pub worst: &'c Change<'a>,
 }
 
 fn loss(row: &Change<'_>) -> Estimate {
@@ -61,31 +60,20 @@ fn mean<'a>(contrast: &Contrast<'a>, rows: &[&Change<'a>]) -> Estimate {
     }
 }
 
-impl<'c, 'a> Overall<'c, 'a> {
-    /// One for each kind of headline, over the cases that pass the test.
-    pub fn of(contrast: &'c Contrast<'a>, is_wanted: impl Fn(&Change<'_>) -> bool) -> Vec<Self> {
+impl Overall {
+    /// One for each kind of headline.
+    pub fn of(contrast: &Contrast<'_>) -> Vec<Self> {
         let kind = |change: &Change<'_>| {
             let is_own = change.metric == contrast.new.experiment(change.case).headline();
             let is_time = matches!(change.metric.unit(), Unit::Nanoseconds | Unit::PerSecond);
             if is_own && is_time { None } else { Some(change.metric) }
         };
-        let rank = |row: &Change<'_>| (row.verdict() == Verdict::Worse, loss(row).value);
-        let rows = contrast.headlines().filter(|row| is_wanted(row) && row.log().is_some());
         let mut all = Vec::new();
-        for alike in group_by(rows, |row| kind(row)) {
-            let mut worst = alike[0];
-            for &row in &alike {
-                if rank(row) >= rank(worst) {
-                    worst = row;
-                }
-            }
-            let mean = if alike.len() == 1 { loss(worst) } else { mean(contrast, &alike) };
-            all.push(Self {
-                metric: kind(worst),
-                rows: alike.len(),
-                mean: view::in_percent(mean),
-                worst,
-            });
+        for alike in
+            group_by(contrast.headlines().filter(|row| row.log().is_some()), |row| kind(row))
+        {
+            let mean = view::in_percent(mean(contrast, &alike));
+            all.push(Self { metric: kind(alike[0]), rows: alike.len(), mean });
         }
         all
     }

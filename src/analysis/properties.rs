@@ -1,8 +1,9 @@
-//! The machine record in words, and how records differ.
+//! The record of a machine and its set-up, as one list. The list decides which runs may be pooled,
+//! and what a report says of them.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
+use indexmap::IndexMap;
 use itertools::Itertools;
 use platform::cpu::CpuSet;
 use platform::machine::Machine;
@@ -14,227 +15,240 @@ use crate::model::host::Build;
 use crate::model::placement::Placement;
 use crate::record::fact_title;
 
-const UNKNOWN: &str = "unknown";
-
-/// Where a property appears in the one line that stands for a machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Brief {
-    Bare,
-    Named,
-    LeftOut,
+pub enum Role {
+    /// It tells which machine this is, and needs no name beside it.
+    Machine,
+    /// What the user has chosen, or what a reader should know of the machine.
+    Chosen,
+    /// A review gives it where it tells the sides apart.
+    Side,
+    /// Only the full report has it.
+    Detail,
+    /// It follows from the cases, and so keeps no runs apart.
+    Outcome,
 }
 
-/// One without items does not apply.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Property {
-    pub name: String,
-    pub items: Vec<String>,
-    pub is_known: bool,
-    pub brief: Brief,
+    pub role: Role,
+    /// What a file does not tell is no difference. One without items does not apply.
+    pub items: Option<Vec<String>>,
 }
+
+/// By name.
+pub type Properties = IndexMap<String, Property>;
 
 impl Property {
-    fn new(name: &str, brief: Brief, items: impl IntoIterator<Item = String>) -> Self {
-        Self { name: name.into(), items: items.into_iter().collect(), is_known: true, brief }
-    }
-
-    fn if_known(name: &'static str, brief: Brief, value: &Option<String>) -> Self {
-        let items = [value.clone().unwrap_or(UNKNOWN.into())];
-        Self { is_known: value.is_some(), ..Self::new(name, brief, items) }
-    }
-
     pub fn text(&self) -> String {
-        if self.items.is_empty() {
-            if self.is_known { "none" } else { UNKNOWN }.into()
-        } else {
-            self.items.join("; ")
+        match &self.items {
+            None => "unknown".into(),
+            Some(items) if items.is_empty() => "none".into(),
+            Some(items) => items.join("; "),
         }
     }
 }
 
-pub fn of_host(machine: &Machine, build: &Build) -> Vec<Property> {
-    use Brief::{Bare, LeftOut, Named};
-    let mitigation = |(name, state): (&String, &String)| {
-        format!("{name}: {}", state.trim_start_matches("Mitigation: "))
-    };
-    let topology = (!machine.topology.cpus.is_empty()).then(|| machine.topology.summary());
-    let profile = if build.debug { ", debug build" } else { "" };
-    let commit = format!(
-        "{} (waitbench {}{profile})",
-        build.commit.as_deref().unwrap_or(UNKNOWN),
-        build.version
-    );
+fn known(
+    name: &str,
+    role: Role,
+    items: impl IntoIterator<Item = impl ToString>,
+) -> (String, Property) {
+    (
+        name.into(),
+        Property { role, items: Some(items.into_iter().map(|item| item.to_string()).collect()) },
+    )
+}
+
+fn if_known(name: &str, role: Role, value: Option<impl ToString>) -> (String, Property) {
+    (name.into(), Property { role, items: value.map(|value| vec![value.to_string()]) })
+}
+
+pub fn of_host(machine: &Machine, build: &Build) -> Properties {
+    use Role::{Chosen, Detail, Side};
     let kernel = |machine: &Machine| format!("{} {} {}", machine.os, machine.kernel, machine.arch);
-    let host = machine.host.as_ref().map(|host| {
+    let topology = (!machine.topology.cpus.is_empty()).then(|| machine.topology.summary());
+    let host = machine.host.as_deref();
+    let of_the_host = |host: &Machine| {
         format!("{}, CPUs {} of {}", kernel(host), host.allowed_cpus, host.topology.summary())
+    };
+    let mitigations = machine.mitigations.as_ref().map(|all| {
+        all.iter()
+            .map(|(name, state)| format!("{name}: {}", state.trim_start_matches("Mitigation: ")))
+            .collect()
     });
-    let isolated = Some(&machine.isolated_cpus).filter(|cpus| !cpus.is_empty());
-    let hypervisor = machine.hypervisor.clone().unwrap_or("none detected".into());
-    let mut properties = vec![
-        Property::new("kernel", Bare, [kernel(machine)]),
-        Property::new("kernel build", LeftOut, machine.kernel_build.clone()),
-        Property::new("boot options", LeftOut, machine.kernel_options.clone()),
-        Property::if_known("CPU", Bare, &machine.cpu),
-        Property::if_known("topology", Bare, &topology),
-        Property::new("allowed CPUs", LeftOut, [machine.allowed_cpus.to_string()]),
-        Property::new("isolated CPUs", LeftOut, isolated.map(ToString::to_string)),
-        Property::new(
-            "CPU quota",
-            LeftOut,
-            machine.cpu_quota.map(|quota| format!("{quota:.2} CPUs")),
+    let commit = build.commit.as_ref().map(|commit| format!(" at {commit}")).unwrap_or_default();
+    let own =
+        format!("{}{commit}{}", build.version, if build.debug { ", debug build" } else { "" });
+    let mut properties = Properties::from([
+        known("kernel", Role::Machine, [kernel(machine)]),
+        known("kernel build", Detail, &machine.kernel_build),
+        known("boot options", Side, &machine.kernel_options),
+        if_known("CPU", Role::Machine, machine.cpu.as_ref()),
+        if_known("topology", Role::Machine, topology),
+        known("allowed CPUs", Side, [&machine.allowed_cpus]),
+        known(
+            "isolated CPUs",
+            Detail,
+            Some(&machine.isolated_cpus).filter(|cpus| !cpus.is_empty()),
         ),
-        Property::new("hypervisor", Named, [hypervisor]),
-        Property::new("host", Named, host),
-        Property::if_known("governor", Named, &machine.governor),
-        Property::if_known("idle driver", Named, &machine.idle_driver),
-        Property::if_known("clock source", Named, &machine.clock_source),
-        match &machine.mitigations {
-            Some(all) => Property::new("mitigations", LeftOut, all.iter().map(mitigation)),
-            None => Property::if_known("mitigations", LeftOut, &None),
-        },
-    ];
-    properties.extend(Setting::VARIANTS.iter().map(|&setting| {
-        let value = machine.settings.get(setting).map(String::from);
-        Property {
-            is_known: value.is_some(),
-            ..Property::new(setting_name(setting), LeftOut, value)
-        }
-    }));
-    properties.extend([
-        Property::if_known("libc", Bare, &machine.libc),
-        Property::if_known("compiler", LeftOut, &build.compiler),
-        Property::new("commit", Named, [commit]),
-        Property::new("knobs", Named, build.knobs.clone()),
+        known("CPU quota", Side, machine.cpu_quota.map(|quota| format!("{quota:.2} CPUs"))),
+        known("hypervisor", Chosen, &machine.hypervisor),
+        known("clock", Detail, machine.counts_instructions.then_some("counts instructions")),
+        known("host", Chosen, host.map(of_the_host)),
+        if_known("governor", Side, host.unwrap_or(machine).governor.as_ref()),
+        if_known("idle driver", Side, machine.idle_driver.as_ref()),
+        if_known("clock source", Side, machine.clock_source.as_ref()),
+        ("mitigations".into(), Property { role: Detail, items: mitigations }),
+        known(
+            "machine id",
+            Detail,
+            host.unwrap_or(machine).machine_id.map(|id| format!("{:08x}", id.0)),
+        ),
+        if_known("libc", Side, machine.libc.as_ref()),
+        known("waitbench", Side, [own]),
+        if_known("its compiler", Detail, build.compiler.as_ref()),
+        known("knobs", Chosen, &build.knobs),
+        known("hidden values", Detail, build.hidden.map(|hash| format!("hash {hash:04x}"))),
     ]);
-    properties
-}
-
-fn setting_name(setting: Setting) -> &'static str {
-    match setting {
-        Setting::Policy => "policy",
-        Setting::Nice => "nice",
-        Setting::Speculation => "speculation",
-        Setting::SchedExt => "sched_ext",
-        Setting::Preemption => "preemption",
-        Setting::IdleGovernor => "idle governor",
-        Setting::DisabledIdleStates => "idle disabled",
-        Setting::Boost => "boost",
-        Setting::TimerSlack => "timer slack",
-        Setting::TimerCoalescing => "coalescing",
-        Setting::KernelConfig => "kernel config",
-        Setting::KernelDebugging => "debug options",
-        Setting::Preload => "LD_PRELOAD",
-        Setting::LibraryPath => "LD_LIBRARY_PATH",
+    for &setting in Setting::VARIANTS {
+        let (name, role) = match setting {
+            Setting::Emulator => ("QEMU", Chosen),
+            Setting::Preload => ("LD_PRELOAD", Side),
+            Setting::LibraryPath => ("LD_LIBRARY_PATH", Side),
+            Setting::KernelConfig | Setting::KernelDebugging => (setting.into(), Detail),
+            _ => (setting.into(), Side),
+        };
+        let name = if name.starts_with(['L', 's']) { name.into() } else { name.replace('_', " ") };
+        properties.extend([if_known(&name, role, machine.settings.get(setting))]);
     }
+    properties
 }
 
 /// Where the cores are of several types, those that pinned workers got.
 fn cores_used(source: Source<'_>) -> Vec<String> {
     let types = source.machine().topology.core_types();
-    let pinned = source
-        .trials
-        .seating
-        .iter()
-        .filter(|(case, _)| Placement::of(case) != Some(Placement::Unpinned));
+    let seating = source.trials.seating.iter();
+    let pinned = seating.filter(|(case, _)| Placement::of(case) != Some(Placement::Unpinned));
     let used: CpuSet = pinned.flat_map(|(_, (cpus, _))| cpus.iter()).collect();
-    let name = |(rank, cpus): (usize, &CpuSet)| {
+    let mut cores = Vec::new();
+    for (rank, cpus) in types.iter().enumerate().filter(|_| types.len() > 1) {
         let own: CpuSet = cpus.iter().filter(|&cpu| used.contains(cpu)).collect();
         let speed = match rank {
             0 => "fastest",
             _ if rank + 1 == types.len() => "slowest",
             _ => "middle",
         };
-        (types.len() > 1 && !own.is_empty()).then(|| format!("{own} (of the {speed} type)"))
-    };
-    types.iter().enumerate().filter_map(name).collect()
+        cores.extend((!own.is_empty()).then(|| format!("{own} (of the {speed} type)")));
+    }
+    cores
 }
 
-/// The keys of what the workloads of these sources have told of themselves.
-fn fact_keys<'a>(sources: &[Source<'a>]) -> BTreeSet<&'a str> {
-    let mut keys = BTreeSet::new();
-    for source in sources {
-        for key in source.variant.build.facts.keys() {
-            let workload = key.split('_').next();
-            if source.run.cases.iter().any(|case| Some(case.primitive()) == workload) {
-                keys.insert(key);
-            }
+pub fn of(source: Source<'_>) -> Properties {
+    let (header, build) = (&source.run.header, &source.variant.build);
+    let mut properties = of_host(source.machine(), build);
+    for key in build.facts.keys() {
+        let (workload, topic) = key.split_once('_').unwrap_or((key, ""));
+        let role = match topic {
+            "build" => Role::Detail,
+            "hashes" => Role::Side,
+            _ => Role::Chosen,
+        };
+        if workload == "source" || source.run.cases.iter().any(|case| case.primitive() == workload)
+        {
+            properties.extend([known(&fact_title(key), role, build.facts.get(key))]);
         }
     }
-    keys
-}
-
-/// Records with the same `facts` have the same properties in the same order.
-fn of(source: Source<'_>, facts: &BTreeSet<&str>) -> Vec<Property> {
-    let header = &source.run.header;
-    let trial_time = format!("{:?}", Duration::from_nanos(header.trial_time_ns));
-    let mut properties = of_host(source.machine(), &source.variant.build);
-    for key in facts {
-        let items = source.variant.build.facts.get(key).into_iter().map(String::from);
-        let is_detail = key.ends_with("_build") || key.ends_with("_hashes");
-        properties.push(Property::new(
-            &fact_title(key),
-            if is_detail { Brief::LeftOut } else { Brief::Named },
-            items,
-        ));
-    }
+    let units = source.trials.units.iter().map(|(metric, hash)| format!("{metric} {hash:04x}"));
     properties.extend([
-        Property::new("chosen CPUs", Brief::LeftOut, header.cpus.iter().map(ToString::to_string)),
-        Property::new("pinned to CPUs", Brief::Named, cores_used(source)),
-        Property::new("trial time", Brief::LeftOut, [trial_time]),
+        known("units", Role::Detail, units),
+        known("chosen CPUs", Role::Side, &header.cpus),
+        known("pinned to CPUs", Role::Outcome, cores_used(source)),
+        known(
+            "trial time",
+            Role::Detail,
+            [format!("{:?}", Duration::from_nanos(header.trial_time_ns))],
+        ),
     ]);
     properties
 }
 
-/// Each property with the items of all the group's sources.
-fn of_group(group: &Group<'_>, facts: &BTreeSet<&str>) -> Vec<Property> {
-    let mut properties = of(group.first(), facts);
-    for &source in &group.sources[1..] {
-        for (property, more) in properties.iter_mut().zip(of(source, facts)) {
-            property.items = property.items.drain(..).chain(more.items).unique().collect_vec();
-            property.is_known |= more.is_known;
+/// Whether nothing that both know is different.
+pub fn agree(one: &Properties, other: &Properties) -> bool {
+    let is_alike = |(name, own): (&String, &Property)| {
+        let told = own.items.as_ref().zip(other.get(name).and_then(|other| other.items.as_ref()));
+        other.contains_key(name) && (own.role == Role::Outcome || told.is_none_or(|(a, b)| a == b))
+    };
+    one.len() == other.len() && one.iter().all(is_alike)
+}
+
+/// Adds the items that only the other has.
+fn join(all: &mut Properties, other: &Properties) {
+    for (name, more) in other {
+        let own = all.entry(name.clone()).or_insert_with(|| more.clone());
+        if let Some(more) = &more.items {
+            own.items = Some(own.items.iter().flatten().chain(more).unique().cloned().collect());
         }
     }
-    properties
+}
+
+/// Puts together the items that were made in the same way. Each has a source for each of its variants.
+pub fn pools<'a, T>(
+    items: impl IntoIterator<Item = T>,
+    sources: impl Fn(&T) -> Vec<Source<'a>>,
+) -> Vec<Vec<T>> {
+    let names =
+        |item: &T| sources(item).iter().map(|one| (one.label(), &one.variant.name)).collect_vec();
+    let mut pools: Vec<(Vec<Properties>, Vec<T>)> = Vec::new();
+    for item in items {
+        let own = sources(&item).into_iter().map(of).collect_vec();
+        let is_alike = |(known, items): &&mut (Vec<Properties>, Vec<T>)| {
+            names(&items[0]) == names(&item) && known.iter().zip(&own).all(|(a, b)| agree(a, b))
+        };
+        let Some((known, items)) = pools.iter_mut().find(is_alike) else {
+            pools.push((own, vec![item]));
+            continue;
+        };
+        for (known, own) in known.iter_mut().zip(&own) {
+            join(known, own);
+        }
+        items.push(item);
+    }
+    pools.into_iter().map(|(_, items)| items).collect()
 }
 
 /// What all the groups have in common, and for each of them what it has besides.
 pub struct Records {
-    pub shared: Vec<Property>,
-    pub own: Vec<Vec<Property>>,
+    pub shared: Properties,
+    pub own: Vec<Properties>,
 }
 
 impl Records {
     pub fn of(groups: &[&Group<'_>]) -> Self {
-        let facts = fact_keys(&groups.iter().flat_map(|group| group.sources.clone()).collect_vec());
-        let mut all: Vec<Vec<Property>> =
-            groups.iter().map(|group| of_group(group, &facts)).collect();
-        let mut records = Self { shared: Vec::new(), own: vec![Vec::new(); groups.len()] };
-        for index in 0..all.first().map_or(0, Vec::len) {
-            // What a file does not tell is no difference.
-            let is_told = |property: &&Property| property.is_known || !property.items.is_empty();
-            let told = || all.iter().map(|properties| &properties[index]).filter(is_told);
-            let Some(mut shared) = told().next().cloned() else { continue };
-            shared.items.retain(|item| told().all(|property| property.items.contains(item)));
-            for properties in all.iter_mut() {
-                properties[index].items.retain(|item| !shared.items.contains(item));
+        let mut each = vec![Properties::new(); groups.len()];
+        let mut shared = Properties::new();
+        for (group, properties) in groups.iter().zip(&mut each) {
+            for &source in &group.sources {
+                join(properties, &of(source));
             }
-            if all.iter().any(|properties| !properties[index].items.is_empty()) {
-                for (own, properties) in records.own.iter_mut().zip(&all) {
-                    own.push(properties[index].clone());
+            join(&mut shared, properties);
+        }
+        let mut own = vec![Properties::new(); groups.len()];
+        for (name, Property { role, items }) in &mut shared {
+            let Some(common) = items else { continue };
+            let told = each
+                .iter()
+                .map(|all| all.get(name).map_or(Some(Vec::new()), |one| one.items.clone()));
+            let told = told.collect_vec();
+            let all = common.len();
+            common.retain(|item| told.iter().flatten().all(|items| items.contains(item)));
+            for (own, mut items) in own.iter_mut().zip(told).filter(|_| common.len() < all) {
+                if let Some(items) = &mut items {
+                    items.retain(|item| !common.contains(item));
                 }
-            }
-            records.shared.extend((!shared.items.is_empty()).then_some(shared));
-        }
-        let ids = || groups.iter().map(|group| group.first().machine().machine_id);
-        if ids().unique().count() > 1 {
-            for (own, id) in records.own.iter_mut().zip(ids()) {
-                own.push(Property::new(
-                    "machine id",
-                    Brief::LeftOut,
-                    id.map(|id| format!("{:08x}", id.0)),
-                ));
+                own.insert(name.clone(), Property { role: *role, items });
             }
         }
-        records
+        Self { shared, own }
     }
 }

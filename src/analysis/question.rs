@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::causes::Side;
+use super::Side;
 use super::sampling::{Reading, readings};
 use super::verdict::Rule;
 use super::view::{Scale, View};

@@ -1,6 +1,6 @@
 //! What one sample is, and how trials are pooled into it.
 
-use super::causes::Side;
+use super::Side;
 use super::{stalls, view};
 use crate::model::group_by;
 use crate::model::metric::{Better, Metric};

@@ -1,13 +1,10 @@
 //! Sets up a comparison between separate runs.
 
-use std::collections::HashSet;
-
 use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 
-use super::identity::Identity;
 use super::properties::Records;
-use super::{Caveats, Comparison, Contrast, Criteria, Group, Sampling, Source, Warning};
+use super::{Caveats, Comparison, Contrast, Criteria, Group, Sampling, Source, Warning, Weight};
 use crate::model::{group_by, number_repeats};
 use crate::record::Run;
 
@@ -55,7 +52,7 @@ fn side_names(sides: &[Side<'_>]) -> Vec<String> {
         |side| side.directory.clone().or(side.runs[0].header.label.clone()),
         |side| Some(side.runs[0].header.variants[0].machine.kernel.clone()),
         |side| side.runs[0].header.variants[0].machine.cpu.clone(),
-        |side| side.runs[0].header.variants[0].build.commit.clone(),
+        |side| Source::at(side.runs[0], 0).waitbench(),
     ];
     let mut choices =
         namers.iter().filter_map(|namer| sides.iter().map(namer).collect::<Option<Vec<_>>>());
@@ -80,7 +77,7 @@ impl<'a> Columns<'a> {
     }
 
     fn left_out(&self, index: usize) -> Warning<'a> {
-        Warning::NoCounterpart(format!("{} in {}", self.groups[index].name, self.side))
+        Warning::left_out(&format!("{} in {}", self.groups[index].name, self.side))
     }
 
     /// Those that are on the same machine as `new`. There are several if the side holds several
@@ -179,28 +176,29 @@ fn sampling<'a>(base: &Group<'_>, new: &Group<'_>) -> (Sampling, Vec<Warning<'a>
         side.sources.iter().map(|source| source.machine().boot_id).unique().collect_vec()
     });
     let rebooted = base_boots.iter().all(|boot| !new_boots.contains(boot));
-    let not_in_turn = (!ran_in_turn(base, new)).then_some(Warning::NotInTurn);
-    let (sampling, doubt) =
-        match (base.sources.len().min(new.sources.len()), base_boots.len().min(new_boots.len())) {
-            (1, _) => (Sampling::Rounds, Some(Warning::OneRun)),
-            (_, 1) if rebooted => (Sampling::Runs, Some(Warning::OneBoot)),
-            _ if rebooted => (Sampling::Boots, not_in_turn),
-            _ => (Sampling::Runs, not_in_turn),
-        };
-    let mut doubts = Vec::from_iter(doubt);
-    if base.first().run.header.trial_time_ns != new.first().run.header.trial_time_ns {
-        doubts.push(Warning::TrialTimesDiffer);
+    let mut doubt = (!ran_in_turn(base, new)).then_some(
+        "all runs of one side were made before those of the other, so anything else that changed in between counts too",
+    );
+    let mut sampling = if rebooted { Sampling::Boots } else { Sampling::Runs };
+    if base.sources.len().min(new.sources.len()) == 1 {
+        sampling = Sampling::Rounds;
+        doubt = Some("a side has one run, and runs differ by more than their rounds show");
+    } else if rebooted && base_boots.len().min(new_boots.len()) == 1 {
+        sampling = Sampling::Runs;
+        doubt = Some("a side has one boot, and boots differ by more than their runs show");
     }
-    (sampling, doubts)
+    let lengths = (base.first().run.header.trial_time_ns != new.first().run.header.trial_time_ns).then_some(
+        "the sides have trials of different lengths, which moves times by itself. Give both the same --trial-time",
+    );
+    (sampling, doubt.into_iter().chain(lengths).map(Warning::provisional).collect())
 }
 
 /// A run would agree with itself, whatever the truth.
 fn refuse_shared_runs(sides: &[Side<'_>]) -> Result<()> {
-    let keys = |run| Source::all(run).map(|source| (&source.run.header.run, Identity::of(source)));
-    let in_base: HashSet<_> = sides[0].runs.iter().copied().flat_map(keys).collect();
-    let mut others = sides[1..].iter().flat_map(|side| &side.runs).copied().flat_map(keys);
+    let in_base = sides[0].runs.iter().flat_map(|run| Source::all(run)).collect_vec();
+    let mut others = sides[1..].iter().flat_map(|side| &side.runs).flat_map(|run| Source::all(run));
     ensure!(
-        !others.any(|key| in_base.contains(&key)),
+        !others.any(|other| in_base.iter().any(|own| own.is_copy_of(other))),
         "the same run is on both sides\n  try: separate runs for BASE and NEW, or --by AXIS within one"
     );
     Ok(())
@@ -232,12 +230,11 @@ fn warn_of_mixture<'a>(columns: &Columns<'a>, caveats: &mut Caveats<'a>) {
         (source.label(), source.hardware(), &source.variant.name)
     });
     for groups in machines.iter().filter(|groups| groups.len() > 1) {
-        let properties =
-            Records::of(groups).own[0].iter().map(|property| property.name.clone()).collect();
-        caveats.warn_of(properties, |properties| Warning::Mixed {
-            side: columns.side.clone(),
-            properties,
-        });
+        let differences = Records::of(groups).own[0].keys().join(", ");
+        caveats.warn(Weight::Grave, format!(
+            "The runs of {} differ in {differences}, so they are not pooled. Give each side runs of one kind.",
+            columns.side
+        ));
     }
 }
 

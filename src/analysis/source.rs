@@ -1,6 +1,7 @@
 //! One variant of one run.
 
 use platform::machine::{Fingerprint, Machine};
+use platform::settings::Setting;
 
 use crate::model::case::CaseId;
 use crate::model::metric::{Kind, Metric};
@@ -50,6 +51,21 @@ impl<'a> Source<'a> {
 
     pub fn label(self) -> Option<&'a str> {
         self.run.header.label.as_deref()
+    }
+
+    /// Its commit, named so that nobody takes it for that of what was measured.
+    pub fn waitbench(self) -> Option<String> {
+        Some(format!("waitbench-{}", self.variant.build.commit.as_ref()?))
+    }
+
+    /// Whether they are the same trials, as in two copies of a file.
+    pub fn is_copy_of(self, other: Self) -> bool {
+        (&self.run.header.run, self.label(), self.variant)
+            == (&other.run.header.run, other.label(), other.variant)
+    }
+
+    pub fn is_a_boot_each_round(self) -> bool {
+        self.machine().settings.get(Setting::Image).is_some()
     }
 
     pub fn hardware(self) -> Hardware<'a> {

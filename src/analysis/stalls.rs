@@ -1,6 +1,6 @@
 //! The time that a side lost in stalls. It describes a total, and decides nothing.
 
-use super::causes::Side;
+use super::Side;
 use super::sampling::is_rate;
 use super::{Change, Contrast};
 use crate::model::metric::{Kind, Metric};

@@ -2,8 +2,7 @@
 
 use itertools::Itertools;
 
-use super::causes::Side;
-use super::{Caveats, Figure, Group, Sampling, Warning};
+use super::{Caveats, Figure, Group, Weight};
 use crate::model::case::CaseId;
 use crate::model::metric::Metric;
 use crate::record::Run;
@@ -31,8 +30,8 @@ pub struct Summary<'a> {
 }
 
 impl<'a> Summary<'a> {
-    pub fn sides(&self) -> impl Iterator<Item = Side<'_, 'a>> {
-        self.entries.iter().map(|entry| Side { group: &self.groups[entry.group], case: entry.case })
+    pub fn of_scenario(&self, scenario: &str) -> Vec<&Entry<'a>> {
+        self.entries.iter().filter(|entry| entry.case.scenario() == scenario).collect()
     }
 
     pub fn of(runs: impl IntoIterator<Item = &'a Run>) -> Self {
@@ -73,9 +72,9 @@ impl<'a> Summary<'a> {
         }
         caveats.inspect(&groups);
         let too_few = entries.iter().filter(|entry| entry.figures[0].median.interval.is_none());
-        caveats.warn_of(too_few.map(|entry| entry.case).unique().collect(), |cases| {
-            Warning::TooFew { cases, sampling: Sampling::Rounds, least: LEAST_ROUNDS }
-        });
+        let remedy = format!(". Make at least {LEAST_ROUNDS}, with --rounds or more --time.");
+        let too_few = too_few.map(|entry| entry.case).collect();
+        caveats.warn_of(Weight::Grave, "Too few rounds for an interval", too_few, remedy);
         Self { groups, entries, caveats }
     }
 }

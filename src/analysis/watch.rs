@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use super::causes::Side;
+use super::Side;
 use crate::model::MIN_WATCH;
 use crate::model::request::{Rung, TrialKind};
 use crate::stats::Sorted;
@@ -15,7 +15,8 @@ pub struct Watch {
     pub time: Duration,
     /// The usual length of the longest kind of trial.
     pub longest_trial: Duration,
-    pub has_long_trials: bool,
+    /// How many of the usual length there were.
+    pub trials: usize,
     /// Whether good news may be told.
     pub is_enough: bool,
 }
@@ -44,6 +45,8 @@ impl Watch {
         // Only counts are judged under emulation, and its times say nothing.
         let is_enough = sides.iter().any(|side| side.group.is_emulated())
             || (time >= MIN_WATCH && (has_long_trials || has_whole_ops));
-        Self { time, longest_trial, has_long_trials, is_enough }
+        let [base, new] =
+            sides.map(|side| side.timed().filter(|trial| !trial.kind.is_long()).count());
+        Self { time, longest_trial, trials: base.min(new), is_enough }
     }
 }

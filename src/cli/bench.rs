@@ -2,7 +2,7 @@
 //!
 //! It prints the metric's unit, the cases that can run and an empty line, and reads those that are wanted until its
 //! input ends. It measures them in interleaved rounds, and prints a line of JSON for each and an
-//! empty line. Last come the tables and the verdicts.
+//! empty line. The last bench sums them all up.
 
 use std::collections::HashSet;
 use std::fs;
@@ -10,22 +10,21 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Error, Result};
+use anyhow::{Context, Error, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::output;
 use super::selection::Choice;
-use crate::analysis::{
-    self, Argument, Comparison, Criteria, Source, Summary, explain_skips, properties,
-};
+use super::{boots, output};
+use crate::analysis::{self, Argument, Comparison, Criteria, Source, Summary};
 use crate::launch::{self, Local, Target, signals};
 use crate::model::case::CaseId;
+use crate::model::group_by;
 use crate::model::metric::Metric;
 use crate::model::outcome::Outcome;
 use crate::model::request::TrialKind;
 use crate::plan::{Budget, Options, Plan, PlannedTrial, UsableCpus, length};
 use crate::record::{self, Header, Run, SOLE_VARIANT, Writer};
-use crate::report::{self, Block, Document, Format, Subject};
+use crate::report::{Extent, Format, Subject};
 use crate::scenario;
 use crate::trial::Scenario;
 
@@ -67,11 +66,15 @@ pub struct Arguments {
 
 /// What the benches of one `cargo bench` have done so far. cargo runs them one after another.
 #[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 struct Handover {
     caller: u32,
+    /// The first is `all` if every bench is to run.
     benches: Vec<String>,
     /// From the first that measured something.
     results: Option<PathBuf>,
+    /// Each bench's, as it was before it was replaced.
+    baselines: Vec<String>,
 }
 
 impl Handover {
@@ -79,17 +82,38 @@ impl Handover {
         write_with_parents(path, &serde_json::to_vec(self)?)
     }
 
-    /// Once every scenario has had its bench, they are summed up.
-    fn conclude(&self) -> Result<()> {
+    /// Those of one `cargo bench` become one run again.
+    fn baseline(&self) -> Result<Vec<Run>> {
+        let mut text = String::new();
+        let files = self.baselines.iter().filter_map(|file| file.split_once('\n'));
+        for alike in group_by(files, |&(header, _)| header) {
+            text += &format!("{}\n", alike[0].0);
+            text.extend(alike.iter().map(|&(_, lines)| lines));
+        }
+        if text.is_empty() { Ok(Vec::new()) } else { record::read("the baseline", text.as_bytes()) }
+    }
+
+    /// Sums up all the benches so far, unless more are known to follow.
+    fn conclude(&self, has_named_baseline: bool) -> Result<()> {
         let has_run = |scenario: &&Scenario| {
             scenario.workload().is_some() || self.benches.iter().any(|name| name == scenario.name)
         };
-        let Some(path) = self.results.as_ref().filter(|_| scenario::ALL.iter().all(has_run)) else {
-            return Ok(());
-        };
-        output::print(
-            report::first_screen(&Summary::of(&record::load(path)?.runs)) + &way_to_the_rest(path),
-        )
+        let is_last = self.benches[0] != "all" || scenario::ALL.iter().all(has_run);
+        let Some(path) = self.results.as_ref().filter(|_| is_last) else { return Ok(()) };
+        let own = record::load(path)?.runs;
+        let baseline = self.baseline()?;
+        let extent = Extent::default();
+        if let Some(text) = boots::review(&own[0], path).filter(|_| !has_named_baseline) {
+            output::print(text?)?;
+        } else if let Ok(comparison) = judge(&baseline, &own, Vec::new()) {
+            output::print(Subject::Comparison(&comparison).render(Format::Text, &extent)?)?;
+        } else {
+            output::print(Subject::Summary(&Summary::of(&own)).render(Format::Text, &extent)?)?;
+        }
+        output::print(format!(
+            "\nFor every figure: cargo run --release -- report {} --full\n\n",
+            path.display()
+        ))
     }
 }
 
@@ -115,12 +139,12 @@ impl Arguments {
         handover
     }
 
-    /// The file of the benches before this one, or else a new one. Also tells whether it is new.
-    fn open_file(&self, earlier: Option<&Path>, header: Header) -> Result<(Writer, bool)> {
+    /// The file of the benches before this one, or else a new one.
+    fn open_file(&self, earlier: Option<&Path>, header: Header) -> Result<Writer> {
         let earlier = earlier.and_then(|path| Writer::reopen(path, launch::scrubber()).ok());
         match earlier.filter(|writer| writer.has_the_variants_of(&header)) {
-            Some(writer) => Ok((writer, false)),
-            None => Ok((Writer::create_in(&self.directory, header, launch::scrubber())?, true)),
+            Some(writer) => Ok(writer),
+            None => Writer::create_in(&self.directory, header, launch::scrubber()),
         }
     }
 }
@@ -178,7 +202,11 @@ pub fn serve(arguments: &Arguments) -> Result<()> {
     if wanted == 0 {
         output::print("\n")?;
         handover.save(handover_path)?;
-        return handover.conclude();
+        return if handover.benches[0] == "all" {
+            handover.conclude(arguments.save.is_none())
+        } else {
+            Ok(())
+        };
     }
     signals::watch()?;
     let mut budget = arguments.rounds.map(Budget::Rounds);
@@ -191,7 +219,7 @@ pub fn serve(arguments: &Arguments) -> Result<()> {
         command: vec!["cargo".into(), "bench".into()],
         ..launch::header(&plans, &targets)
     };
-    let (mut writer, is_first) = arguments.open_file(handover.results.as_deref(), header)?;
+    let mut writer = arguments.open_file(handover.results.as_deref(), header)?;
     handover.results = Some(writer.path.clone());
     handover.save(handover_path)?;
     let start = writer.length();
@@ -199,33 +227,23 @@ pub fn serve(arguments: &Arguments) -> Result<()> {
 
     let own_file = writer.excerpt(start)?;
     let own = record::read("this bench", &own_file[..])?;
-    let baseline = match &arguments.baseline {
-        Some(path) if path.exists() => Some(record::load(path)?),
-        _ => None,
-    };
+    let text = arguments.baseline.as_ref().and_then(|path| fs::read_to_string(path).ok());
+    let baseline =
+        text.as_ref().map(|text| record::read("the baseline", text.as_bytes())).transpose()?;
     let comparison =
-        baseline.as_ref().map(|baseline| judge(&baseline.runs, &own, arguments.metric));
-    answer(
-        &own[0],
-        arguments.metric,
-        comparison.as_ref().and_then(|comparison| comparison.as_ref().ok()),
-    )?;
-    output::print(tables(&own[0], &writer.path, is_first))?;
-    match &comparison {
-        Some(Ok(comparison)) => {
-            output::print(Subject::Comparison(comparison).render(Format::Text)?)?
-        }
-        Some(Err(error)) => output::print(format!("No verdict against the baseline: {error}\n"))?,
-        None => {}
-    }
+        judge(baseline.as_deref().unwrap_or_default(), &own, vec![arguments.metric.to_string()]);
+    answer(&own[0], arguments.metric, comparison.as_ref().ok())?;
+    handover.baselines.extend(text);
+    handover.save(handover_path)?;
     arguments.save.as_ref().map_or(Ok(()), |path| write_with_parents(path, &own_file))?;
-    if is_first { Ok(()) } else { handover.conclude() }
+    handover.conclude(arguments.save.is_none())
 }
 
-fn judge<'a>(baseline: &'a [Run], own: &'a [Run], metric: Metric) -> Result<Comparison<'a>> {
+fn judge<'a>(baseline: &'a [Run], own: &'a [Run], metrics: Vec<String>) -> Result<Comparison<'a>> {
+    ensure!(!baseline.is_empty(), "there is no baseline");
     let sides = [("baseline", baseline), ("this run", own)]
         .map(|(name, runs)| Argument { runs, directory: Some(name.into()) });
-    analysis::across(&sides, Criteria { metrics: vec![metric.to_string()], ..Criteria::of(own) })
+    analysis::across(&sides, Criteria { metrics, ..Criteria::of(own) })
 }
 
 fn answer(run: &Run, metric: Metric, comparison: Option<&Comparison<'_>>) -> Result<()> {
@@ -243,27 +261,4 @@ fn answer(run: &Run, metric: Metric, comparison: Option<&Comparison<'_>>) -> Res
         }
     }
     output::print("\n")
-}
-
-fn tables(run: &Run, path: &Path, with_machine: bool) -> String {
-    let summary = Summary::of([run]);
-    let mut blocks = Vec::new();
-    if with_machine {
-        blocks.push(report::machine_block(&properties::Records::of(&[&summary.groups[0]]).shared));
-    }
-    blocks.extend(report::brief_tables(&summary));
-    let skips = explain_skips(summary.caveats.distinct_skips())
-        .into_iter()
-        .map(|line| format!("Skipped {line}."));
-    let warnings =
-        summary.caveats.distinct_warnings().into_iter().map(|warning| warning.text(false));
-    blocks.push(Block::List(warnings.chain(skips).collect()));
-    report::text::render(&Document { title: String::new(), blocks }) + &way_to_the_rest(path)
-}
-
-fn way_to_the_rest(path: &Path) -> String {
-    let path = path.display();
-    format!(
-        "\nThe trials are in {path}\nFor the whole report: cargo run --release -- report {path}\n\n"
-    )
 }

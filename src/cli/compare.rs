@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 
 use super::exit::Exit;
@@ -11,10 +11,11 @@ use crate::analysis::{self, Argument, Comparison, Criteria, Gate};
 use crate::model::metric::Metric;
 
 use crate::record::{Experiment, Run};
-use crate::report::Subject;
+use crate::report::{self, Subject};
 
 pub const EXAMPLES: &str = "\
 Examples:
+  waitbench compare run.jsonl --full
   waitbench compare before.jsonl after.jsonl
   waitbench compare results/6.1.0 results/6.12.0 --gate
   waitbench compare --by primitive run.jsonl -o changes.png";
@@ -24,7 +25,7 @@ pub struct Arguments {
     /// BASE and then each NEW: a file, or a directory of runs. Files that share a label are one side
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// Compare within the files, along primitive, variant or a parameter. Its first value is the base
+    /// Compare within the files, along variant, primitive, a parameter or a knob. Its first value is the base [default: the only kind of side in one file]
     #[arg(long, value_name = "AXIS")]
     by: Option<String>,
     /// The least change that matters, in percent [default: that of the run, or 1]
@@ -47,19 +48,39 @@ pub fn threshold(text: &str) -> Result<f64, &'static str> {
         .ok_or("write a percentage that is not negative, such as 2 or 0.5")
 }
 
-/// Each name must be that of a metric which is built in, or which one of the runs declares.
-fn check_metrics(names: &[String], runs: &[&Run]) -> Result<()> {
+/// A metric may be typed as a file names it, or as a report does.
+fn metric_names(typed: &[String], runs: &[&Run]) -> Result<Vec<String>> {
     let declared =
         runs.iter().flat_map(|run| &run.experiments).flat_map(Experiment::declared_metrics);
-    let known = declared.chain(Metric::BUILT_IN.iter().copied()).collect_vec();
-    for name in names {
-        ensure!(
-            known.iter().any(|metric| metric.name() == name),
-            "--metric cannot be '{name}'\n  try: one of {}",
-            known.iter().unique().join(", ")
-        );
+    let known = declared.chain(Metric::BUILT_IN.iter().copied()).unique().collect_vec();
+    let mut names = Vec::new();
+    for name in typed {
+        let is_printed = |metric: &&Metric| {
+            let printed = [metric.short_name(), report::metric_name(**metric, "pgbench")];
+            printed.iter().any(|own| {
+                own.replace('-', " ").eq_ignore_ascii_case(&name.replace(['-', '_'], " "))
+            })
+        };
+        let Some(metric) =
+            known.iter().find(|metric| metric.name() == name).or(known.iter().find(is_printed))
+        else {
+            bail!(
+                "--metric cannot be '{name}'\n  try: a name as a report prints it, or one of {}",
+                known.iter().join(", ")
+            );
+        };
+        names.push(metric.to_string());
     }
-    Ok(())
+    Ok(names)
+}
+
+/// One run is compared along what it was made to compare, or along the only thing that varies in it.
+fn only_axis<'a>(runs: &[&'a Run]) -> Option<&'a str> {
+    let [run] = runs else { return None };
+    if run.trials.len() > 1 || run.header.sides.is_some() {
+        return Some(run.header.axis());
+    }
+    analysis::axes(runs).into_iter().exactly_one().ok()
 }
 
 /// Its last part alone, because the rest may name a user. If that does too, it is its role.
@@ -82,11 +103,10 @@ pub fn main(arguments: Arguments) -> Result<Exit> {
         );
     }
     let runs = loaded.iter().flat_map(|loaded| &loaded.runs).collect_vec();
-    check_metrics(&arguments.metric, &runs)?;
+    let metrics = metric_names(&arguments.metric, &runs)?;
     let recorded = Criteria::of(runs.iter().copied()).threshold;
-    let criteria =
-        Criteria { threshold: arguments.threshold.unwrap_or(recorded), metrics: arguments.metric };
-    let comparison = match &arguments.by {
+    let criteria = Criteria { threshold: arguments.threshold.unwrap_or(recorded), metrics };
+    let comparison = match arguments.by.as_deref().or(only_axis(&runs)) {
         Some(axis) => analysis::by_axis(axis, runs, criteria)?,
         None => {
             let given = loaded.iter().zip(&arguments.files).enumerate();

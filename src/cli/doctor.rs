@@ -42,7 +42,7 @@ pub fn main() -> Result<()> {
         .map(|(metric, lack)| answer(metric.short_name().into(), lack));
     let noise = noise::findings(&host.machine, &host.build, load(&host));
     let sections = [
-        ("Machine", report::machine_block(&properties::of_host(&host.machine, &host.build))),
+        ("Machine", report::properties_block(&properties::of_host(&host.machine, &host.build))),
         ("Primitives", Block::Properties(primitives.collect())),
         ("Placements", Block::Properties(placements.collect())),
         ("Counters (time and switches need no privilege)", Block::Properties(counters.collect())),

@@ -111,11 +111,6 @@ impl Combination {
                 bail!("--knob {paths}: {reason}")
             }
         };
-        ensure!(
-            values.len() == self.knobs.len(),
-            "{} runs a release that has no knobs\n  try: a newer waitbench there",
-            target.name
-        );
         target.knobs = self
             .knobs
             .iter()

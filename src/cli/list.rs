@@ -25,7 +25,7 @@ pub fn main(arguments: Arguments) -> Result<()> {
     let mut paragraphs = Vec::new();
     for cases in cases.chunk_by(|a, b| a.scenario() == b.scenario()) {
         let scenario = scenario::of(&cases[0])?;
-        let mut text = format!("# {}. One op: {}\n", scenario.name, scenario.op);
+        let mut text = format!("# {}: {}\n", scenario.name, scenario.op);
         text.extend(
             scenario.params.iter().map(|spec| format!("#   {}\n", describe(scenario, spec))),
         );

@@ -1,6 +1,7 @@
 //! The command line, with one file per command.
 
 mod bench;
+mod boots;
 mod command;
 mod compare;
 mod doctor;

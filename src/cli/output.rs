@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use crate::record;
-use crate::report::{Format, Subject, printable};
+use crate::report::{Extent, Format, Subject, printable};
 
 #[derive(clap::Args)]
 pub struct Destination {
@@ -18,15 +18,14 @@ pub struct Destination {
     /// Write to this file, and not to standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// For SVG and PNG: the plots of these scenarios, or of `all` [default: one overview]
-    #[arg(long, value_name = "A,B", value_delimiter = ',')]
-    plot: Vec<String>,
+    #[command(flatten)]
+    extent: Extent,
 }
 
 impl Destination {
     /// Refuses a name that gives no format, before anything is measured.
     pub fn new(format: Option<Format>, output: Option<PathBuf>) -> Result<Self> {
-        let destination = Self { format, output, plot: Vec::new() };
+        let destination = Self { format, output, extent: Extent::default() };
         destination.format()?;
         Ok(destination)
     }
@@ -49,11 +48,11 @@ impl Destination {
 
     pub fn deliver(&self, subject: Subject<'_, '_>) -> Result<()> {
         let format = self.format()?;
-        let bytes = subject.render_plots(format, &self.plot)?;
+        let bytes = subject.render(format, &self.extent)?;
         if !format.has_room_for_warnings() {
             let caveats = subject.caveats();
             for warning in caveats.distinct_warnings().iter() {
-                tell(&format!("warning: {}", printable(&warning.text(false))));
+                tell(&format!("warning: {}", printable(&warning.text())));
             }
             if !caveats.skipped.is_empty() {
                 tell("warning: Some cases were skipped. The text format says which, and why.");

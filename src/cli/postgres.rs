@@ -114,7 +114,5 @@ pub fn equip(
     }
     choice.settings.extend(knobs.settings());
     knobs.rename(target);
-    target.must_prepare =
-        choice.setup.is_some() || choice.check.is_some() || knobs.settings().next().is_some();
     Ok(target.extras.choose(Pgbench.name(), &choice)?)
 }

@@ -20,7 +20,7 @@ use crate::launch::{self, Failure, Functions, Guest, OnlyNewSide, Target, signal
 use crate::model::{MIN_SAMPLES, MIN_WATCH};
 use crate::plan::{Budget, Options, Plan, Selection, UsableCpus, Venue};
 use crate::record::{self, Header, Run, SOLE_VARIANT, Scrubber, Writer};
-use crate::report::{self, Format, Subject};
+use crate::report::{self, Extent, Format, Subject};
 use crate::scenario;
 use crate::workload::pgbench;
 
@@ -89,6 +89,9 @@ pub struct Arguments {
     #[arg(long)]
     explain: bool,
 
+    /// Print every row and table, in place of the short review
+    #[arg(long)]
+    full: bool,
     /// Record all that was typed, and quote short SQL files, in place of only what is known to be fit to post
     #[arg(long)]
     hide_nothing: bool,
@@ -266,7 +269,7 @@ fn measure(arguments: &Arguments) -> Result<Exit> {
     let outcome = launch::conduct(&plans, &mut targets, &mut writer, began);
     drop(targets);
     let outcome = outcome.and(writer.finish());
-    let exit = conclude(&writer, outcome, arguments.gate)?;
+    let exit = conclude(&writer, outcome, arguments.gate, arguments.full)?;
     if arguments.time.is_some_and(|time| began.elapsed() > time.mul_f64(1.2)) {
         output::tell(&format!(
             "warning: the run took {:.1?}, which is more than --time allows, since no trial or boot is cut short",
@@ -306,7 +309,7 @@ fn usable(target: &Target) -> Result<UsableCpus<'_>> {
         .map_err(|reason| Error::msg(place + &reason))
 }
 
-fn conclude(writer: &Writer, outcome: Result<()>, has_gate: bool) -> Result<Exit> {
+fn conclude(writer: &Writer, outcome: Result<()>, has_gate: bool, full: bool) -> Result<Exit> {
     let run = &writer.run;
     let path = writer.path.display();
     let comparison = analysis::by_axis(run.header.axis(), [run], Criteria::of([run]));
@@ -321,7 +324,7 @@ fn conclude(writer: &Writer, outcome: Result<()>, has_gate: bool) -> Result<Exit
     if run.trial_count() == 0 && run.faults.is_empty() {
         if let Some(spoiled) = run.spoiled.first() {
             return Err(Failure {
-                what: "every trial was spoiled".into(),
+                what: "no trial gave a sample".into(),
                 reason: spoiled.reason.clone(),
                 output: String::new(),
             }
@@ -335,13 +338,12 @@ fn conclude(writer: &Writer, outcome: Result<()>, has_gate: bool) -> Result<Exit
             reasons(run)
         );
     }
-    let compare = format!("compare --by {}", run.header.axis());
+    let extent = Extent { full, ..Extent::default() };
     let (text, rest) = match &comparison {
-        Ok(comparison) => (Subject::Comparison(comparison).render(Format::Text)?, &*compare),
-        Err(_) if io::stdout().is_terminal() || writer.is_standard_output() => {
-            (report::first_screen(&Summary::of([run])).into(), "report")
+        Ok(comparison) => {
+            (Subject::Comparison(comparison).render(Format::Text, &extent)?, "compare")
         }
-        Err(_) => (Subject::Summary(&Summary::of([run])).render(Format::Text)?, "report"),
+        Err(_) => (Subject::Summary(&Summary::of([run])).render(Format::Text, &extent)?, "report"),
     };
     if writer.is_standard_output() {
         output::tell(&String::from_utf8_lossy(&text));
@@ -352,7 +354,7 @@ fn conclude(writer: &Writer, outcome: Result<()>, has_gate: bool) -> Result<Exit
     if io::stdout().is_terminal() && !writer.is_standard_output() {
         let command = format!("waitbench {rest} {}", report::quote(&path.to_string()));
         output::tell(&format!(
-            "For the rest: {command}\nAdd -o NAME.html for every row and plot, or -o NAME.png for a picture."
+            "For the rest: {command} --full\nAdd -o NAME.html for every row and plot, or -o NAME.png for a picture."
         ));
     }
     Ok(match comparison {

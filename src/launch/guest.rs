@@ -15,6 +15,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use itertools::Itertools;
 use platform::machine::Machine;
 use platform::process;
+use platform::settings::Setting;
 
 use super::agent::Trouble;
 use super::luggage::{self, Luggage};
@@ -26,12 +27,15 @@ use crate::model::host::Host;
 use crate::model::metric::Metric;
 use crate::model::outcome::Outcome;
 use crate::model::request::{Extras, Request, TrialKind};
+use crate::workload::program;
 
 const BOOT_TIME: Duration = Duration::from_secs(60);
 
 pub struct Guest {
     image: PathBuf,
     hardware: Hardware,
+    /// The image's hash and QEMU's version.
+    identity: [(Setting, Option<String>); 2],
     luggage: Luggage,
     /// Until the luggage changes.
     initramfs: Option<File>,
@@ -73,7 +77,9 @@ impl Guest {
                 qemu().display()
             )
         })?;
-        hardware.qemu_release = qemu::release(&String::from_utf8_lossy(&version.stdout));
+        let version = String::from_utf8_lossy(&version.stdout);
+        hardware.qemu_release = qemu::release(&version);
+        let version = version.split_whitespace().nth(3).map(String::from);
         let luggage = Luggage::new()?;
         let plugin = (hardware.accel == Accel::Icount).then(|| Plugin::build(&qemu()));
         if let Some(Err(reason)) = &plugin {
@@ -81,6 +87,10 @@ impl Guest {
         }
         let mut guest = Self {
             image: image.to_owned(),
+            identity: [
+                (Setting::Image, Some(program::digest(&[image.into()])?)),
+                (Setting::Emulator, version),
+            ],
             hardware,
             initramfs: Some(initramfs::build(&luggage)?),
             luggage,
@@ -113,9 +123,6 @@ impl Guest {
         };
         let extras = Extras { wants_symbols: true, ..Extras::default() };
         Ok(match agent.launch(&Request::probe(5 * BOOT_TIME, extras))? {
-            Outcome::Measured(measured) if measured.symbols.is_empty() => {
-                Err("the guest's waitbench is too old; try: make static".into())
-            }
             Outcome::Measured(measured) => {
                 plugin.symbols = Some(Symbols::new(measured.symbols));
                 Ok(())
@@ -215,6 +222,9 @@ impl Guest {
             known.split_whitespace().map(String::from).chain(self.hardware.options.iter().cloned());
         agent.host.machine.kernel_options =
             Some(options.unique().join(" ")).filter(|options| !options.is_empty());
+        for (setting, value) in self.identity.clone() {
+            agent.host.machine.settings.set(setting, value);
+        }
         agent.host.machine.counts_instructions = self.hardware.accel == Accel::Icount;
         match self.hardware.accel {
             // No time is judged, so it may run anywhere.

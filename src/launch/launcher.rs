@@ -40,8 +40,6 @@ pub struct Target {
     pub extras: Extras,
     /// What its workloads have told of each case.
     pub prepared: IndexMap<CaseId, Preparation>,
-    /// Whether the user has chosen something that a release which prepares nothing would pass over.
-    pub must_prepare: bool,
     /// Whether another waitbench runs its trials, which may lack what the others have.
     pub is_remote: bool,
     /// As the record names them.
@@ -65,7 +63,6 @@ impl Target {
             cpus: cpus.cloned(),
             extras: Extras::default(),
             prepared: IndexMap::new(),
-            must_prepare: false,
             is_remote: false,
             knobs: Vec::new(),
             tuned: None,

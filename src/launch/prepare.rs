@@ -8,15 +8,22 @@ use nix::unistd::{AccessFlags, access};
 
 use super::{Failure, OnlyNewSide, Target, Trouble};
 use crate::model::outcome::Outcome;
-use crate::model::preparation::Preparation;
 use crate::model::request::TrialKind;
-use crate::plan::{Plan, PlannedTrial, Venue};
+use crate::plan::{Options, Plan, PlannedTrial, Venue};
 use crate::record::SOLE_VARIANT;
 use crate::scenario;
 
-const OLD_METHOD: &str = "An older waitbench measured the workload, with hardly a warm-up and without all its processes. Use one release on all sides";
-
 pub fn prepare(plan: &mut Plan, targets: &mut [Target]) -> Result<()> {
+    let Options { profile, trace, explain, .. } = plan.options;
+    let is_plain =
+        !(profile || trace || explain) && scenario::workload_of(&plan.cases[0]).is_none();
+    for target in targets.iter().filter(|target| !target.launcher.host().knows_all_requests) {
+        ensure!(
+            is_plain && target.extras.knobs.is_empty(),
+            "{}that release would pass over a part of what was asked\n  try: this release there too",
+            place(target)
+        );
+    }
     let mut earlier_sides = Vec::new();
     for (variant, target) in targets.iter_mut().enumerate() {
         let mut lacks = Vec::new();
@@ -94,17 +101,8 @@ fn prepare_one(
     request.extras.earlier_sides = earlier_sides.into();
     match target.launcher.launch(&request)? {
         Outcome::Measured(measured) => {
-            ensure!(
-                measured.preparation.is_some() || !target.must_prepare,
-                "{}that release would pass over a part of what was asked\n  try: a newer waitbench there",
-                place(target)
-            );
-            let of_old =
-                || Preparation { alerts: vec![OLD_METHOD.into()], ..Preparation::default() };
-            target.prepared.insert(
-                plan.cases[trial.case].clone(),
-                measured.preparation.unwrap_or_else(of_old),
-            );
+            let preparation = measured.preparation.unwrap_or_default();
+            target.prepared.insert(request.case, preparation);
             Ok(None)
         }
         Outcome::Spoiled(_) => Ok(None),

@@ -32,7 +32,7 @@ pub fn this_host() -> platform::Result<Host> {
         lacks: Primitive::WAIT_SETS.iter().filter_map(lack).collect(),
         cannot_pin: affinity::check_pinning().err().map(|error| error.to_string()),
         reserved_cpus: reserved(&machine, &widest.flatten().unwrap_or_default()),
-        checks_contracts: true,
+        knows_all_requests: true,
         machine,
     })
 }

@@ -110,7 +110,7 @@ impl<'a> Runner<'a> {
         let mut batch = Vec::new();
         for (variant, target) in self.targets.iter().enumerate() {
             let host = target.launcher.host();
-            for cases in self.plan().checks().iter().filter(|_| host.checks_contracts) {
+            for cases in self.plan().checks().iter().filter(|_| host.knows_all_requests) {
                 if !host.lacks.contains_key(self.plan().cases[cases[0]].primitive()) {
                     let trial = PlannedTrial { case: cases[0], variant, kind: TrialKind::Checking };
                     batch.push(Step { trial, round: 0 });
@@ -219,7 +219,7 @@ impl<'a> Runner<'a> {
     }
 
     fn record(&mut self, step: Step, outcome: Outcome, was_suspended: bool) -> Result<()> {
-        let outcome = vet(outcome, step.trial.kind, was_suspended)?;
+        let outcome = vet(outcome, was_suspended)?;
         if !matches!(outcome, Outcome::Spoiled(_)) {
             self.spoiled_in_a_row = 0;
         }
@@ -325,7 +325,7 @@ impl<'a> Runner<'a> {
         if self.spoiled_in_a_row < MOST_SPOILED {
             return self.writer.append(Line::Spoiled(self.omission(trial, None, reason)));
         }
-        let reason = format!("{MOST_SPOILED} trials in a row were spoiled: {reason}");
+        let reason = format!("{MOST_SPOILED} trials in a row gave no sample: {reason}");
         if !self.has_had_timed_ones_spoiled {
             self.spoiled_in_a_row = 0;
             return self.skip(trial, reason);
@@ -356,24 +356,14 @@ impl<'a> Runner<'a> {
 }
 
 /// A trial may have come to its end, and still not be what was asked for.
-fn vet(outcome: Outcome, kind: TrialKind, was_suspended: bool) -> Result<Outcome> {
-    let Outcome::Measured(measured) = &outcome else {
+fn vet(outcome: Outcome, was_suspended: bool) -> Result<Outcome> {
+    let Outcome::Measured(_) = &outcome else {
         // Ctrl-C also reaches a variant, whose end is then no failure.
         signals::check()?;
         return Ok(outcome);
     };
     if was_suspended {
         return Ok(Outcome::Spoiled("the run was suspended during the trial".into()));
-    }
-    let is_ignored = match kind {
-        TrialKind::Profiling => measured.details.stacks.is_empty(),
-        TrialKind::Tracing => measured.details.parts.is_empty(),
-        _ => false,
-    };
-    if is_ignored {
-        return Ok(Outcome::Skipped(
-            "that release cannot make one; try: a newer waitbench there".into(),
-        ));
     }
     Ok(outcome)
 }

@@ -41,6 +41,50 @@ pub struct Details {
     pub turn_ns: Option<u64>,
 }
 
+/// What the amounts of a ledger are. A trial may bring one of each.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Topic {
+    Stacks,
+    Instructions,
+    FunctionCalls,
+    SystemCalls,
+    Idle,
+    PartsP50,
+    PartsP99,
+    PartsMean,
+    Table(String, Unit),
+}
+
+/// One trial's amounts by name. A name that it lacks had nothing in it.
+pub type Entries = Vec<(String, f32)>;
+
+impl Details {
+    pub fn into_ledgers(self) -> Vec<(Topic, Entries)> {
+        let column = |index: usize| {
+            self.functions.iter().map(|(name, counts)| (name.clone(), counts[index])).collect()
+        };
+        let parts = |time: fn(&PartTimes) -> Option<f64>| {
+            let each = self.parts.iter();
+            each.filter_map(|times| Some((times.part.to_string(), time(times)? as f32))).collect()
+        };
+        let mut all: Vec<(Topic, Entries)> = vec![
+            (Topic::Stacks, self.stacks.into_iter().collect()),
+            (Topic::Instructions, column(0)),
+            (Topic::FunctionCalls, column(1)),
+            (Topic::SystemCalls, self.calls.into_iter().collect()),
+            (Topic::Idle, self.idle.into_iter().collect()),
+            (Topic::PartsP50, parts(|times| Some(times.p50_ns))),
+            (Topic::PartsP99, parts(|times| times.p99_ns)),
+            (Topic::PartsMean, parts(|times| Some(times.mean_ns))),
+        ];
+        for Breakdown { title, unit, rows } in self.breakdowns {
+            all.push((Topic::Table(title, unit), rows));
+        }
+        all.retain(|(_, entries)| !entries.is_empty());
+        all
+    }
+}
+
 /// A part of a wakeup, in the order of time.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::VariantArray,

@@ -39,9 +39,9 @@ pub struct Host {
     /// Isolated CPUs that are not in the inherited mask, and that `--cpus` may name all the same.
     #[serde(default)]
     pub reserved_cpus: CpuSet,
-    /// Whether it knows the trial that checks a primitive's contract.
+    /// Without it, a release can be asked only for the times and the counters of our own scenarios.
     #[serde(default)]
-    pub checks_contracts: bool,
+    pub knows_all_requests: bool,
 }
 
 impl Host {

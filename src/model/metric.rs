@@ -69,7 +69,7 @@ metrics! {
     WakeupsPerOp: "wakeups_per_op", "waiters woken", Count, LOWER, Detail;
     EventsPerWait: "events_per_wait", "events per wait", Count, None, Detail;
     BacklogFraction: "backlog_fraction", "backlog", Fraction, None, Detail, "the share of requests left to workers that had not caught up since half time";
-    FailedFraction: "failed_fraction", "failed", Fraction, LOWER, Detail, "the share of transactions that failed, which the rate leaves out";
+    FailedFraction: "failed_fraction", "failures", Fraction, LOWER, Detail, "the share of transactions that failed, which the rate leaves out";
     ExpiriesPerOp: "expiries_per_op", "timeouts fired", Count, None, Detail;
     Fairness: "fairness", "fairness", Fraction, HIGHER, Detail, "1 if all clients got equally far";
     ReadsPerOp: "reads_per_op", "client reads", Count, LOWER, Detail;

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use platform::cpu::CpuSet;
 
 use super::limits::MOST_SCENARIO_LINES;
 use super::{Experiment, FaultLine, Header, Line, Omission, TrialLine, first_release};
 use crate::model::case::CaseId;
-use crate::model::details::{Amounts, Breakdown, Details, Histogram, PartTimes};
+use crate::model::details::{Amounts, Details, Entries, Histogram, Topic};
 use crate::model::fault::Check;
 use crate::model::metric::Metric;
 use crate::model::outcome::{Load, Pauses};
@@ -20,44 +20,19 @@ use crate::model::values::Metrics;
 #[derive(Debug, Default)]
 pub struct CaseDetails {
     pub latencies: Option<Histogram>,
-    pub calls: Vec<Amounts>,
-    pub idle: Vec<Amounts>,
-    pub stacks: Vec<Amounts>,
-    pub breakdowns: Vec<Breakdown>,
-    pub functions: Vec<BTreeMap<String, [f32; 2]>>,
-    pub parts: Vec<PartTimes>,
+    pub ledgers: IndexMap<Topic, Vec<Entries>>,
     /// Per op, in each trial with an instrument.
     pub sleeps: Vec<(TrialKind, f32)>,
 }
 
 impl CaseDetails {
     fn add(&mut self, kind: TrialKind, details: Details) {
-        let Details {
-            histogram,
-            calls,
-            idle,
-            stacks,
-            breakdowns,
-            functions,
-            parts,
-            sleeps_per_op,
-            ..
-        } = details;
-        if !functions.is_empty() {
-            self.functions.push(functions);
+        self.sleeps.extend(details.sleeps_per_op.map(|sleeps| (kind, sleeps)));
+        if let Some(buckets) = &details.histogram {
+            self.latencies.get_or_insert_default().add(buckets);
         }
-        self.parts.extend(parts);
-        self.sleeps.extend(sleeps_per_op.map(|sleeps| (kind, sleeps)));
-        self.breakdowns.extend(breakdowns);
-        if let Some(buckets) = histogram {
-            self.latencies.get_or_insert_default().add(&buckets);
-        }
-        for (all, one) in
-            [(&mut self.calls, calls), (&mut self.idle, idle), (&mut self.stacks, stacks)]
-        {
-            if !one.is_empty() {
-                all.push(one);
-            }
+        for (topic, entries) in details.into_ledgers() {
+            self.ledgers.entry(topic).or_default().push(entries);
         }
     }
 }

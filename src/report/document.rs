@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::chart::Chart;
-use crate::analysis::Verdict;
+use crate::analysis::{Ledger, LedgerRow, Verdict};
 
 pub struct Document {
     pub title: String,
     pub blocks: Vec<Block>,
 }
 
+#[derive(Clone)]
 pub enum Block {
     Heading(String),
     Subheading(String),
@@ -21,8 +22,6 @@ pub enum Block {
     Properties(Vec<(String, String)>),
     List(Vec<String>),
     Table(Table),
-    /// A table that is there for the asking, under this title.
-    Folded(String, Table),
     /// The words of shell commands.
     Commands(Vec<Vec<String>>),
     /// The lines of a file.
@@ -32,7 +31,7 @@ pub enum Block {
 }
 
 /// One function of a flame graph, or the whole.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Flame {
     /// Nanoseconds per op with all that it calls: in the base, if there is one, and in the new side.
     pub costs: [Option<f64>; 2],
@@ -45,9 +44,11 @@ impl Flame {
     /// perf's own limit.
     const DEEPEST: usize = 127;
 
-    pub fn of<'a>(stacks: impl Iterator<Item = (&'a str, [Option<f64>; 2])>) -> Self {
+    pub fn of(stacks: &Ledger<'_>) -> Self {
         let mut whole = Self::default();
-        for (stack, costs) in stacks {
+        for LedgerRow { name: stack, amounts, .. } in &stacks.entries {
+            let costs =
+                [amounts.first().filter(|_| amounts.len() > 1).copied(), amounts.last().copied()];
             let charge = |flame: &mut Self| {
                 flame.costs =
                     [0, 1].map(|side| Some(costs[side]? + flame.costs[side].unwrap_or(0.0)));
@@ -62,35 +63,44 @@ impl Flame {
     }
 }
 
+/// Its first column says what a row is about.
+#[derive(Clone)]
+pub struct Table {
+    pub titles: Vec<String>,
+    pub rows: Vec<Row>,
+}
+
+#[derive(Clone)]
+pub struct Row {
+    /// What it has in common with its neighbours, or nothing.
+    pub caption: String,
+    pub cells: Vec<String>,
+    pub verdict: Option<Verdict>,
+}
+
 impl Table {
-    /// With one column of labels, and no captions.
     pub fn plain<'a>(
         titles: impl IntoIterator<Item = &'a str>,
         rows: impl IntoIterator<Item = Vec<String>>,
     ) -> Self {
-        let rows = rows.into_iter().map(|cells| Row { cells, verdict: None }).collect();
-        Self {
-            titles: titles.into_iter().map(String::from).collect(),
-            labels: 1,
-            sections: vec![Section { caption: String::new(), rows }],
-        }
+        let rows =
+            rows.into_iter().map(|cells| Row { caption: String::new(), cells, verdict: None });
+        Self { titles: titles.into_iter().map(String::from).collect(), rows: rows.collect() }
+    }
+
+    /// The rows under each caption.
+    pub fn sections(&self) -> impl Iterator<Item = (&str, &[Row])> {
+        self.rows.chunk_by(|a, b| a.caption == b.caption).map(|rows| (&*rows[0].caption, rows))
     }
 }
 
-pub struct Table {
-    pub titles: Vec<String>,
-    /// How many of the first columns say what a row is about.
-    pub labels: usize,
-    pub sections: Vec<Section>,
-}
-
-pub struct Section {
-    /// What its rows have in common, or nothing.
-    pub caption: String,
-    pub rows: Vec<Row>,
-}
-
-pub struct Row {
-    pub cells: Vec<String>,
-    pub verdict: Option<Verdict>,
+impl Block {
+    pub fn is_empty(&self) -> bool {
+        match self {
+            Self::Heading(text) | Self::Paragraph(text) => text.is_empty(),
+            Self::List(items) => items.is_empty(),
+            Self::Commands(commands) => commands.is_empty(),
+            _ => false,
+        }
+    }
 }

@@ -4,34 +4,16 @@
 use anyhow::{Result, ensure};
 
 use super::{Subject, printable};
-use crate::analysis::causes::Side;
-use crate::analysis::profile::{Difference, Profile};
+use crate::analysis::Grouping;
 
 pub fn render(subject: Subject<'_, '_>) -> Result<String> {
     let mut text = String::new();
-    let mut line = |name: &str, side: Side<'_, '_>, stack: &str, costs: &[f64]| {
-        text += &printable(&format!("{};{};{stack}", name.replace(';', ","), side.case));
-        text.extend(costs.iter().map(|ns| format!(" {:.0}", 1000.0 * ns)).chain(["\n".into()]));
-    };
-    match subject {
-        Subject::Summary(summary) => {
-            for (side, profile) in
-                summary.sides().filter_map(|side| Some((side, Profile::of(side)?)))
-            {
-                for (stack, ns) in profile.stacks() {
-                    line(&side.group.name, side, stack, &[ns]);
-                }
-            }
-        }
-        Subject::Comparison(comparison) => {
-            for (contrast, sides) in comparison.sides() {
-                let stacks = Difference::of(contrast, sides)
-                    .into_iter()
-                    .flat_map(|difference| difference.stacks());
-                for (stack, both) in stacks {
-                    line(&contrast.new.name, sides[1], stack, &both);
-                }
-            }
+    for sides in subject.cases() {
+        let name = sides.last().group.name.replace(';', ",");
+        for stack in sides.profile(Grouping::None).into_iter().flat_map(|all| all.entries) {
+            text += &printable(&format!("{name};{};{}", sides.last().case, stack.name));
+            text.extend(stack.amounts.iter().map(|ns| format!(" {:.0}", 1000.0 * ns)));
+            text.push('\n');
         }
     }
     ensure!(

@@ -39,6 +39,7 @@ fn contents(blocks: &[Block]) -> String {
 
 fn render_block(blocks: &[Block], position: usize) -> Result<String> {
     Ok(match &blocks[position] {
+        block if block.is_empty() => String::new(),
         Block::Heading(text) => format!("<h2 id=\"s{position}\">{}</h2>\n", escape(text)),
         Block::Contents => contents(blocks),
         Block::Subheading(text) => element("h3", text),
@@ -65,9 +66,6 @@ fn render_block(blocks: &[Block], position: usize) -> Result<String> {
             "<pre>{}</pre>\n",
             lines.iter().map(|line| escape(line) + "\n").collect::<String>()
         ),
-        Block::Folded(title, table) => {
-            format!("<details>\n{}{}</details>\n", element("summary", title), render_table(table))
-        }
         Block::Commands(commands) => {
             commands.iter().map(|words| element("pre", &command_line(words))).collect()
         }
@@ -86,7 +84,7 @@ fn render_block(blocks: &[Block], position: usize) -> Result<String> {
 
 fn render_table(table: &Table) -> String {
     let cells = |cells: &[String]| -> String {
-        let name = |column| if column < table.labels { "th" } else { "td" };
+        let name = |column| if column == 0 { "th" } else { "td" };
         cells
             .iter()
             .enumerate()
@@ -95,13 +93,13 @@ fn render_table(table: &Table) -> String {
     };
     let mut html =
         format!("<figure><table>\n<thead><tr>{}</tr></thead>\n<tbody>\n", cells(&table.titles));
-    for section in &table.sections {
-        if !section.caption.is_empty() {
+    for (caption, rows) in table.sections() {
+        if !caption.is_empty() {
             let span = table.titles.len();
-            let caption = escape(&section.caption);
+            let caption = escape(caption);
             html += &format!("<tr class=\"caption\"><th colspan=\"{span}\">{caption}</th></tr>\n");
         }
-        for row in &section.rows {
+        for row in rows {
             let class =
                 row.verdict.map(|verdict| format!(" class=\"{verdict}\"")).unwrap_or_default();
             html += &format!("<tr{class}>{}</tr>\n", cells(&row.cells));

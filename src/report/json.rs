@@ -1,26 +1,31 @@
 //! One object, with a list for each kind of row.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::cause_rows::{self, BreakdownRow, CallRow, PartRow, ProfileRow};
+use super::ledger_rows::Lists;
 use super::{Subject, printable, rows};
 use crate::model::case::CaseId;
 use crate::model::fault::FaultKind;
 
 #[derive(Serialize)]
-struct Output<'a, Row> {
-    rows: Vec<Row>,
+#[serde(untagged)]
+enum Rows<'a> {
+    Summary(Vec<rows::SummaryRow<'a, BTreeMap<&'a str, &'a str>>>),
+    Comparison(Vec<rows::ComparisonRow<'a>>),
+}
+
+#[derive(Serialize)]
+struct Output<'a> {
+    rows: Rows<'a>,
     faults: Vec<Fault<'a>>,
     skipped: Vec<Skipped<'a>>,
     warnings: Vec<String>,
-    profile: Vec<ProfileRow<'a>>,
-    calls: Vec<CallRow<'a>>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    breakdowns: Vec<BreakdownRow<'a>>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    parts: Vec<PartRow<'a>>,
+    #[serde(flatten)]
+    ledgers: Lists,
     /// Only a comparison has them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     watched: Vec<rows::WatchRow<'a>>,
@@ -47,7 +52,11 @@ pub fn render(subject: Subject<'_, '_>) -> Result<String> {
         .into_iter()
         .map(|(case, reason)| Skipped { case, reason })
         .collect();
-    let warnings = caveats.distinct_warnings().iter().map(|warning| warning.text(true)).collect();
+    let warnings = caveats
+        .distinct_warnings()
+        .iter()
+        .map(|warning| warning.text_with(|cases| cases.iter().join(", ")))
+        .collect();
     let faults = caveats.runs.iter().flat_map(|run| &run.faults).map(|line| Fault {
         variant: &line.variant,
         case: line.case(),
@@ -55,34 +64,23 @@ pub fn render(subject: Subject<'_, '_>) -> Result<String> {
         text: &line.fault.reason,
     });
     let faults = faults.unique().collect();
-    let (profile, calls) = cause_rows::of(subject);
-    let json = match subject {
+    let (rows, watched) = match subject {
         Subject::Summary(summary) => {
-            let rows = rows::of_summary(summary, |params| params).collect();
-            serde_json::to_string_pretty(&Output {
-                rows,
-                faults,
-                skipped,
-                warnings,
-                profile,
-                calls,
-                breakdowns: cause_rows::breakdowns(subject),
-                parts: cause_rows::parts(subject),
-                watched: Vec::new(),
-            })
+            (Rows::Summary(rows::of_summary(summary, |params| params).collect()), Vec::new())
         }
-        Subject::Comparison(comparison) => serde_json::to_string_pretty(&Output {
-            rows: rows::of_comparison(comparison),
-            faults,
-            skipped,
-            warnings,
-            profile,
-            calls,
-            breakdowns: cause_rows::breakdowns(subject),
-            parts: cause_rows::parts(subject),
-            watched: rows::of_watches(comparison),
-        }),
-    }?;
+        Subject::Comparison(comparison) => {
+            (Rows::Comparison(rows::of_comparison(comparison)), rows::of_watches(comparison))
+        }
+    };
+    let ledgers = Lists::of(subject);
+    let json = serde_json::to_string_pretty(&Output {
+        rows,
+        faults,
+        skipped,
+        warnings,
+        ledgers,
+        watched,
+    })?;
     // JSON lets some characters through that a terminal obeys.
     let mut safe = String::with_capacity(json.len() + 1);
     for c in json.chars() {

@@ -4,7 +4,7 @@ use super::document::{Block, Document, Table};
 use super::escape::{command_line, printable};
 
 pub fn render(document: &Document) -> String {
-    let blocks = document.blocks.iter().filter_map(render_block);
+    let blocks = document.blocks.iter().filter(|block| !block.is_empty()).filter_map(render_block);
     std::iter::once(format!("# {}\n", escape(&document.title)))
         .chain(blocks)
         .collect::<Vec<_>>()
@@ -31,7 +31,7 @@ fn render_block(block: &Block) -> Option<String> {
             // A line that starts with a backtick is quoted, so none can close the fence.
             format!("```sh\n{lines}```\n")
         }
-        Block::Contents | Block::Chart(_) | Block::Flame(_) | Block::Folded(..) => return None,
+        Block::Contents | Block::Chart(_) | Block::Flame(_) => return None,
     })
 }
 
@@ -41,23 +41,13 @@ fn render_table(table: &Table) -> String {
     };
     let columns = 0..table.titles.len();
     let mut text = line(&mut table.titles.iter().map(|title| escape(title)));
-    text += &line(
-        &mut columns.clone().map(|column| if column < table.labels { ":--" } else { "--:" }.into()),
-    );
-    for section in &table.sections {
-        if !section.caption.is_empty() {
-            let caption = |column| {
-                if column == 0 {
-                    format!("**{}**", escape(&section.caption))
-                } else {
-                    String::new()
-                }
-            };
-            text += &line(&mut columns.clone().map(caption));
+    text +=
+        &line(&mut columns.clone().map(|column| if column == 0 { ":--" } else { "--:" }.into()));
+    for (caption, rows) in table.sections() {
+        if !caption.is_empty() {
+            text += &format!("| **{}** {}\n", escape(caption), "|".repeat(columns.len()));
         }
-        text.extend(
-            section.rows.iter().map(|row| line(&mut row.cells.iter().map(|cell| escape(cell)))),
-        );
+        text.extend(rows.iter().map(|row| line(&mut row.cells.iter().map(|cell| escape(cell)))));
     }
     text
 }

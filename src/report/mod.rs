@@ -1,7 +1,6 @@
 //! Turns a summary or a comparison into bytes. `content` says what a reader is
 //! told, as a [`Document`]; each other file is one format.
 
-mod cause_rows;
 mod chart;
 mod content;
 mod csv;
@@ -12,6 +11,7 @@ mod folded;
 mod gobench;
 mod html;
 mod json;
+mod ledger_rows;
 mod markdown;
 mod rows;
 mod subject;
@@ -20,7 +20,7 @@ pub mod text;
 use std::path::Path;
 
 use anyhow::Result;
-pub use content::{brief_tables, machine_block};
+pub use content::{metric_name, properties_block};
 pub use document::{Block, Document};
 pub use escape::{printable, quote};
 
@@ -68,23 +68,25 @@ impl Format {
     }
 }
 
-/// As text.
-pub fn first_screen(summary: &crate::analysis::Summary<'_>) -> String {
-    text::render(&content::first_screen(summary))
+/// What a format is to show, where it has a choice.
+#[derive(Clone, Default, clap::Args)]
+pub struct Extent {
+    /// For text and Markdown: every row and table, in place of the short review
+    #[arg(long)]
+    pub full: bool,
+    /// For SVG and PNG: the plots of these scenarios, or of `all` [default: one overview]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub plot: Vec<String>,
 }
 
 impl Subject<'_, '_> {
-    pub fn render(self, format: Format) -> Result<Vec<u8>> {
-        self.render_plots(format, &[])
-    }
-
-    /// `plots` are the scenarios that an image shows.
-    pub fn render_plots(self, format: Format, plots: &[String]) -> Result<Vec<u8>> {
-        use content::Detail::{Full, Mail};
+    pub fn render(self, format: Format, extent: &Extent) -> Result<Vec<u8>> {
+        let plots = &extent.plot;
+        let document = || if extent.full { content::full(self) } else { content::review(self) };
         Ok(match format {
-            Format::Text => text::render(&content::document(self, Mail)).into(),
-            Format::Markdown => markdown::render(&content::document(self, Mail)).into(),
-            Format::Html => html::render(&content::document(self, Full))?.into(),
+            Format::Text => text::render(&document()).into(),
+            Format::Markdown => markdown::render(&document()).into(),
+            Format::Html => html::render(&content::full(self))?.into(),
             Format::Svg => chart::svg(&content::poster(self, plots)?)?.into(),
             Format::Png => chart::png(&content::poster(self, plots)?)?,
             Format::Json => json::render(self)?.into(),

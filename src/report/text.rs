@@ -12,11 +12,15 @@ const LONGEST_CELL: usize = 36;
 const SPECIAL_STARTS: [&str; 6] = ["---", "diff -", "Index: ", "From ", "#", "-- "];
 
 pub fn render(document: &Document) -> String {
-    let mut lines = wrap(&document.title, "", "");
+    let mut lines = Vec::new();
     let mut after_heading = false;
-    for block in &document.blocks {
+    for block in document.blocks.iter().filter(|block| !block.is_empty()) {
         let body = render_block(block);
-        if !after_heading && !lines.is_empty() && !body.is_empty() {
+        if !(after_heading
+            || lines.is_empty()
+            || body.is_empty()
+            || matches!(block, Block::Commands(_)))
+        {
             lines.push(String::new());
         }
         lines.extend(body);
@@ -46,7 +50,7 @@ fn render_block(block: &Block) -> Vec<String> {
         Block::Commands(commands) => {
             commands.iter().flat_map(|words| render_command(words)).collect()
         }
-        Block::Contents | Block::Chart(_) | Block::Flame(_) | Block::Folded(..) => Vec::new(),
+        Block::Contents | Block::Chart(_) | Block::Flame(_) => Vec::new(),
     }
 }
 
@@ -175,9 +179,22 @@ fn fold_title(title: &str, width: usize) -> (String, String) {
     }
 }
 
+/// That saves a line for each.
+fn with_short_captions_in_the_rows(table: &Table) -> Table {
+    let mut table = table.clone();
+    if table.rows.iter().all(|row| row.caption.len() + row.cells[0].len() < LONGEST_CELL / 2 + 1) {
+        for row in &mut table.rows {
+            row.cells[0] =
+                format!("{} {}", std::mem::take(&mut row.caption), row.cells[0]).trim().into();
+        }
+    }
+    table
+}
+
 /// A table that is too wide continues below, with its labels repeated.
 fn render_table(table: &Table) -> Vec<String> {
-    let rows = || table.sections.iter().flat_map(|section| &section.rows).map(|row| &row.cells);
+    let table = &with_short_captions_in_the_rows(table);
+    let rows = || table.rows.iter().map(|row| &row.cells);
     let width = |column: usize| rows().map(|cells| cell(&cells[column]).len()).max().unwrap_or(0);
     let titles =
         (0..table.titles.len()).map(|column| fold_title(&table.titles[column], width(column)));
@@ -189,10 +206,10 @@ fn render_table(table: &Table) -> Vec<String> {
         columns.iter().map(|&column| widths[column] + gap).sum::<usize>() <= WIDTH
     };
     let mut parts: Vec<Vec<usize>> = Vec::new();
-    for column in table.labels..widths.len() {
+    for column in 1..widths.len() {
         match parts.last_mut() {
             Some(part) if fits(&[&part[..], &[column]].concat(), 1) => part.push(column),
-            _ => parts.push((0..table.labels).chain([column]).collect()),
+            _ => parts.push(vec![0, column]),
         }
     }
     let mut lines = Vec::new();
@@ -200,7 +217,7 @@ fn render_table(table: &Table) -> Vec<String> {
         let gap = if fits(&part, 2) { "  " } else { " " };
         let line = |cells: &[String]| {
             let pad = |&column: &usize| {
-                if column < table.labels {
+                if column == 0 {
                     format!("{gap}{:<1$}", cell(&cells[column]), widths[column])
                 } else {
                     format!("{gap}{:>1$}", cell(&cells[column]), widths[column])
@@ -212,9 +229,9 @@ fn render_table(table: &Table) -> Vec<String> {
         lines.extend((!lines.is_empty()).then(String::new));
         lines.extend(line(&above).into_iter().filter(|line| !line.trim().is_empty()));
         lines.extend(line(&titles));
-        for section in &table.sections {
-            lines.extend(wrap(&section.caption, "", "  "));
-            lines.extend(section.rows.iter().flat_map(|row| line(&row.cells)));
+        for (caption, rows) in table.sections() {
+            lines.extend(wrap(caption, "", "  "));
+            lines.extend(rows.iter().flat_map(|row| line(&row.cells)));
         }
     }
     lines
@@ -224,7 +241,7 @@ fn render_table(table: &Table) -> Vec<String> {
 mod tests {
     use proptest::prelude::*;
 
-    use super::super::document::{Row, Section};
+    use super::super::document::Row;
     use super::*;
 
     const HOSTILE: &str = "(---|diff -|From |Index: |#|\n|\u{1b}|é| |'|/|x{1,40}){0,12}";
@@ -234,13 +251,12 @@ mod tests {
 
         #[test]
         fn any_text_is_fit_for_mail(text in HOSTILE) {
-            let row = Row { cells: vec![text.clone(); 4], verdict: None };
-            let sections = vec![Section { caption: text.clone(), rows: vec![row] }];
+            let row = Row { caption: text.clone(), cells: vec![text.clone(); 4], verdict: None };
             let blocks = vec![
                 Block::Heading(text.clone()),
                 Block::Paragraph(text.clone()),
                 Block::Properties(vec![(text.clone(), text.clone())]),
-                Block::Table(Table { titles: vec![text.clone(); 4], labels: 2, sections }),
+                Block::Table(Table { titles: vec![text.clone(); 4], rows: vec![row] }),
                 Block::Commands(vec![vec![text.clone(); 2]]),
             ];
             for line in render(&Document { title: text, blocks }).lines() {

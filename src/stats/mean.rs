@@ -60,14 +60,16 @@ impl Mean {
     }
 
     pub fn estimate(self, risk: f64) -> Estimate {
-        let mut interval = None;
-        if self.samples >= MIN_SAMPLES
-            && let Ok(student) = StudentsT::new(0.0, 1.0, self.freedom)
-        {
-            let reach = -student.inverse_cdf(risk / 2.0) * self.variance.sqrt();
-            interval = Some(Interval { low: self.value - reach, high: self.value + reach });
-        }
+        let reach = self.reach(risk).filter(|_| self.samples >= MIN_SAMPLES);
+        let interval =
+            reach.map(|reach| Interval { low: self.value - reach, high: self.value + reach });
         Estimate { value: self.value, interval }
+    }
+
+    /// Half the width of its interval, from two samples on.
+    pub fn reach(self, risk: f64) -> Option<f64> {
+        let student = StudentsT::new(0.0, 1.0, self.freedom).ok().filter(|_| self.samples > 1)?;
+        Some(-student.inverse_cdf(risk / 2.0) * self.variance.sqrt())
     }
 }
 

@@ -56,7 +56,7 @@ impl Totals {
             Some(total) => measured.set(metric, total as f64 / ops),
             None => measured.set_absent(
                 metric,
-                "only Linux tells, with CONFIG_SCHED_DEBUG and CONFIG_SCHED_INFO",
+                "it needs a Linux with CONFIG_SCHED_DEBUG and CONFIG_SCHED_INFO",
             ),
         };
         set(Metric::MigrationsPerOp, |queueing| queueing.migrations);
@@ -70,7 +70,7 @@ impl Totals {
         let growth = |of: &dyn Fn(CpuActivity) -> Option<u64>| {
             self.machine_growth(|machine| of(machine.activity?))
         };
-        let untold = "only Linux tells, in /proc/interrupts";
+        let untold = "this system does not tell it in /proc/interrupts";
         measured.set_per_op_or_absent(
             Metric::ReschedulingInterruptsPerOp,
             growth(&|cpus| cpus.rescheduling_interrupts).ok_or(untold),

@@ -179,7 +179,7 @@ impl Observer {
 
     /// `ops` were made within the span, by `lanes` of the `workers` at once.
     pub fn measurement(self, ops: f64, lanes: usize, workers: usize) -> Measurement {
-        let memory = self.memory().ok_or(memory::ONLY_LINUX);
+        let memory = self.memory().ok_or(memory::UNTOLD);
         let mut accounts = Vec::new();
         let mut by_kind = BTreeMap::<String, Duration>::new();
         for Subject { member, thread, account, .. } in self.subjects {

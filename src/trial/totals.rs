@@ -52,7 +52,7 @@ impl Totals {
         let growth: Option<u64> = accounts.iter().map(|account| account.memory_growth).sum();
         Self {
             memory_growth: Some(
-                growth.map(|bytes| bytes as f64 / all_ops as f64).ok_or(memory::ONLY_LINUX),
+                growth.map(|bytes| bytes as f64 / all_ops as f64).ok_or(memory::UNTOLD),
             ),
             load_progress,
             switches_are_pooled: kind == Workers::Threads && !usage::switches_are_per_thread(),

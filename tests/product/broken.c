@@ -9,7 +9,7 @@
  *   leak      each sem_post loses 64 bytes
  *   spin      sem_wait spins until it is posted
  *   unfair    of the threads that wait before they post, all but three come 20 ms late to each wait
- *   deaf      no SIGUSR1 reaches any process but the sender's parent
+ *   deaf      a PostgreSQL backend whose title says NOTIFY sends no SIGUSR1
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -91,5 +91,7 @@ int sem_timedwait(sem_t *semaphore, const struct timespec *deadline)
 
 int kill(pid_t process, int signal)
 {
-	return is("deaf") && signal == SIGUSR1 && process != getppid() ? 0 : real_kill(process, signal);
+	if (is("deaf") && signal == SIGUSR1 && strstr(program_invocation_name, "NOTIFY"))
+		return 0;
+	return real_kill(process, signal);
 }

@@ -65,18 +65,3 @@ pub struct Dot {
     pub value: Estimate,
     pub verdict: Option<Verdict>,
 }
-
-impl Chart {
-    /// For a page that has said these already, right above it.
-    pub fn under(mut self, heading: &str, caption: &str) -> Self {
-        self.title = self
-            .title
-            .strip_prefix(heading)
-            .unwrap_or(&self.title)
-            .trim_start_matches([':', ' '])
-            .into();
-        self.subtitle =
-            self.subtitle.strip_prefix(caption).unwrap_or(&self.subtitle).trim_start().into();
-        self
-    }
-}

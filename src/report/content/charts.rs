@@ -1,270 +1,287 @@
-//! Chooses the charts for a scenario.
+//! Chooses the plots.
 
+use anyhow::{Result, ensure};
 use itertools::Itertools;
 
-use super::table::{self, Axes};
-use super::{distribution, explanation, labels};
-use crate::analysis::{Comparison, Contrast, Entry, Figure, Grid, Importance, Summary};
-use crate::model::case::CaseId;
+use super::labels::{self, Labels, metric_name, spell};
+use super::{cpu_map, opening, overview, setup};
+use crate::analysis::overview::Overview;
+use crate::analysis::{Change, Comparison, Contrast, Figure, Importance, Side, Weight};
 use crate::model::group_by;
 use crate::model::metric::{Kind, Metric, Unit};
-use crate::report::chart::{self, Body, Chart, Dot, MOST_LINES, Series};
+use crate::report::Subject;
+use crate::report::chart::{self, Body, Chart, Dot, MOST_LINES, Poster, Series};
 use crate::stats::Estimate;
 
-const PERCENTILES: [Metric; 3] =
-    [Metric::LatencyP50Ns, Metric::LatencyP99Ns, Metric::LatencyP999Ns];
+/// With so many, a picture still fits a screen.
+const MAX_DOTS: usize = 16;
+const MAX_NOTES: usize = 4;
+/// A quantile is drawn only if ten latencies lie above it.
+const QUANTILES: [(f64, &str); 6] =
+    [(0.5, "p50"), (0.9, "p90"), (0.99, "p99"), (0.999, "p99.9"), (0.9999, "p99.99"), (1.0, "max")];
 
-fn value_label(metric: Metric) -> (String, Unit) {
-    let label = match metric.unit() {
-        Unit::PerSecond => "ops per second".into(),
-        _ if metric.kind() == Kind::Declared => metric.short_name().into(),
-        _ if metric.kind() == Kind::Percentile => format!("{} latency", metric.short_name()),
-        _ => format!("{} per op", metric.short_name()),
-    };
-    (label, metric.unit())
-}
-
-/// Numbers need their key, and words do not.
-fn name(axes: &Axes<'_>) -> String {
-    let word = |&(axis, value): &(&str, &str)| {
-        if value.parse::<u32>().is_ok() || matches!(value, "on" | "off") {
-            format!("{axis}={value}")
-        } else {
-            value.into()
+/// An image travels alone, so it says where it comes from and what to doubt.
+/// It has the plots of the `wanted` scenarios, or else an overview.
+pub fn poster(subject: Subject<'_, '_>, wanted: &[String]) -> Result<Poster> {
+    let labels = Labels::of(subject);
+    let mut charts = Vec::from_iter(match subject {
+        _ if !wanted.is_empty() => None,
+        Subject::Summary(summary) => {
+            Overview::of(summary).map(|found| overview::chart(summary, &found))
         }
-    };
-    axes.iter().map(word).collect::<Vec<_>>().join(" ")
+        Subject::Comparison(comparison) => largest_changes(comparison, &labels),
+    });
+    let mut notes = setup::machine(subject);
+    notes.truncate(MAX_NOTES);
+    let warnings = subject.caveats().distinct_warnings();
+    if charts.is_empty() {
+        let is_wanted = |scenario: &str| {
+            wanted.is_empty() || wanted.iter().any(|name| name == scenario || name == "all")
+        };
+        let scenarios =
+            subject.cases().into_iter().map(|sides| sides.last().case.scenario()).unique();
+        charts.extend(
+            scenarios
+                .filter(|name| is_wanted(name))
+                .flat_map(|name| of_scenario(subject, name, &labels)),
+        );
+        let doubts = warnings.iter().filter(|one| one.weight == Weight::Doubt);
+        notes.extend(
+            doubts
+                .filter(|one| one.cases.iter().any(|case| is_wanted(case.scenario())))
+                .map(|one| one.text()),
+        );
+    }
+    ensure!(
+        !charts.is_empty(),
+        "there is nothing to plot\n  try: --format text, which shows the scenarios and what was skipped"
+    );
+    let alerts =
+        warnings.iter().filter(|one| one.weight <= Weight::Grave).map(|one| one.text()).collect();
+    Ok(Poster { notes, alerts, charts })
 }
 
-/// Charts that share their texts.
-struct Frame {
+fn changes<'s>(
     title: String,
     subtitle: String,
+    rows: &[(&Contrast<'s>, &Change<'s>)],
+    labels: &Labels<'s>,
+) -> Option<Chart> {
+    let has_one_side = rows.iter().map(|(contrast, _)| labels::title(contrast)).all_equal();
+    let mut dots = Vec::new();
+    for (contrast, row) in rows {
+        let side =
+            if has_one_side { "" } else { contrast.machine.as_ref().unwrap_or(&contrast.new.name) };
+        let metric = metric_name(row.metric, row.case.scenario());
+        let name =
+            format!("{side} {} {metric} ({})", labels.case(row.case), row.verdict()).trim().into();
+        dots.extend(row.percent().map(|value| Dot { name, value, verdict: Some(row.verdict()) }));
+    }
+    dots.first()?;
+    Some(Chart {
+        title,
+        subtitle,
+        value_label: "change (%)".into(),
+        unit: Unit::Count,
+        body: Body::Changes(dots),
+    })
 }
 
-impl Frame {
-    fn chart(&self, (value_label, unit): (String, Unit), body: Body) -> Chart {
+/// What has changed comes first, and the other headlines fill the picture.
+fn largest_changes<'s>(comparison: &'s Comparison<'s>, labels: &Labels<'s>) -> Option<Chart> {
+    let all = comparison
+        .contrasts
+        .iter()
+        .flat_map(|contrast| contrast.changes.iter().map(move |row| (contrast, row)));
+    let mut rows = all.enumerate().collect_vec();
+    rows.retain(|(_, (contrast, row))| {
+        let is_news = row.has_changed() && !opening::follows_the_headline(contrast, row);
+        row.is_headline() || (is_news && row.importance != Importance::Mirror)
+    });
+    rows.sort_by(|(_, (_, a)), (_, (_, b))| {
+        b.has_changed().cmp(&a.has_changed()).then(b.size().total_cmp(&a.size()))
+    });
+    let more = rows.split_off(rows.len().min(MAX_DOTS)).len();
+    let rows =
+        rows.into_iter().sorted_by_key(|&(index, _)| index).map(|(_, row)| row).collect_vec();
+    let mut subtitle =
+        comparison.contrasts.iter().take(3).map(|contrast| opening::of(contrast, labels)).join(" ");
+    if more > 0 {
+        subtitle +=
+            &format!(" These are the largest changes, and --plot all has the other {more}.");
+    }
+    changes(labels.caption(), subtitle, &rows, labels)
+}
+
+fn value_label(metric: Metric) -> String {
+    match metric.kind() {
+        _ if metric.unit() == Unit::PerSecond => "ops per second".into(),
+        Kind::Declared => metric.short_name().into(),
+        Kind::Percentile => format!("{} latency", metric.short_name()),
+        _ => format!("{} per op", metric.short_name()),
+    }
+}
+
+pub fn of_scenario<'s>(
+    subject: Subject<'s, 's>,
+    scenario: &str,
+    labels: &Labels<'s>,
+) -> Vec<Chart> {
+    let cases = subject.cases().into_iter().flat_map(|sides| sides.all);
+    let sides = cases
+        .filter(|side| side.case.scenario() == scenario)
+        .unique_by(|side| (&side.group.name, side.case))
+        .collect_vec();
+    let has_one_group = sides.iter().map(|side| &side.group.name).all_equal();
+    let sweep = labels.grid(scenario).sweep;
+    let name = |side: &Side<'_, 's>, without: Option<&str>| {
+        let axes =
+            labels.position(side.case).into_iter().filter(|&(axis, _)| Some(axis) != without);
+        let name = format!("{} {}", spell(axes), if has_one_group { "" } else { &side.group.name });
+        Some(name.trim())
+            .filter(|name| !name.is_empty())
+            .unwrap_or(side.case.primitive())
+            .to_owned()
+    };
+    let chart = |metric: Metric, subtitle: &str, body| {
+        let title = labels.shared(scenario);
         Chart {
-            title: self.title.clone(),
-            subtitle: self.subtitle.clone(),
-            value_label,
-            unit,
+            title,
+            subtitle: subtitle.into(),
+            value_label: value_label(metric),
+            unit: metric.unit(),
             body,
         }
-    }
-
-    /// Lines that differ in their last axis alone stay in one chart if they can.
-    fn lines(
-        &self,
-        x_label: String,
-        value_label: (String, Unit),
-        tick: impl Fn(f64) -> String,
-        points: Vec<(Axes<'_>, f64, Estimate)>,
-    ) -> Vec<Chart> {
-        let mut xs: Vec<f64> = points.iter().map(|&(_, x, _)| x).collect();
-        xs.sort_by(f64::total_cmp);
-        xs.dedup();
-        if xs.len() < chart::LEAST_FOR_A_LINE {
-            return Vec::new();
-        }
-        let x_names: Vec<_> = xs.into_iter().map(|x| (x, tick(x))).collect();
-        let lines = group_by(points, |(axes, ..)| axes.clone());
-        let family = lines
+    };
+    let headline = labels.grid(scenario).experiment.headline();
+    let medians = |metric| {
+        sides
             .iter()
-            .map(|points| points[0].0.last().copied())
-            .unique()
-            .count()
-            .clamp(1, MOST_LINES);
-        let line = |points: &Vec<(Axes<'_>, f64, Estimate)>| {
-            let mut line = Series {
-                name: name(&points[0].0),
-                points: points.iter().map(|&(_, x, value)| (x, value)).collect(),
-            };
-            line.points.sort_by(|a, b| a.0.total_cmp(&b.0));
-            line
-        };
-
-        let body = |lines: &[Vec<_>]| Body::Lines {
-            x_label: x_label.clone(),
-            x_names: x_names.clone(),
-            lines: lines.iter().map(line).collect(),
-        };
-        lines
-            .chunks(MOST_LINES / family * family)
-            .map(|lines| self.chart(value_label.clone(), body(lines)))
-            .collect()
-    }
-
-    fn sweep(
-        &self,
-        grid: &Grid<'_>,
-        metric: Metric,
-        points: Vec<(Axes<'_>, &CaseId, Estimate)>,
-    ) -> Vec<Chart> {
-        let Some(axis) = grid.sweep else { return Vec::new() };
-        let param = grid.experiment.param(axis);
-        let time = param.and_then(|param| param.unit?.as_time());
-        let unit = param
-            .and_then(|param| param.unit)
-            .filter(|_| time.is_none())
-            .map(|unit| format!(" ({})", unit.symbol()));
-        let tick = |x: f64| {
-            time.map_or(chart::tick(Unit::Count, x), |time| {
-                chart::tick(Unit::Nanoseconds, x * time.as_nanos() as f64)
-            })
-        };
-        let x_label = param.and_then(|param| param.label.clone()).unwrap_or(axis.into())
-            + &unit.unwrap_or_default();
-        let points = points.into_iter().filter_map(|(axes, case, value)| {
-            Some((axes, f64::from(grid.experiment.number(case, axis)?), value))
-        });
-        self.lines(x_label, value_label(metric), tick, points.collect())
-    }
-}
-
-/// The line's axes with the primitive last, unless a variant will be.
-fn line_axes<'c>(grid: &Grid<'c>, case: &'c CaseId) -> Axes<'c> {
-    let mut axes = grid.line(case);
-    axes.sort_by_key(|&(axis, _)| axis == "primitive");
-    axes
-}
-
-pub fn of_entries(summary: &Summary<'_>, entries: &[&Entry<'_>]) -> Vec<Chart> {
-    let case = entries[0].case;
-    if case.scenario() == crate::model::cpu_map::NAME {
-        return super::cpu_map::charts(summary, entries);
-    }
-    let grid = labels::grid(summary, entries);
-    let has_intervals = entries.iter().any(|entry| entry.figures[0].median.interval.is_some());
-    let method = if has_intervals {
-        " Medians with 95% intervals."
-    } else {
-        " Medians, of too few trials for intervals."
+            .filter_map(move |side| Some((side, Figure::of(side.group, side.case, metric)?.median)))
     };
-    let subtitle = table::introduction(&grid, None) + method;
-    let frame = Frame { title: case.scenario().into(), subtitle };
-    let headline = grid.experiment.headline();
-    let with = |metric| {
-        entries.iter().filter_map(move |&entry| Some((entry, entry.figure(metric)?.median)))
-    };
+    let of_medians = "Medians, with 95% intervals where the trials suffice.";
     let mut charts = Vec::new();
-    // Some cases may have no place on the sweep, as semaphores have no idle descriptors.
-    let is_on_sweep = |entry: &&Entry<'_>| {
-        grid.sweep.is_some_and(|axis| grid.experiment.number(entry.case, axis).is_some())
-    };
-    if grid.sweep.is_some() {
-        for metric in [headline, Metric::LatencyP99Ns] {
-            let points = with(metric).map(|(entry, value)| {
-                (
-                    labels::with_variant(summary, entry, line_axes(&grid, entry.case)),
-                    entry.case,
-                    value,
-                )
-            });
-            charts.extend(frame.sweep(&grid, metric, points.collect()));
-        }
-    } else if PERCENTILES.contains(&headline) {
-        let ranked = PERCENTILES
-            .into_iter()
-            .zip([0.0, 1.0, 2.0])
-            .flat_map(|(metric, x)| with(metric).map(move |found| (found, x)));
-        let points = ranked.map(|((entry, value), x)| {
-            (labels::with_variant(summary, entry, line_axes(&grid, entry.case)), x, value)
-        });
-        let tick = |x: f64| PERCENTILES[x as usize].short_name().into();
-        charts = frame.lines(
-            "percentile".into(),
-            ("latency".into(), Unit::Nanoseconds),
-            tick,
-            points.collect(),
+    for metric in [headline, Metric::LatencyP99Ns].into_iter().unique().filter(|_| sweep.is_some())
+    {
+        let points = medians(metric).map(|(side, median)| (name(side, sweep), side, median));
+        charts.extend(
+            along_the_sweep(scenario, points, labels)
+                .into_iter()
+                .map(|body| chart(metric, of_medians, body)),
         );
     }
-    if charts.is_empty() || (grid.sweep.is_some() && !entries.iter().all(is_on_sweep)) {
-        let families = group_by(with(headline), |(entry, _)| {
-            entry
-                .case
-                .params()
-                .filter(|(axis, _)| table::CONDITIONS.contains(axis))
-                .collect::<Axes<'_>>()
-        });
-        let dot = |(entry, value): (&Entry<'_>, Estimate)| {
-            let name = name(&labels::with_variant(summary, entry, grid.position(entry.case)));
-            Dot {
-                name: if name.is_empty() { entry.case.primitive().into() } else { name },
-                value,
-                verdict: None,
+    match subject {
+        Subject::Summary(summary) if scenario == crate::model::cpu_map::NAME => {
+            return cpu_map::charts(summary, &summary.of_scenario(scenario));
+        }
+        // Some cases may have no place on the sweep, as semaphores have no idle descriptors.
+        Subject::Summary(_)
+            if charts.is_empty()
+                || sides.iter().any(|side| side.case.get(sweep.unwrap_or_default()).is_none()) =>
+        {
+            let dots = medians(headline)
+                .map(|(side, value)| Dot { name: name(side, None), value, verdict: None })
+                .collect_vec();
+            charts
+                .extend((!dots.is_empty()).then(|| chart(headline, of_medians, Body::Dots(dots))));
+        }
+        Subject::Summary(_) => {}
+        Subject::Comparison(comparison) => {
+            for contrast in &comparison.contrasts {
+                let rows = contrast
+                    .headlines()
+                    .filter(|row| row.case.scenario() == scenario)
+                    .map(|row| (contrast, row));
+                charts.extend(changes(
+                    labels::title(contrast),
+                    labels.shared(scenario),
+                    &rows.collect_vec(),
+                    labels,
+                ));
             }
-        };
-        let dots: Vec<Dot> = families.into_iter().flatten().map(dot).collect();
-        charts.extend(
-            (!dots.is_empty()).then(|| frame.chart(value_label(headline), Body::Dots(dots))),
-        );
+        }
+    }
+    if sides.len() <= MOST_LINES && !sides[0].group.is_emulated() {
+        let body = tail(sides.iter().map(|side| (name(side, None), side)));
+        let tail = body.map(|body| {
+            chart(Metric::LatencyMaxNs, "The tail of the latencies of all trials together.", body)
+        });
+        charts.extend(tail.map(|tail| Chart { value_label: "latency".into(), ..tail }));
     }
     charts
 }
 
-pub fn of_contrast(
-    contrast: &Contrast<'_>,
-    comparison: &Comparison<'_>,
-    is_wanted: impl Fn(&str) -> bool,
-) -> Vec<Chart> {
-    let scenarios = contrast
-        .changes
-        .iter()
-        .map(|change| change.case.scenario())
-        .unique()
-        .filter(|name| is_wanted(name))
+/// Each point has the name of its line. Colours run out, so many lines take several plots.
+fn along_the_sweep<'p, 's: 'p>(
+    scenario: &str,
+    points: impl Iterator<Item = (String, &'p Side<'p, 's>, Estimate)>,
+    labels: &Labels<'s>,
+) -> Vec<Body> {
+    let grid = labels.grid(scenario);
+    let axis = grid.sweep.unwrap_or_default();
+    let param = grid.experiment.param(axis);
+    let unit = param.and_then(|param| param.unit);
+    let tick = |x: f64| match unit.and_then(|unit| unit.as_time()) {
+        Some(time) => chart::tick(Unit::Nanoseconds, x * time.as_nanos() as f64),
+        None => chart::tick(Unit::Count, x),
+    };
+    let mut x_label = param.and_then(|param| param.label.clone()).unwrap_or(axis.into());
+    x_label.extend(
+        unit.filter(|unit| unit.as_time().is_none()).map(|unit| format!(" ({})", unit.symbol())),
+    );
+    let points = points
+        .filter_map(|(name, side, median)| {
+            Some((name, grid.experiment.number(side.case, axis)?, median))
+        })
         .collect_vec();
-    let notable = explanation::notable(contrast)
+    let x_names = points
+        .iter()
+        .map(|&(_, x, _)| x)
+        .sorted()
+        .dedup()
+        .map(|x| (f64::from(x), tick(x.into())))
+        .collect_vec();
+    let mut lines = Vec::new();
+    for mut own in group_by(points, |(name, ..)| name.clone())
         .into_iter()
-        .filter(|[_, new]| !contrast.is_emulated() && is_wanted(new.case.scenario()));
-    let tails = notable
-        .filter_map(|sides| distribution::tail(&sides, &[&contrast.base.name, &contrast.new.name]));
-    scenarios
-        .into_iter()
-        .flat_map(|scenario| of_changes(contrast, comparison, scenario))
-        .chain(tails)
+        .filter(|_| x_names.len() >= chart::LEAST_FOR_A_LINE)
+    {
+        own.sort_by_key(|&(_, x, _)| x);
+        lines.push(Series {
+            name: own[0].0.clone(),
+            points: own.iter().map(|&(_, x, median)| (x.into(), median)).collect(),
+        });
+    }
+    // An even number, so that the two sides of a case stay together.
+    let body = |lines: &[Series]| Body::Lines {
+        x_label: x_label.clone(),
+        x_names: x_names.clone(),
+        lines: lines.into(),
+    };
+    lines
+        .chunks(if lines.len() > MOST_LINES { MOST_LINES / 2 * 2 } else { MOST_LINES })
+        .map(body)
         .collect()
 }
 
-pub fn of_changes(
-    contrast: &Contrast<'_>,
-    comparison: &Comparison<'_>,
-    scenario: &str,
-) -> Vec<Chart> {
-    let headlines = contrast.changes.iter().filter(|change| {
-        change.importance == Importance::Headline && change.case.scenario() == scenario
-    });
-    let mut charts = Vec::new();
-    for changes in group_by(headlines, |change| change.metric) {
-        let grid = contrast.grid(changes.iter().map(|change| change.case));
-        let metric = changes[0].metric;
-        let title = format!("{scenario}: {}{}", labels::title(contrast), labels::place(contrast));
-        let subtitle = table::introduction(&grid, comparison.axis.as_deref());
-        let frame = Frame { title, subtitle };
-        let mut points = Vec::new();
-        for change in changes.iter().filter(|_| grid.sweep.is_some()) {
-            for (side, case) in [(&contrast.base, change.base_case), (&contrast.new, change.case)] {
-                let axes = [line_axes(&grid, change.case), vec![("side", &*side.name)]].concat();
-                points.extend(
-                    Figure::of(side, case, metric).map(|figure| (axes, change.case, figure.median)),
-                );
-            }
-        }
-        charts.extend(frame.sweep(&grid, metric, points));
-        let dots = changes.iter().filter_map(|change| {
-            let name = format!("{} ({})", name(&grid.position(change.case)), change.verdict());
-            Some(Dot {
-                name: name.trim().into(),
-                value: change.percent()?,
-                verdict: Some(change.verdict()),
-            })
-        });
-        let (dots, label): (Vec<Dot>, _) =
-            (dots.collect(), format!("change in {} (%)", metric.short_name()));
-        charts.extend(
-            (!dots.is_empty()).then(|| frame.chart((label, Unit::Count), Body::Changes(dots))),
-        );
+fn tail<'p, 's: 'p>(sides: impl Iterator<Item = (String, &'p Side<'p, 's>)>) -> Option<Body> {
+    let all: Vec<_> =
+        sides.map(|(name, side)| Some((name, side.latencies()?))).collect::<Option<_>>()?;
+    let count = all.iter().map(|(_, latencies)| latencies.count()).min()? as f64;
+    let known = QUANTILES
+        .into_iter()
+        .filter(|&(quantile, _)| quantile == 1.0 || (1.0 - quantile) * count >= 10.0);
+    let known = (0..).map(f64::from).zip(known).collect_vec();
+    let mut lines = Vec::new();
+    for (name, latencies) in all {
+        let point = |&(x, (quantile, _))| {
+            (x, Estimate { value: latencies.quantile(quantile) as f64, interval: None })
+        };
+        lines.push(Series { name, points: known.iter().map(point).collect() });
     }
-    charts
+    Some(Body::Lines {
+        x_label: "percentile".into(),
+        x_names: known.iter().map(|&(x, (_, name))| (x, name.into())).collect(),
+        lines,
+    })
 }

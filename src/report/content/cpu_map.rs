@@ -4,7 +4,6 @@ use itertools::Itertools;
 use platform::cpu::CpuSet;
 use platform::topology::Cpu;
 
-use super::labels::Detail;
 use super::number::{self, ABSENT, count};
 use crate::analysis::cpu_map::CpuMap;
 use crate::analysis::{Entry, Summary};
@@ -155,15 +154,11 @@ pub fn charts(summary: &Summary<'_>, entries: &[&Entry<'_>]) -> Vec<Chart> {
     charts
 }
 
-pub fn blocks(summary: &Summary<'_>, entries: &[&Entry<'_>], detail: Detail) -> Vec<Block> {
-    let mut blocks = vec![Block::Heading("map".into())];
+pub fn blocks(summary: &Summary<'_>, entries: &[&Entry<'_>]) -> Vec<Block> {
+    let mut blocks = Vec::new();
     for (name, map) in maps(summary, entries) {
         blocks.extend([Block::Paragraph(introduction(&map)), Block::Table(by_relation(&map))]);
         for (title, heat) in heat_maps(name, &map) {
-            if detail == Detail::Full {
-                blocks.push(Block::Chart(chart(title, String::new(), heat)));
-                continue;
-            }
             let [least, most] = heat.range.map(time);
             let legend =
                 format!("0 is {least} and 9 is {most}, in even ratios. A dot has no figure.");

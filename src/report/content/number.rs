@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use crate::model::metric::Unit;
+use crate::model::case::CaseId;
+use crate::model::metric::{Metric, Unit};
 use crate::stats::{Estimate, Interval};
 
 pub const ABSENT: &str = "-";
@@ -39,6 +40,12 @@ impl Notation {
         Self { divisor, decimals: digits.saturating_sub(whole_digits), suffix }
     }
 
+    /// For a figure that is compared or has an interval. pgbench's readers know its rate as a plain number.
+    pub fn of(metric: Metric, case: &CaseId, value: f64) -> Self {
+        let is_tps = metric == Metric::OpsPerS && case.scenario() == "pgbench";
+        Self::new(if is_tps { Unit::Number } else { metric.unit() }, value, 4)
+    }
+
     fn bare(&self, value: f64) -> String {
         format!("{:.*}", self.decimals, value / self.divisor)
     }
@@ -56,6 +63,15 @@ impl Notation {
 
 pub fn value(unit: Unit, value: f64, digits: usize) -> String {
     Notation::new(unit, value, digits).value(value)
+}
+
+/// In the notation of the base's figure, unless they are far apart.
+pub fn figure(metric: Metric, case: &CaseId, value: f64, base: f64) -> String {
+    if metric == Metric::FailedFraction {
+        return format!("{:.2}%", 100.0 * value);
+    }
+    let model = if (0.1..10.0).contains(&(value / base)) { base } else { value };
+    Notation::of(metric, case, model).value(value)
 }
 
 pub fn percent(change: f64) -> String {

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use itertools::Itertools;
 
+use super::labels::{is_routine, spell};
 use super::number::{self, ABSENT, count};
-use super::table;
-use crate::analysis::Summary;
 use crate::analysis::overview::{Column, Overview, cost_of_sharing};
+use crate::analysis::{Summary, Weight};
 use crate::model::metric::{Kind, Metric, Unit};
 use crate::report::chart::{Bar, Bars, Body, Chart};
 use crate::report::document::{Block, Table};
@@ -29,17 +29,14 @@ fn title(column: &Column<'_>) -> String {
 
 /// Which cases the columns show.
 fn conditions(overview: &Overview<'_>) -> String {
-    const ROUTINE: [(&str, &str); 6] = [
-        ("channel", "pipe"),
-        ("sets", "shared"),
-        ("scope", "shared"),
-        ("idle", "0"),
-        ("pairs", "1"),
-        ("delay", "20"),
-    ];
     let columns = overview.columns.iter().unique_by(|column| column.model);
     let spelt = columns.map(|column| {
-        (column.title, table::spell(column.model.params().filter(|param| !ROUTINE.contains(param))))
+        (
+            column.title,
+            spell(
+                column.model.params().filter(|param| param.0 == "placement" || !is_routine(param)),
+            ),
+        )
     });
     let alike = crate::model::group_by(spelt, |(_, words)| words.clone());
     let phrase = |columns: &Vec<(&str, String)>| match alike.len() {
@@ -48,15 +45,15 @@ fn conditions(overview: &Overview<'_>) -> String {
     };
     let more = match overview.rows_left_out {
         0 => String::new(),
-        rows => format!(" The details have {} more.", count(rows, "row")),
+        rows => format!(" --full has {} more.", count(rows, "row")),
     };
-    format!("Medians per op, with {}.{more}", alike.iter().map(phrase).join("; "))
+    format!("With {}.{more}", alike.iter().map(phrase).join("; "))
 }
 
 /// The cells of a column as text. A star marks a case that has a warning of its own.
 fn texts(summary: &Summary<'_>, column: &Column<'_>) -> Vec<Option<String>> {
-    let doubted: HashSet<_> =
-        summary.caveats.warnings.iter().flat_map(|warning| warning.doubted()).collect();
+    let doubts = summary.caveats.warnings.iter().filter(|warning| warning.weight == Weight::Doubt);
+    let doubted: HashSet<_> = doubts.flat_map(|warning| &warning.cases).collect();
     let text = |(case, median): &(_, crate::stats::Estimate)| {
         format!(
             "{}{}",
@@ -100,9 +97,8 @@ fn cacheline(summary: &Summary<'_>) -> Option<String> {
     ))
 }
 
-/// Whether to trust it, and whether its workers really slept.
+/// Whether its workers really slept.
 fn assurance(summary: &Summary<'_>, overview: &Overview<'_>) -> String {
-    let warnings = summary.caveats.distinct_warnings();
     let trips = overview.columns.iter().filter(|column| column.metric == Metric::SwitchesPerOp);
     let cases: HashSet<_> =
         trips.flat_map(|column| column.cells.iter().flatten()).map(|&(case, _)| case).collect();
@@ -128,9 +124,7 @@ fn assurance(summary: &Summary<'_>, overview: &Overview<'_>) -> String {
             format!("In the round trips, {}% of the waits slept.", number::span(least, most))
         }),
         times_wakeups.then(|| "A wakeup counts only if its wait slept.".into()),
-        (!warnings.iter().any(|warning| warning.is_grave()))
-            .then(|| "No warning voids this run.".into()),
-        is_starred.then(|| "A figure marked * has a warning of its own in the full report.".into()),
+        is_starred.then(|| "A figure marked * has a warning of its own.".into()),
     ];
     sentences.into_iter().flatten().join(" ")
 }

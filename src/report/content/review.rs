@@ -1,156 +1,306 @@
-//! What comes right after the verdicts: changes of regime, and each change with its cause.
+//! The short report. It is built in full, with a priority on each piece, and then trimmed to its length.
+
+use std::collections::HashSet;
 
 use itertools::Itertools;
 
-use super::labels::{Detail, place, title};
-use super::number::{self, ABSENT, count, percent};
-use crate::analysis::profile::{Difference, Grouping};
-use crate::analysis::regime::{self, Shift};
-use crate::analysis::{Change, Comparison, Contrast, instructions};
+use super::labels::Labels;
+use super::number::count;
+use super::{changes, figures, ledgers, notes, opening, overview, setup};
+use crate::analysis::overview::Overview;
+use crate::analysis::{
+    Change, Comparison, Contrast, Importance, Sides, Summary, Verdict, Weight, explain_skips,
+    sweep, work,
+};
+use crate::model::case::CaseId;
 use crate::model::group_by;
-use crate::model::metric::Unit;
-use crate::report::document::{Block, Row, Section, Table};
+use crate::model::metric::Metric;
+use crate::report::document::{Block, Document};
+use crate::report::{Subject, text};
 
-const MOST_SHIFTS_IN_A_MAIL: usize = 3;
-const MOST_CAUSES_IN_A_MAIL: usize = 30;
+/// The lines for one case on two sides, for each further case, for each further side, and in all.
+const LINES: [usize; 4] = [25, 5, 6, 50];
+/// So many cases are shown whatever their verdict, and so many changes of each side come before any note.
+const FEW: usize = 8;
+/// A reader of pgbench looks for these, changed or not.
+const OF_PGBENCH: [Metric; 5] = [
+    Metric::OpsPerS,
+    Metric::LatencyP50Ns,
+    Metric::LatencyP99Ns,
+    Metric::CpuNsPerOp,
+    Metric::FailedFraction,
+];
 
-/// Names the contrast, if there are several.
-pub fn heading(comparison: &Comparison<'_>, contrast: &Contrast<'_>, end: &str) -> String {
-    if comparison.contrasts.len() > 1 {
-        format!("{}{}{end}", title(contrast), place(contrast))
-    } else {
-        String::new()
-    }
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Priority {
+    Always,
+    High,
+    Medium,
+    Low,
 }
 
-fn describe(shift: &Shift<'_>, names_its_case: bool) -> String {
-    let counts = [("calls", shift.calls), ("sleeps", shift.sleeps)].into_iter().filter_map(
-        |(name, change)| {
-            let [base, new] = [change?.view().base, change?.view().new]
-                .map(|value| number::value(Unit::Count, value, 3));
-            Some(format!("the number of {name} per op went from {base} to {new}"))
-        },
-    );
-    let case = if names_its_case { format!(" in {}", shift.headline.case) } else { String::new() };
-    let mut text = format!("The regime changed{case}: {}.", counts.collect_vec().join(", and "));
-    if let Some((cost, change)) = shift.per_call {
-        text += &format!(" Per call, {} changed by {}%.", cost.short_name(), percent(change));
-    }
-    text
+enum Piece<'s> {
+    /// With the number of its contrast, and its own among that one's rows.
+    Row(usize, usize),
+    /// It is shown only beside one of its cases, unless it has none.
+    Note(String, Vec<&'s CaseId>),
+    /// A sentence on how the figures were made.
+    Setup(String),
 }
 
-pub fn regimes(comparison: &Comparison<'_>, detail: Detail) -> Option<Block> {
-    let mut all = Vec::new();
-    for contrast in &comparison.contrasts {
-        all.extend(regime::shifts(contrast).into_iter().map(|shift| (contrast, shift)));
-    }
-    let is_the_schedulers = |shift: &Shift<'_>| {
-        let Change { base_case, case, .. } = shift.headline;
-        shift.sleeps.is_some()
-            && base_case == case
-            && case.get("workers").is_some()
-            && case.get("policy").is_none()
-    };
-    let may_be_held = all.iter().any(|(_, shift)| is_the_schedulers(shift));
-    let hidden = all.split_off(if detail == Detail::Mail {
-        all.len().min(MOST_SHIFTS_IN_A_MAIL)
-    } else {
-        all.len()
-    });
-    let mut items = all
-        .iter()
-        .map(|(contrast, shift)| {
-            heading(comparison, contrast, ": ") + &describe(shift, contrast.matches.len() > 1)
-        })
-        .collect_vec();
-    if !hidden.is_empty() {
-        items.push(format!(
-            "It also changed in {}. The HTML has each.",
-            count(hidden.len(), "more case")
-        ));
-    }
-    if may_be_held {
-        *items.last_mut()? += " To compare the paths alone, try --set policy=batch.";
-    }
-    (!items.is_empty()).then_some(Block::List(items))
+pub struct Review<'s, 'l> {
+    subject: Subject<'s, 's>,
+    labels: &'l Labels<'s>,
+    /// The faults, what has happened, and what puts that in doubt.
+    opening: Vec<Block>,
+    pieces: Vec<(Priority, Piece<'s>)>,
+    /// Each for one case, or for all.
+    explanations: Vec<String>,
 }
 
-/// The function that has moved most in the direction of the whole, and its share of that.
-fn cause<'a>(contrast: &Contrast<'a>, change: &Change<'a>) -> Option<String> {
-    let sides = contrast.sides(change.cases());
-    let rows: Vec<(&str, f64, bool)> = match instructions::difference(sides) {
-        Some(rows) => rows
-            .iter()
-            .map(|row| (row.name, row.change(), row.is_noise || row.may_be_renamed))
-            .collect(),
-        None => {
-            let difference = Difference::of(contrast, sides)?;
-            if !difference.has_cpu_time_changed() {
-                return Some("not seen in CPU time".into());
+impl<'s, 'l> Review<'s, 'l> {
+    pub fn of(subject: Subject<'s, 's>, labels: &'l Labels<'s>) -> Self {
+        let mut review = Self {
+            subject,
+            labels,
+            opening: Vec::new(),
+            pieces: Vec::new(),
+            explanations: Vec::new(),
+        };
+        let warnings = subject.caveats().distinct_warnings();
+        let texts = warnings.iter().map(|one| (one, one.text_with(|cases| labels.cases(cases))));
+        let (faults, others): (Vec<_>, Vec<_>) =
+            texts.partition(|(one, _)| one.weight == Weight::Fault);
+        review.opening.extend(faults.into_iter().map(|(_, text)| Block::Alert(text)));
+        if let Subject::Comparison(comparison) = subject {
+            review.add_comparison(comparison);
+        }
+        for (warning, text) in others {
+            let priority = match warning.weight {
+                Weight::Fault | Weight::Gap | Weight::Grave => {
+                    review.opening.push(Block::Alert(text));
+                    continue;
+                }
+                Weight::Doubt => Priority::High,
+                Weight::Shortage | Weight::Note => Priority::Medium,
+                Weight::Detail => continue,
+            };
+            review.pieces.push((priority, Piece::Note(text, warning.cases.clone())));
+        }
+        for line in explain_skips(subject.caveats().distinct_skips()) {
+            review
+                .pieces
+                .push((Priority::Medium, Piece::Note(format!("Skipped {line}."), Vec::new())));
+        }
+        let sentences = setup::sentences(subject).into_iter();
+        review.pieces.extend(sentences.map(|(priority, text)| (priority, Piece::Setup(text))));
+        review
+    }
+
+    fn add_comparison(&mut self, comparison: &'s Comparison<'s>) {
+        let is_harmless = |contrast: &Contrast<'_>| {
+            contrast.changes.iter().all(|row| row.verdict() != Verdict::Worse)
+        };
+        for (number, contrast) in
+            comparison.contrasts.iter().enumerate().sorted_by_key(|(_, one)| is_harmless(one))
+        {
+            self.opening.push(Block::Paragraph(opening::of(contrast, self.labels)));
+            let is_small = contrast.matches.len() <= FEW;
+            let mut rows = contrast.changes.iter().enumerate().collect_vec();
+            rows.retain(|(_, row)| row.importance != Importance::Mirror);
+            let is_news = |row: &Change<'_>| {
+                row.has_changed() && !opening::follows_the_headline(contrast, row)
+            };
+            rows.sort_by(|(_, a), (_, b)| b.size().total_cmp(&a.size()));
+            rows.sort_by_cached_key(|(_, row)| (!is_news(row), row.verdict() != Verdict::Worse));
+            let mut found = Vec::new();
+            for (rank, &(index, row)) in rows.iter().enumerate() {
+                let is_expected =
+                    row.case.scenario() == "pgbench" && OF_PGBENCH.contains(&row.metric);
+                let priority = if (is_news(row) && rank < FEW / 2)
+                    || (is_expected && contrast.matches.len() <= 3)
+                {
+                    Priority::Always
+                } else if (is_news(row) && rank < FEW) || (is_small && row.is_headline()) {
+                    Priority::High
+                } else if row.has_changed() || (is_expected && is_small) {
+                    Priority::Low
+                } else {
+                    continue;
+                };
+                self.pieces.push((priority, Piece::Row(number, index)));
+                if row.is_headline()
+                    && row.has_changed()
+                    && found.iter().all(|(case, _)| *case != row.case)
+                {
+                    found.extend(
+                        notes::cause(&Sides::of(contrast, row.cases()))
+                            .map(|text| (row.case, text)),
+                    );
+                }
             }
-            let rows = difference.rows(Grouping::Function);
-            rows.iter().map(|row| (row.name, row.new - row.base, row.is_noise)).collect()
-        }
-    };
-    let whole: f64 = rows.iter().map(|&(_, change, _)| change).sum();
-    for (name, change, says_nothing) in rows {
-        if !says_nothing && change * whole > 0.0 {
-            return Some(format!("{name:.20} {:3.0}%", 100.0 * change / whole));
-        }
-    }
-    Some("none beyond noise".into())
-}
-
-/// For a run that was made with `--explain`.
-pub fn causes(comparison: &Comparison<'_>, detail: Detail) -> Vec<Block> {
-    let mut sections = Vec::new();
-    let mut room = if detail == Detail::Mail { MOST_CAUSES_IN_A_MAIL } else { usize::MAX };
-    let mut hidden = 0;
-    for contrast in
-        comparison.contrasts.iter().filter(|contrast| contrast.new.first().run.header.explains)
-    {
-        let mut rows = Vec::new();
-        for changes in group_by(contrast.headlines(), |change| change.case.scenario()) {
-            let grid = contrast.grid(changes.iter().map(|change| change.case));
-            for change in changes.into_iter().filter(|change| change.has_changed()) {
-                let mut values = grid
-                    .position(change.case)
-                    .into_iter()
-                    .filter(|&(axis, _)| axis != "primitive")
-                    .map(|(_, value)| value);
-                let name = format!(
-                    "{}/{} {}",
-                    change.case.scenario(),
-                    change.case.primitive(),
-                    values.join(" ")
+            for (_, row) in rows {
+                found.extend(notes::differing_views(contrast, row).map(|text| (row.case, text)));
+            }
+            found.extend(
+                work::shifts(contrast)
+                    .iter()
+                    .map(|shift| (shift.headline.case, notes::shift(shift))),
+            );
+            for turn in sweep::turns(contrast) {
+                found.extend(
+                    turn.peak_gain.map(|peak| peak.case).zip(notes::turn(&turn, self.labels)),
                 );
-                let size =
-                    change.percent().map_or(ABSENT.into(), |change| percent(change.value) + "%");
-                let cells = vec![
-                    name.trim().into(),
-                    size,
-                    cause(contrast, change).unwrap_or(ABSENT.into()),
-                ];
-                rows.push((change.size(), Row { cells, verdict: Some(change.verdict()) }));
+            }
+            for (rank, (case, text)) in found.into_iter().enumerate() {
+                let side = (comparison.contrasts.len() > 1).then(|| contrast.new.name.clone());
+                let place = side.into_iter().chain([self.labels.case(case)]).join(" ");
+                let text =
+                    if place.is_empty() { text } else { format!("{}: {text}", place.trim()) };
+                self.explanations.push(text.clone());
+                self.pieces.push((
+                    if rank < 3 { Priority::High } else { Priority::Low },
+                    Piece::Note(text, vec![case]),
+                ));
             }
         }
-        rows.sort_by(|a, b| b.0.total_cmp(&a.0));
-        hidden += rows.split_off(rows.len().min(room)).len();
-        room -= rows.len();
-        if !rows.is_empty() {
-            sections.push(Section {
-                caption: heading(comparison, contrast, ": "),
-                rows: rows.into_iter().map(|(_, row)| row).collect(),
-            });
+    }
+
+    fn title(&self) -> String {
+        let labels =
+            self.subject.caveats().runs.iter().filter_map(|run| run.header.label.as_deref());
+        ["waitbench"].into_iter().chain(labels.unique()).join(", ")
+    }
+
+    /// For the full report, which has all the rest in sections of its own.
+    pub fn opening(self) -> Document {
+        let title = self.title();
+        let mut blocks = self.opening;
+        if let Subject::Summary(summary) = self.subject {
+            blocks.extend(
+                Overview::of(summary).iter().flat_map(|found| overview::blocks(summary, found)),
+            );
         }
+        blocks.push(Block::List(self.explanations));
+        Document { title, blocks }
     }
-    if sections.is_empty() {
-        return Vec::new();
+
+    /// Takes the pieces by their priority, as far as they fit.
+    pub fn trimmed(self) -> Document {
+        let [base, per_case, per_side, most] = LINES;
+        let (limit, figures) = match self.subject {
+            Subject::Summary(summary) => (most, self.figures(summary)),
+            Subject::Comparison(Comparison { contrasts, .. }) => {
+                let cases =
+                    contrasts.iter().map(|contrast| contrast.matches.len()).max().unwrap_or(1);
+                (
+                    (base + per_case * cases.saturating_sub(1) + per_side * (contrasts.len() - 1))
+                        .min(most),
+                    Vec::new(),
+                )
+            }
+        };
+        let mut chosen = Vec::new();
+        let mut failures = 0;
+        for (index, (priority, _)) in
+            self.pieces.iter().enumerate().sorted_by_key(|(_, (priority, _))| *priority)
+        {
+            chosen.push(index);
+            if *priority != Priority::Always
+                && text::render(&self.compose(&chosen, &figures)).lines().count() > limit
+            {
+                chosen.pop();
+                failures += 1;
+            }
+            if failures > most {
+                break;
+            }
+        }
+        self.compose(&chosen, &figures)
     }
-    let titles = ["what changed", "by", "chief function, its share"].map(String::from).into();
-    let mut blocks = vec![Block::Table(Table { titles, labels: 1, sections })];
-    if hidden > 0 {
-        blocks.push(Block::Paragraph(format!("The tables below have {hidden} more.")));
+
+    /// The overview, or else the table of the only scenario. A few cases also have what the instruments have found.
+    fn figures(&self, summary: &'s Summary<'s>) -> Vec<Block> {
+        let mut blocks = Vec::from_iter(
+            Overview::of(summary).iter().flat_map(|found| overview::blocks(summary, found)),
+        );
+        let scenarios = summary.entries.iter().map(|entry| entry.case.scenario()).unique();
+        for scenario in scenarios.take(if blocks.is_empty() { usize::MAX } else { 0 }) {
+            blocks.push(Block::Heading(self.labels.shared(scenario)));
+            blocks.extend(figures::blocks(summary, scenario, self.labels, false));
+        }
+        if summary.entries.len() <= FEW / 2 {
+            blocks.extend(
+                self.subject
+                    .cases()
+                    .iter()
+                    .flat_map(|sides| ledgers::blocks(sides, self.labels, false)),
+            );
+        }
+        blocks
     }
-    blocks
+
+    fn compose(&self, chosen: &[usize], figures: &[Block]) -> Document {
+        let pieces = || chosen.iter().sorted().map(|&index| &self.pieces[index].1);
+        let mut blocks = [&self.opening, figures].concat();
+        let mut shown: HashSet<&CaseId> = HashSet::new();
+        let mut left_out = 0;
+        match self.subject {
+            Subject::Summary(summary) => {
+                shown.extend(summary.entries.iter().map(|entry| entry.case))
+            }
+            Subject::Comparison(comparison) => {
+                let rows = pieces().filter_map(|piece| {
+                    if let Piece::Row(a, b) = *piece { Some((a, b)) } else { None }
+                });
+                let changed = comparison
+                    .changes()
+                    .filter(|row| row.has_changed() && row.importance != Importance::Mirror);
+                left_out = changed.count();
+                let mut caption = Some(Block::Heading(self.labels.caption()));
+                for rows in group_by(rows.sorted(), |&(contrast, _)| contrast) {
+                    let contrast = &comparison.contrasts[rows[0].0];
+                    let mut rows =
+                        group_by(rows.iter().map(|&(_, index)| &contrast.changes[index]), |row| {
+                            row.case
+                        });
+                    for own in &mut rows {
+                        own.sort_by_key(|row| !row.is_headline());
+                        shown.extend(own[0].cases());
+                        left_out -= own.iter().filter(|row| row.has_changed()).count();
+                    }
+                    blocks.extend(caption.take());
+                    blocks.push(changes::table(
+                        contrast,
+                        rows.concat().iter().map(|row| changes::row(row, self.labels)).collect(),
+                    ));
+                }
+            }
+        }
+        let mut notes = Vec::new();
+        let mut sentences = Vec::new();
+        for piece in pieces() {
+            match piece {
+                Piece::Note(text, cases)
+                    if cases.is_empty() || cases.iter().any(|case| shown.contains(case)) =>
+                {
+                    notes.push(text.clone())
+                }
+                Piece::Setup(text) => sentences.push(text.clone()),
+                Piece::Note(..) | Piece::Row(..) => {}
+            }
+        }
+        notes.extend(
+            (left_out > 0)
+                .then(|| format!("--full has {} that changed.", count(left_out, "more row"))),
+        );
+        let (advice, commands) = setup::next_command(self.subject);
+        sentences.push(advice);
+        blocks.extend([
+            Block::List(notes),
+            Block::Paragraph(sentences.join(" ")),
+            Block::Commands(commands),
+        ]);
+        Document { title: self.title(), blocks }
+    }
 }

@@ -64,10 +64,12 @@ pub fn shifts<'a>(contrast: &Contrast<'a>) -> Vec<Shift<'a>> {
     shifts
 }
 
-/// The sleeps per op in the timed trials and in those of this kind, if they differ.
-pub(super) fn disturbance(source: Source<'_>, case: &CaseId, kind: TrialKind) -> Option<[f64; 2]> {
-    let beside = source.trials.details.get(case)?.sleeps.iter().filter(|(own, _)| *own == kind);
-    let beside = Sorted::new(beside.map(|&(_, sleeps)| sleeps.into()))?.median();
-    let timed = source.sorted(case, Metric::VoluntarySwitchesPerOp)?.median();
-    differ(timed, beside, LEAST_SHARE).then_some([timed, beside])
+/// Whether the workers sleep more or less often beside this instrument than in the timed trials.
+pub(super) fn is_disturbed_by(kind: TrialKind, source: Source<'_>, case: &CaseId) -> bool {
+    let all = source.trials.details.get(case).into_iter().flat_map(|details| &details.sleeps);
+    let beside = Sorted::new(all.filter(|(own, _)| *own == kind).map(|&(_, sleeps)| sleeps.into()));
+    let timed = || source.sorted(case, Metric::VoluntarySwitchesPerOp);
+    beside.is_some_and(|beside| {
+        timed().is_some_and(|timed| differ(timed.median(), beside.median(), LEAST_SHARE))
+    })
 }

@@ -1,0 +1,142 @@
+//! What has happened, in a sentence or two: whatever is worse, and then the gains.
+
+use itertools::Itertools;
+
+use super::labels::{self, Labels, metric_name};
+use super::number;
+use crate::analysis::{Change, Contrast, Doubt, Importance, Overall, Side, Verdict};
+use crate::model::group_by;
+use crate::model::metric::{Better, Kind, Metric};
+use crate::stats::Sorted;
+
+/// Fewer rows than this are read at a glance, and need no mean.
+const MANY_ROWS: usize = 5;
+const MAX_METRICS_NAMED: usize = 3;
+
+/// A side that takes longer uses more CPU time and so on, which is no further news.
+pub fn follows_the_headline(contrast: &Contrast<'_>, row: &Change<'_>) -> bool {
+    let is_alike = |own: &Change<'_>| {
+        own.case == row.case && own.verdict() == row.verdict() && row.size() < 2.0 * own.size()
+    };
+    row.importance != Importance::Headline
+        && matches!(row.metric.kind(), Kind::Cost | Kind::Percentile | Kind::Speed)
+        && contrast.headlines().any(is_alike)
+}
+
+/// Such as "p99 rose by 55 to 65% in 2 cases of lock". The rows have one metric, and the largest comes first.
+fn phrase<'s>(contrast: &Contrast<'s>, rows: &[&Change<'s>], labels: &Labels<'s>) -> String {
+    let first = rows[0];
+    let [base, new] = first.figures();
+    let sizes = rows.iter().filter_map(|row| Some(row.percent()?.value.abs()));
+    let what = match sizes.minmax().into_option().filter(|_| first.log().is_some()) {
+        None => format!(
+            "rose from next to nothing to {}",
+            number::figure(first.metric, first.case, new, new)
+        ),
+        Some((least, most)) if new < base => format!("fell by {}%", number::span(least, most)),
+        Some((least, most)) if least < 100.0 => format!("rose by {}%", number::span(least, most)),
+        Some((least, most)) => {
+            format!("rose {}-fold", number::span(1.0 + least / 100.0, 1.0 + most / 100.0))
+        }
+    };
+    let mut text = format!("{} {what}", metric_name(first.metric, first.case.scenario()));
+    if first.metric == Metric::CpuNsPerOp
+        && let [Some(base), Some(new)] = contrast.sides(first.cases()).map(Side::busy_cpus)
+    {
+        text += &format!(" ({new:.2} CPUs busy, against {base:.2})");
+    }
+    let cases = labels.cases(&rows.iter().map(|row| row.case).collect_vec());
+    if cases.is_empty() { text } else { format!("{text} in {cases}") }
+}
+
+/// The largest changes among the rows that pass the test.
+fn phrases<'s>(
+    contrast: &Contrast<'s>,
+    labels: &Labels<'s>,
+    test: impl Fn(&Change<'_>) -> bool,
+) -> Option<String> {
+    let rows =
+        contrast.changes.iter().filter(|row| row.importance != Importance::Mirror && test(row));
+    let rows = rows.filter(|row| !follows_the_headline(contrast, row));
+    let mut metrics =
+        group_by(rows.sorted_by(|a, b| b.size().total_cmp(&a.size())), |row| row.metric);
+    metrics.sort_by_key(|rows| !rows[0].is_headline());
+    let mut each =
+        metrics.iter().take(MAX_METRICS_NAMED).map(|rows| phrase(contrast, rows, labels));
+    Some(each.join(", and ")).filter(|text| !text.is_empty())
+}
+
+/// A true change of an interval's whole width would all but certainly have lain outside it.
+fn what_would_have_shown(contrast: &Contrast<'_>) -> String {
+    let width =
+        |row: &Change<'_>| row.log()?.interval.map(|ends| 100.0 * (ends.high - ends.low).exp_m1());
+    let Some(widths) = Sorted::new(contrast.headlines().filter_map(width)) else {
+        return String::new();
+    };
+    let first = contrast.headlines().next().expect("it has a width");
+    let size = widths.median().max(first.rule.threshold);
+    let size = number::span(size, size);
+    if widths.len() == 1 {
+        return format!(
+            " A change of {size}% in {} would have shown.",
+            metric_name(first.metric, first.case.scenario())
+        );
+    }
+    format!(
+        " A change of {size}% would have shown in half of the {} cases.",
+        contrast.matches.len()
+    )
+}
+
+pub fn of<'s>(contrast: &Contrast<'s>, labels: &Labels<'s>) -> String {
+    let harm = phrases(contrast, labels, |row| row.verdict() == Verdict::Worse);
+    let gains = phrases(contrast, labels, |row| row.verdict() == Verdict::Better);
+    let is_same = contrast.headlines().all(|row| row.verdict() == Verdict::Same);
+    let is_judged = contrast.headlines().any(|row| row.view().log.interval.is_some());
+    let mut text =
+        labels::title(contrast) + if contrast.is_provisional() { " (provisional): " } else { ": " };
+    let seeming = |doubt| {
+        let seems_to_change = |row: &Change<'_>| {
+            matches!(row.rule.read(row.view().percent()), Verdict::Better | Verdict::Worse)
+        };
+        phrases(contrast, labels, |row| {
+            row.is_headline() && row.withheld() == Some(doubt) && seems_to_change(row)
+        })
+    };
+    let mut withheld = String::new();
+    for (doubt, reason) in [
+        (Doubt::Faulty, "that may be the fault's doing"),
+        (Doubt::FaultyBase, "that may be the fault's doing"),
+        (Doubt::Unsteady, "that is not steady"),
+        (Doubt::Unwatched, "that was not watched for long enough; give more --time"),
+    ] {
+        withheld.extend(
+            seeming(doubt).map(|seeming| format!(" It seems that {seeming}, but {reason}.")),
+        );
+    }
+    text += &match (harm, gains) {
+        (Some(harm), Some(gains)) => format!("WORSE. Its {harm}, while {gains}."),
+        (Some(harm), None) => format!("WORSE. Its {harm}."),
+        (None, _) if contrast.has_a_new_fault() => "FAULTY.".into(),
+        (None, Some(gains)) => format!("BETTER. Its {gains}."),
+        (None, None) if !is_judged || !withheld.is_empty() || contrast.has_a_fault() => {
+            "no verdict.".into()
+        }
+        (None, None) if is_same => format!("SAME, within {}%.", contrast.changes[0].rule.threshold),
+        (None, None) => format!("no change was found.{}", what_would_have_shown(contrast)),
+    };
+    text += &withheld;
+    for Overall { metric, rows, mean } in
+        Overall::of(contrast).into_iter().filter(|all| all.rows >= MANY_ROWS)
+    {
+        // Every mean is turned so that more is worse.
+        let inverse =
+            if metric.and_then(Metric::better) == Some(Better::Higher) { "1/" } else { "" };
+        let name = metric.map_or("time", Metric::short_name);
+        text += &format!(
+            " Geometric mean of {rows} cases: {inverse}{name} {}.",
+            number::with_interval(mean)
+        );
+    }
+    text
+}
