@@ -11,6 +11,7 @@ mod model;
 mod plan;
 mod record;
 mod report;
+mod review;
 mod scenario;
 mod stats;
 mod trial;

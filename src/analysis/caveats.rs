@@ -110,7 +110,10 @@ impl<'a> Caveats<'a> {
             self.inspect_faults(group);
         }
         conditions::inspect(&sources, self);
-        if sources.iter().all(|source| source.trials.by_case.is_empty()) {
+        if sources
+            .iter()
+            .all(|source| source.trials.by_case.is_empty() && source.run.faults.is_empty())
+        {
             self.warn(Weight::Grave, "No trial was finished.");
         }
         self.inspect_absences();

@@ -34,6 +34,10 @@ impl<'a> Contrast<'a> {
         self.base.is_emulated() || self.new.is_emulated()
     }
 
+    pub fn misses_its_patch(&self) -> bool {
+        self.new.first().variant.build.misses_its_patch
+    }
+
     pub fn is_provisional(&self) -> bool {
         !self.doubts.is_empty()
     }

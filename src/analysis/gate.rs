@@ -61,6 +61,7 @@ fn gap(row: &Change<'_>) -> Option<&'static str> {
     match row.decision.doubt.filter(|_| row.must_be_steady())? {
         Doubt::Unwatched => Some("was not watched for long enough"),
         Doubt::Faulty | Doubt::FaultyBase => Some("has a fault"),
+        Doubt::Unreached => Some("was measured without the patch ever running"),
         Doubt::Unsteady => Some("is not steady"),
     }
 }

@@ -75,7 +75,7 @@ fn prospect(row: &Change<'_>) -> Option<Prospect> {
     let needs_long_trials = match row.decision.doubt? {
         Doubt::Unwatched => true,
         Doubt::Unsteady => longer.trials.is_long(),
-        Doubt::Faulty | Doubt::FaultyBase => false,
+        Doubt::Faulty | Doubt::FaultyBase | Doubt::Unreached => false,
     };
     if row.verdict() == Verdict::Worse || !needs_long_trials {
         return None;

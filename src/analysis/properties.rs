@@ -156,7 +156,11 @@ pub fn of(source: Source<'_>) -> Properties {
         };
         if workload == "source" || source.run.cases.iter().any(|case| case.primitive() == workload)
         {
-            properties.extend([known(&fact_title(key), role, build.facts.get(key))]);
+            properties.extend([known(
+                &fact_title(key.trim_start_matches("source_")),
+                role,
+                build.facts.get(key),
+            )]);
         }
     }
     let units = source.trials.units.iter().map(|(metric, hash)| format!("{metric} {hash:04x}"));

@@ -35,7 +35,9 @@ impl<'c, 'a> Question<'c, 'a> {
         views.first().filter(|view| !view.trials.is_long())?;
         let rule = Rule { threshold, better: metric.better().unwrap_or(Better::Lower) };
         let mut doubt = self.contrast.fault(self.cases);
-        if doubt.is_none() && !Watch::of(self.sides()).is_enough {
+        if doubt.is_none() && self.contrast.misses_its_patch() {
+            doubt = Some(Doubt::Unreached);
+        } else if doubt.is_none() && !Watch::of(self.sides()).is_enough {
             doubt = Some(Doubt::Unwatched);
         }
         let decision = rule.decide(&views, doubt);

@@ -27,6 +27,8 @@ pub enum Verdict {
 pub enum Doubt {
     Unwatched,
     Unsteady,
+    /// No case has run the code that was changed.
+    Unreached,
     Faulty,
     /// Even bad news must wait, since the base may be fast only by not doing its work.
     FaultyBase,

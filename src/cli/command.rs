@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use clap::ArgMatches;
 use itertools::Itertools;
 
+use super::side::Side;
 use super::variants::{named, spell_flags, words};
 use crate::launch::Target;
 use crate::model::case::is_word;
@@ -43,7 +44,7 @@ pub struct Commands {
     #[arg(long, value_name = "NAME=REGEX", value_parser = |text: &str| pattern(text, Better::Lower))]
     lower: Vec<Pattern>,
     /// A further file, directory or program that the commands need in a guest
-    #[arg(long, value_name = "PATH", requires = "kernel")]
+    #[arg(long, value_name = "PATH")]
     carry: Vec<PathBuf>,
     /// Both kinds, in the order in which they were typed.
     #[arg(skip)]
@@ -167,7 +168,8 @@ impl Commands {
 
     pub fn equip(
         &self,
-        targets: &mut [Target],
+        target: &mut Target,
+        side: &Side,
         threshold: f64,
         selection: &Selection,
     ) -> Result<()> {
@@ -179,8 +181,9 @@ impl Commands {
             threshold,
             carried,
             private_values: selection.aliases.values().cloned().collect(),
+            directory: side.directory.clone(),
         };
-        for target in targets.iter_mut().filter(|_| !self.command.is_empty()) {
+        if !self.command.is_empty() {
             target.extras.choose(Program.name(), &choice)?;
         }
         Ok(())

@@ -3,13 +3,15 @@
 use std::time::Duration;
 
 use anyhow::{Error, Result};
+use itertools::Itertools;
+use nix::unistd::{AccessFlags, access};
 use platform::counters::Event;
 use platform::usage;
 use strum::VariantArray;
 
 use super::output;
 use crate::analysis::{noise, properties};
-use crate::launch::{Launcher, Local, signals};
+use crate::launch::{Guest, Launcher, Local, signals};
 use crate::model::host::Host;
 use crate::model::metric::Metric;
 use crate::model::outcome::Outcome;
@@ -46,6 +48,7 @@ pub fn main() -> Result<()> {
         ("Primitives", Block::Properties(primitives.collect())),
         ("Placements", Block::Properties(placements.collect())),
         ("Counters (time and switches need no privilege)", Block::Properties(counters.collect())),
+        ("Guests", Block::Properties(guests())),
         (
             "Noise",
             Block::List(if noise.is_empty() { vec!["Nothing found.".into()] } else { noise }),
@@ -56,6 +59,27 @@ pub fn main() -> Result<()> {
         .flat_map(|(heading, block)| [Block::Heading(heading.into()), block])
         .collect();
     output::print(report::text::render(&Document { title: "waitbench doctor".into(), blocks }))
+}
+
+/// What `--kernel` and the review of a kernel need.
+fn guests() -> Vec<(String, String)> {
+    let tools = Guest::check_tools().map_or_else(
+        |error| format!("no: {error}").replace("\n ", ";"),
+        |version| format!("yes, {version}"),
+    );
+    let kvm = match access("/dev/kvm", AccessFlags::R_OK | AccessFlags::W_OK) {
+        Ok(()) => "yes".into(),
+        Err(error) => format!("no: /dev/kvm: {}", error.desc()),
+    };
+    let files =
+        std::fs::read_dir("/boot").into_iter().flatten().flatten().map(|entry| entry.path());
+    let images = files
+        .filter(|file| Guest::check_image(file).is_ok())
+        .sorted()
+        .map(|file| file.display().to_string())
+        .join(", ");
+    let images = if images.is_empty() { "none that can be read in /boot".into() } else { images };
+    vec![("QEMU".into(), tools), ("--accel kvm".into(), kvm), ("images".into(), images)]
 }
 
 /// Finds out by a real trial, and gives the reason for each that is missing.

@@ -4,10 +4,11 @@ use anyhow::{Error, Result};
 
 use super::output;
 use super::selection::Choice;
-
+use super::variants::Variants;
+use crate::launch::{self, Functions, signals};
 use crate::model::param::{Spec, ValueSet};
 use crate::model::primitive::Primitive;
-use crate::plan::UsableCpus;
+use crate::plan::{Plan, UsableCpus};
 use crate::scenario;
 use crate::trial::Scenario;
 
@@ -15,13 +16,21 @@ use crate::trial::Scenario;
 pub struct Arguments {
     #[command(flatten)]
     choice: Choice,
+    #[command(flatten)]
+    pub variants: Variants,
 }
 
-/// Case ids stand alone on their lines, and all else is a comment.
-pub fn main(arguments: Arguments) -> Result<()> {
-    let host = crate::launch::this_host()?;
-    let machines = [UsableCpus::new(&host, None).map_err(Error::msg)?];
-    let cases = arguments.choice.selection()?.cases(&machines).map_err(Error::msg)?;
+/// Case ids stand alone on their lines, and all else is a comment. They are those of the first side.
+pub fn main(arguments: &Arguments) -> Result<()> {
+    let Arguments { choice, variants } = arguments;
+    let mut selection = choice.selection()?;
+    variants.check(&selection)?;
+    variants.narrow(&mut selection);
+    signals::watch()?;
+    let base = &variants.sides(&launch::scrubber())?[..1];
+    let targets = variants.start(base, None, Plan::TIMEOUT, Functions::Unwanted)?;
+    let machines = [UsableCpus::new(targets[0].launcher.host(), None).map_err(Error::msg)?];
+    let cases = selection.cases(&machines).map_err(Error::msg)?;
     let mut paragraphs = Vec::new();
     for cases in cases.chunk_by(|a, b| a.scenario() == b.scenario()) {
         let scenario = scenario::of(&cases[0])?;

@@ -13,8 +13,10 @@ mod map;
 mod output;
 mod postgres;
 mod report;
+mod review;
 mod run;
 mod selection;
+mod side;
 mod variants;
 
 use anyhow::Result;
@@ -29,9 +31,12 @@ use crate::launch::{self, Failure};
 #[derive(Parser)]
 #[command(name = "waitbench", version, after_help = AFTER_HELP)]
 enum Command {
+    /// Build a patch and its base, measure both, and print a short review
+    #[command(after_help = review::EXAMPLES)]
+    Review(Box<review::Arguments>),
     /// Show the cases, with each scenario's op and parameters
     #[command(after_help = "Example:\n  waitbench list idle --primitive poll,epoll")]
-    List(list::Arguments),
+    List(Box<list::Arguments>),
     /// Say what this machine can measure, what adds noise, and the remedies
     #[command(after_help = "Example:\n  waitbench doctor")]
     Doctor,
@@ -71,6 +76,7 @@ enum Internal {
 
 const AFTER_HELP: &str = "\
 Example:
+  waitbench review ~/linux v6.12 series.mbox
   waitbench run pingpong --primitive poll,epoll -o run.jsonl
   waitbench compare --by primitive run.jsonl
 
@@ -84,10 +90,18 @@ Exit codes:
 fn parse() -> Command {
     let typed = Command::command().get_matches();
     let mut command = Command::from_arg_matches(&typed).unwrap_or_else(|error| error.exit());
-    if let (Command::Run(arguments), Some((_, typed))) = (&mut command, typed.subcommand()) {
-        arguments.commands.order_patterns(typed);
-        arguments.variants.order_routes(typed);
-    }
+    let Some((_, typed)) = typed.subcommand() else { return command };
+    let run = match &mut command {
+        Command::Run(run) => run,
+        Command::Review(review) => &mut review.run,
+        Command::List(list) => {
+            list.variants.order_routes(typed);
+            return command;
+        }
+        _ => return command,
+    };
+    run.commands.order_patterns(typed);
+    run.variants.order_routes(typed);
     command
 }
 
@@ -117,9 +131,10 @@ fn dispatch() -> Result<Exit> {
             Internal::Bench(arguments) => bench::serve(&arguments)?,
         },
         _ => match parse() {
-            Command::List(arguments) => list::main(arguments)?,
+            Command::List(arguments) => list::main(&arguments)?,
             Command::Doctor => doctor::main()?,
             Command::Run(arguments) => return run::main(&arguments),
+            Command::Review(arguments) => return review::main(*arguments),
             Command::Map(arguments) => map::main(arguments)?,
             Command::Report(arguments) => report::main(&arguments)?,
             Command::Compare(arguments) => return compare::main(arguments),

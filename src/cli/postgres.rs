@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
-use super::knobs::{Combination, Dial};
+use super::knobs::Dial;
 use super::selection::read_text;
+use super::side::Side;
 use crate::launch::Target;
 use crate::record::Scrubber;
 use crate::trial::Workload;
@@ -103,16 +104,8 @@ impl Servers {
     }
 }
 
-pub fn equip(
-    target: &mut Target,
-    mut choice: Choice,
-    programs: Option<&Path>,
-    knobs: &Combination,
-) -> Result<()> {
-    if let Some(programs) = programs {
-        choice.programs = Some(std::path::absolute(programs)?);
-    }
-    choice.settings.extend(knobs.settings());
-    knobs.rename(target);
+pub fn equip(target: &mut Target, mut choice: Choice, side: &Side) -> Result<()> {
+    choice.programs = side.postgres.as_ref().map(std::path::absolute).transpose()?;
+    choice.settings.extend(side.settings.iter().map(|one| format!("{}={}", one.path, one.value)));
     Ok(target.extras.choose(Pgbench.name(), &choice)?)
 }

@@ -12,16 +12,15 @@ use platform::cpu::CpuSet;
 
 use super::command::Commands;
 use super::exit::Exit;
-use super::output;
 use super::selection::Choice;
 use super::variants::Variants;
+use super::{output, postgres};
 use crate::analysis::{self, Criteria, Gate, Summary, explain_skips};
 use crate::launch::{self, Failure, Functions, Guest, OnlyNewSide, Target, signals};
 use crate::model::{MIN_SAMPLES, MIN_WATCH};
 use crate::plan::{Budget, Options, Plan, Selection, UsableCpus, Venue};
 use crate::record::{self, Header, Run, SOLE_VARIANT, Scrubber, Writer};
 use crate::report::{self, Extent, Format, Subject};
-use crate::scenario;
 use crate::workload::pgbench;
 
 pub const EXAMPLES: &str = "\
@@ -36,10 +35,6 @@ Examples:
   waitbench run pgbench --pg-knob io_method=worker,sync --set script=mine.sql --pg-setup tables.sql
   waitbench run command --command old=./old/repro --command new=./new/repro --higher 'rps=rps: ([0-9.]+)'";
 
-/// Emulation is slow, and verdicts need many boots.
-const EMULATED_SCENARIOS: [&str; 2] = ["uncontended", "pingpong"];
-const EMULATED_SETTINGS: [&str; 2] = ["workers=threads", "placement=same-cpu"];
-
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Arguments {
@@ -48,10 +43,10 @@ pub struct Arguments {
     cpus: Option<CpuSet>,
     /// The budget of the whole run [default: 3s per case, within 5s and 50s, for each variant; 15s per case of a command; 12 rounds of pgbench; and more where a verdict needs it]
     #[arg(long, value_name = "TIME", value_parser = time::<{ 30 * 86_400 }>)]
-    time: Option<Duration>,
+    pub(super) time: Option<Duration>,
     /// Make exactly this many rounds, each with one trial of every case
     #[arg(long, value_name = "N", conflicts_with = "time", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
-    rounds: Option<u32>,
+    pub(super) rounds: Option<u32>,
     /// How long each trial measures, up to 10m [default: from 1ms to 25ms, as the budget allows; 2s with pgbench]. Unless it is 500ms or more, some long trials are made too
     #[arg(long, value_name = "TIME", value_parser = time::<600>)]
     trial_time: Option<Duration>,
@@ -63,7 +58,7 @@ pub struct Arguments {
     until_settled: bool,
     /// Exit as `compare --gate` would. `better` and `same` need 2s of watching on each side, which --rounds then gets too
     #[arg(long)]
-    gate: bool,
+    pub(super) gate: bool,
     /// The least change that matters, in percent [default: 1]
     #[arg(long, value_name = "PCT", value_parser = super::compare::threshold, overrides_with = "threshold", allow_negative_numbers = true)]
     threshold: Option<f64>,
@@ -87,7 +82,7 @@ pub struct Arguments {
     trace: bool,
     /// Settle the verdicts, and use every instrument on the cases that changed
     #[arg(long)]
-    explain: bool,
+    pub(super) explain: bool,
 
     /// Print every row and table, in place of the short review
     #[arg(long)]
@@ -99,11 +94,14 @@ pub struct Arguments {
     #[arg(short, long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(result_path))]
     output: Option<PathBuf>,
     #[command(flatten)]
-    choice: Choice,
+    pub(super) choice: Choice,
     #[command(flatten)]
     pub(super) variants: Variants,
     #[command(flatten)]
     pub(super) commands: Commands,
+    /// For a review, its own words, fit to be posted.
+    #[arg(skip)]
+    pub(super) review: Option<Vec<String>>,
 }
 
 pub fn spell_time(time: Duration) -> String {
@@ -158,6 +156,32 @@ impl Arguments {
         }
     }
 
+    pub(super) fn scrubber(&self) -> Scrubber {
+        if self.hide_nothing { Scrubber::default() } else { launch::scrubber() }
+    }
+
+    /// Finds the mistakes that show before anything is built or booted.
+    pub(super) fn selection(&self) -> Result<Selection> {
+        if let Some(path) =
+            self.output.as_ref().filter(|path| path.is_file() && path.as_os_str() != "-")
+        {
+            bail!(
+                "{} exists, and a result is never overwritten\n  try: another -o",
+                path.display()
+            );
+        }
+        let mut selection = self
+            .choice
+            .selection_with(|selection| self.commands.complete(selection, &self.scrubber()))?;
+        ensure!(
+            self.warm_up.is_none() || selection.names(&pgbench::SCENARIO),
+            "--warm-up concerns only the scenario pgbench\n  try: --prepare for a command, or a longer --trial-time"
+        );
+        self.variants.check(&selection)?;
+        self.variants.narrow(&mut selection);
+        Ok(selection)
+    }
+
     fn functions(&self) -> Functions {
         match (self.profile, self.explain) {
             (true, _) => Functions::Required,
@@ -178,7 +202,8 @@ impl Arguments {
             ("--seed", Some(seed.to_string())),
         ];
         let mut words = [
-            vec!["waitbench".into(), "run".into()],
+            vec!["waitbench".into()],
+            self.review.clone().unwrap_or(vec!["run".into()]),
             self.choice.public_words(scrubber, &selection.aliases),
             self.commands.public_words(scrubber),
             self.variants.public_words(scrubber),
@@ -186,11 +211,11 @@ impl Arguments {
         .concat();
         let switches = [
             ("--until-settled", self.until_settled),
-            ("--gate", self.gate),
+            ("--gate", self.gate && self.review.is_none()),
             ("--counters", self.counters),
             ("--profile", self.profile),
             ("--trace", self.trace),
-            ("--explain", self.explain),
+            ("--explain", self.explain && self.review.is_none()),
         ];
         words.extend(switches.into_iter().filter(|&(_, is_on)| is_on).map(|(flag, _)| flag.into()));
         words.extend(
@@ -211,43 +236,51 @@ pub fn main(arguments: &Arguments) -> Result<Exit> {
 }
 
 fn measure(arguments: &Arguments) -> Result<Exit> {
-    let began = Instant::now();
-    let scrubber = if arguments.hide_nothing { Scrubber::default() } else { launch::scrubber() };
-    let mut selection = arguments
-        .choice
-        .selection_with(|selection| arguments.commands.complete(selection, &scrubber))?;
-    if arguments.warm_up.is_some() && !selection.names(&pgbench::SCENARIO) {
-        bail!(
-            "--warm-up concerns only the scenario pgbench\n  try: --prepare for a command, or a longer --trial-time"
-        );
-    }
-    if arguments.variants.venue().is_emulated()
-        && selection.scenarios.is_empty()
-        && selection.settings.is_empty()
-    {
-        selection.scenarios = EMULATED_SCENARIOS.into_iter().filter_map(scenario::named).collect();
-        selection.settings = EMULATED_SETTINGS.into_iter().flat_map(str::parse).collect();
-    }
+    let mut began = Instant::now();
+    let scrubber = arguments.scrubber();
+    let selection = arguments.selection()?;
     if arguments.profile && matches!(arguments.variants.venue(), Venue::Guest | Venue::Emulator) {
         output::tell(&format!("warning: there will be no profile, since {}", Guest::NO_PERF));
     }
     signals::watch()?;
+    let sides = arguments.variants.sides(&scrubber)?;
+    let servers = arguments.variants.servers.choice()?;
+    let timeout = arguments.timeout.unwrap_or(Plan::TIMEOUT);
     let mut targets = arguments.variants.start(
+        &sides,
         arguments.cpus.as_ref(),
-        arguments.timeout.unwrap_or(Plan::TIMEOUT),
+        timeout,
         arguments.functions(),
-        &selection,
-        &scrubber,
     )?;
-    arguments.commands.equip(
-        &mut targets,
-        arguments.threshold.unwrap_or(Criteria::USUAL_THRESHOLD),
-        &selection,
-    )?;
-    let machines = targets.iter().map(usable).collect::<Result<Vec<_>>>()?;
-    let cases = selection.cases(&machines).map_err(Error::msg)?;
+    for (side, target) in sides.iter().zip(&mut targets) {
+        if selection.names(&pgbench::SCENARIO) {
+            postgres::equip(target, servers.clone(), side)?;
+        }
+        arguments.commands.equip(
+            target,
+            side,
+            arguments.threshold.unwrap_or(Criteria::USUAL_THRESHOLD),
+            &selection,
+        )?;
+    }
     let options = arguments.options(&targets);
-    let mut plans = Plan::all(cases, &machines, &options).map_err(Error::msg)?;
+    let plan = |targets: &[Target], cases: Option<Vec<_>>, options: &Options| {
+        let machines = targets.iter().map(usable).collect::<Result<Vec<_>>>()?;
+        let cases = cases.map_or_else(|| selection.cases(&machines), Ok).map_err(Error::msg)?;
+        Plan::all(cases, &machines, options).map_err(Error::msg)
+    };
+    let mut chosen = None;
+    let is_all_ours = selection.scenarios.iter().all(|scenario| scenario.workload().is_none());
+    if arguments.review.is_some() && options.venue == Venue::InstructionCounter && is_all_ours {
+        let all = plan(&targets, None, &Options { budget: None, ..options })?.remove(0);
+        output::tell(&format!(
+            "Trying {} cases, to find those that run the patch",
+            all.cases.len()
+        ));
+        chosen = Some(launch::survey(&all, &mut targets)?);
+        began = Instant::now();
+    }
+    let mut plans = plan(&targets, chosen, &options)?;
     check_verdicts(&options, &plans)?;
     for plan in &mut plans {
         plan.files.clone_from(&selection.files);

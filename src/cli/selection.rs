@@ -14,6 +14,7 @@ use crate::model::primitive::Primitive;
 use crate::plan::{Selection, Setting};
 use crate::scenario;
 use crate::trial::Scenario;
+use crate::workload::pgbench;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Selection")]
@@ -119,6 +120,18 @@ fn read_files(selection: &mut Selection) -> anyhow::Result<()> {
 }
 
 impl Choice {
+    /// Unless other scenarios are named, it is pgbench. Unless a script is named, one reads and one writes.
+    pub fn default_to_pgbench(&mut self) {
+        if self.scenarios.is_empty() {
+            self.scenarios.push(&pgbench::SCENARIO);
+        }
+        if self.as_typed().names(&pgbench::SCENARIO)
+            && self.set.iter().all(|one| one.key != "script")
+        {
+            self.set.push(Setting { key: "script".into(), values: "select-only,tpcb-like".into() });
+        }
+    }
+
     fn as_typed(&self) -> Selection {
         let short = [("clients", &self.clients), ("threads", &self.threads)];
         let short = short

@@ -9,19 +9,22 @@ use itertools::Itertools;
 use platform::cpu::CpuSet;
 use platform::machine::Machine;
 
-use super::knobs::{Combination, Dial};
+use super::knobs::{self, Dial};
 use super::postgres;
+use super::side::{Place, Side};
 use crate::launch::{
     Accel, Agent, Functions, Guest, Hardware, Local, OnlyNewSide, Sysctls, Target, Trouble,
 };
 use crate::model::number_repeats;
 use crate::plan::{Selection, UsableCpus, Venue};
-use crate::record::{SOLE_VARIANT, Scrubber};
+use crate::record::Scrubber;
 use crate::workload::{pgbench, program};
 
 const LONGEST_NAME: usize = 40;
 /// Unless `--cpus` says otherwise.
 const GUEST_CPUS: usize = 4;
+/// Emulation is slow, and verdicts need many boots.
+const EMULATED_SETTINGS: [&str; 2] = ["workers=threads", "placement=same-cpu"];
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Variants")]
@@ -32,17 +35,17 @@ pub struct Variants {
     /// Measure in an x86-64 Linux kernel under QEMU, booted anew for each round
     #[arg(long, value_name = "NAME=IMAGE", value_parser = image)]
     kernel: Vec<(String, PathBuf)>,
-    /// Boot options for the kernel of that name
-    #[arg(long, value_name = "NAME=OPTIONS", value_parser = options, requires = "kernel")]
-    append: Vec<(String, Vec<String>)>,
+    /// Boot options for the kernel of that name, or without a name for all
+    #[arg(long, value_name = "[NAME=]OPTIONS", value_parser = options)]
+    append: Vec<String>,
 
     /// Write each value to this file, pattern of files or sysctl for its trials, and restore the old one
     #[arg(long, value_name = "PATH=V1,V2", value_parser = Dial::parse)]
     knob: Vec<Dial>,
 
-    /// How QEMU runs the kernels [default: tcg]
-    #[arg(long, requires = "kernel")]
-    accel: Option<Accel>,
+    /// How QEMU runs the kernels [default: tcg, and icount for a review]
+    #[arg(long)]
+    pub accel: Option<Accel>,
     /// For pgbench: a directory with one build's postgres, initdb and pgbench [default: the installed one]
     #[arg(long, value_name = "NAME=DIR", value_parser = image, conflicts_with = "kernel")]
     postgres: Vec<(String, PathBuf)>,
@@ -51,21 +54,9 @@ pub struct Variants {
     /// Where each of `postgres`, `variant` and `kernel` was typed.
     #[arg(skip)]
     positions: Vec<usize>,
-}
-
-/// The way to where a variant's trials run.
-#[derive(Clone, Copy)]
-enum Route<'a> {
-    /// With a build of PostgreSQL, if one was chosen.
-    Here(Option<&'a Path>),
-    Command(&'a [String]),
-    Kernel(&'a Path),
-}
-
-impl<'a> Route<'a> {
-    fn postgres(self) -> Option<&'a Path> {
-        if let Self::Here(programs) = self { programs } else { None }
-    }
+    /// Those that a review has built. They come first.
+    #[arg(skip)]
+    pub built: Vec<Side>,
 }
 
 pub fn named(text: &str) -> Result<(String, &str), String> {
@@ -95,19 +86,17 @@ fn image(text: &str) -> Result<(String, PathBuf), String> {
     named(text).map(|(name, path)| (name, path.into()))
 }
 
-fn options(text: &str) -> Result<(String, Vec<String>), String> {
-    let (name, options) = named(text)?;
-    let words = options.split_whitespace().map(String::from).collect_vec();
-    match words.iter().find(|word| *word == "--" || word.starts_with("rdinit=")) {
+fn options(text: &str) -> Result<String, String> {
+    match text.split([' ', '=']).find(|&word| word == "--" || word == "rdinit") {
         Some(word) => Err(format!("{word} would keep the guest from starting waitbench")),
-        None => Ok((name, words)),
+        None => Ok(text.into()),
     }
 }
 
 impl Variants {
     pub fn venue(&self) -> Venue {
         match self.accel {
-            _ if self.kernel.is_empty() => Venue::Machine,
+            _ if self.kernels().is_empty() => Venue::Machine,
             Some(Accel::Kvm) => Venue::Guest,
             Some(Accel::Icount) => Venue::InstructionCounter,
             Some(Accel::Tcg) | None => Venue::Emulator,
@@ -124,41 +113,70 @@ impl Variants {
         }
     }
 
-    /// In the order in which they were typed, so that the first is the base. Without any, there is one: this program.
-    fn routes(&self) -> Vec<(&str, Route<'_>)> {
-        let mut routes = Vec::new();
+    /// In the order in which they were typed, so that the first is the base.
+    fn typed(&self) -> Vec<Side> {
+        let mut sides = Vec::new();
         for (name, programs) in &self.postgres {
-            routes.push((name.as_str(), Route::Here(Some(programs))));
+            sides.push(Side { postgres: Some(programs.clone()), ..Side::new(name, Place::Here) });
         }
-        for (name, words) in &self.variant {
-            routes.push((name, Route::Command(words)));
-        }
-        for (name, image) in &self.kernel {
-            routes.push((name, Route::Kernel(image)));
-        }
-        if routes.is_empty() {
-            return vec![(SOLE_VARIANT, Route::Here(None))];
-        }
-        let typed = self.positions.iter().zip(routes).sorted_by_key(|&(position, _)| position);
-        typed.map(|(_, route)| route).collect()
+        sides.extend(
+            self.variant.iter().map(|(name, words)| Side::new(name, Place::Command(words.clone()))),
+        );
+        sides.extend(
+            self.kernel.iter().map(|(name, image)| Side::new(name, Place::Kernel(image.clone()))),
+        );
+        self.positions
+            .iter()
+            .zip(sides)
+            .sorted_by_key(|&(position, _)| position)
+            .map(|(_, side)| side)
+            .collect()
     }
 
-    fn check(&self, has_pgbench: bool) -> Result<()> {
+    fn places(&self) -> Vec<Side> {
+        [self.built.clone(), self.typed()].concat()
+    }
+
+    fn kernels(&self) -> Vec<String> {
+        self.places()
+            .iter()
+            .filter(|side| matches!(side.place, Place::Kernel(_)))
+            .map(Side::name)
+            .collect()
+    }
+
+    /// The kernel that they are for, unless they are for all, and the options.
+    fn appended<'a>(&self, text: &'a str) -> (Option<&'a str>, &'a str) {
+        match text.split_once('=') {
+            Some((name, options)) if self.kernels().iter().any(|own| own == name) => {
+                (Some(name), options)
+            }
+            _ => (None, text),
+        }
+    }
+
+    pub fn check(&self, selection: &Selection) -> Result<()> {
         ensure!(
-            has_pgbench || (self.postgres.is_empty() && self.servers.is_empty()),
+            selection.names(&pgbench::SCENARIO)
+                || (self.postgres.is_empty() && self.servers.is_empty()),
             "--postgres, --pg-setting, --pg-knob, --pg-setup and --pg-check concern only the scenario pgbench\n  try: waitbench run pgbench"
         );
         ensure!(
-            self.routes().iter().map(|(name, _)| name).all_unique(),
+            self.places().iter().map(Side::name).all_unique(),
             "two variants have the same name\n  try: a name of its own for each"
+        );
+        ensure!(
+            !self.kernels().is_empty() || (self.append.is_empty() && self.accel.is_none()),
+            "--append and --accel concern only kernels\n  try: --kernel NAME=IMAGE"
         );
         for (_, image) in &self.kernel {
             Guest::check_image(image)?;
         }
-        for (name, _) in &self.append {
+        for (name, options) in self.append.iter().map(|text| self.appended(text)) {
+            let first = options.split(' ').next().unwrap_or_default();
             ensure!(
-                self.kernel.iter().any(|(own, _)| own == name),
-                "--append names {name}, which is no --kernel\n  try: the name of one"
+                name.is_some() || first.matches('=').count() < 2,
+                "--append {first} names no --kernel\n  try: the name of one, or no name for all"
             );
         }
         ensure!(
@@ -168,42 +186,61 @@ impl Variants {
         Ok(())
     }
 
-    /// Gives a target for each route and each combination of knobs.
+    /// Under emulation, the default has each scenario in only one way. A review chooses among all the primitives.
+    pub fn narrow(&self, selection: &mut Selection) {
+        if self.venue().is_emulated()
+            && selection.scenarios.is_empty()
+            && selection.settings.is_empty()
+        {
+            selection.settings = EMULATED_SETTINGS.into_iter().flat_map(str::parse).collect();
+            if self.counts_instructions() && !self.built.is_empty() {
+                selection.scenarios = selection.scenarios();
+            }
+        }
+    }
+
+    /// Without any flag there is one: this program.
+    pub fn sides(&self, scrubber: &Scrubber) -> Result<Vec<Side>> {
+        let mut dimensions = vec![self.places()];
+        if dimensions[0].is_empty() {
+            dimensions[0].push(Side::default());
+        }
+        let of_servers = self.servers.pg_knob.iter();
+        dimensions.extend(
+            of_servers
+                .map(|dial| dial.sides(scrubber, |settings| Side { settings, ..Side::default() })),
+        );
+        dimensions.extend(
+            self.knob
+                .iter()
+                .map(|dial| dial.sides(scrubber, |knobs| Side { knobs, ..Side::default() })),
+        );
+        Side::combine(dimensions)
+    }
+
+    /// Gives a target for each side.
     pub fn start(
         &self,
+        sides: &[Side],
         cpus: Option<&CpuSet>,
         timeout: Duration,
         functions: Functions,
-        selection: &Selection,
-        scrubber: &Scrubber,
     ) -> Result<Vec<Target>> {
-        let has_pgbench = selection.names(&pgbench::SCENARIO);
-        self.check(has_pgbench)?;
-        let combinations = Combination::all(&self.knob, scrubber)?;
-        let settings = Combination::all(&self.servers.pg_knob, scrubber)?;
-        let choice = self.servers.choice()?;
         let mut targets = Vec::<Target>::new();
-        for (name, route) in self.routes() {
-            for (settings, knobs) in settings.iter().cartesian_product(&combinations) {
-                let mut target = match self.open(name, route, cpus, timeout, functions) {
-                    Err(error) if error.is::<Trouble>() && !targets.is_empty() => {
-                        return Err(error.context(OnlyNewSide(
-                            "the base has started, and this side has not".into(),
-                        )));
-                    }
-                    opened => opened?,
-                };
-                if has_pgbench {
-                    postgres::equip(&mut target, choice.clone(), route.postgres(), settings)?;
+        for (side, name) in sides.iter().zip(number_repeats(sides.iter().map(Side::name))) {
+            let mut target = match self.open(&name, side, cpus, timeout, functions) {
+                Err(error) if error.is::<Trouble>() && !targets.is_empty() => {
+                    return Err(error.context(OnlyNewSide(
+                        "the base has started, and this side has not".into(),
+                    )));
                 }
-                knobs.apply(&mut target, timeout)?;
-                target.launcher.rest();
-                targets.push(target);
-            }
-        }
-        let names = number_repeats(targets.iter().map(|target| target.name.clone()));
-        for (target, name) in targets.iter_mut().zip(names) {
-            target.name = name;
+                opened => opened?,
+            };
+            target.source = side.source.clone();
+            target.changed = side.changed.clone();
+            knobs::apply(&side.knobs, &mut target, timeout)?;
+            target.launcher.rest();
+            targets.push(target);
         }
         Ok(targets)
     }
@@ -211,22 +248,23 @@ impl Variants {
     fn open(
         &self,
         name: &str,
-        route: Route<'_>,
+        side: &Side,
         cpus: Option<&CpuSet>,
         timeout: Duration,
         functions: Functions,
     ) -> Result<Target> {
-        Ok(match route {
-            Route::Here(_) => Target::new(name, Local::new()?, cpus),
-            Route::Command(words) => {
+        Ok(match &side.place {
+            Place::Here => Target::new(name, Local::new()?, cpus),
+            Place::Command(words) => {
                 let before = Sysctls::read();
                 let agent =
                     Agent::start(words, timeout).with_context(|| format!("variant {name}"))?;
                 before.refuse_changes().map_err(Error::msg)?;
                 Target { is_remote: true, ..Target::new(name, agent, cpus) }
             }
-            Route::Kernel(image) => {
-                let guest = Guest::start(image, self.hardware(name, cpus, functions)?, timeout);
+            Place::Kernel(image) => {
+                let guest =
+                    Guest::start(image, self.hardware(&side.names[0], cpus, functions)?, timeout);
                 Target::new(name, guest.with_context(|| format!("kernel {name}"))?, None)
             }
         })
@@ -245,13 +283,13 @@ impl Variants {
             Some(_) => usable.cpus,
             None => usable.best(GUEST_CPUS),
         };
+        let all = self.append.iter().map(|text| self.appended(text));
+        let own = all.filter(|(name, _)| name.is_none_or(|name| name == kernel));
         Ok(Hardware {
             accel: self.accel.unwrap_or(Accel::Tcg),
-            options: self
-                .append
-                .iter()
-                .filter(|(name, _)| name == kernel)
-                .flat_map(|(_, words)| words.clone())
+            options: own
+                .flat_map(|(_, options)| options.split_whitespace())
+                .map(String::from)
                 .collect(),
             host: Machine { allowed_cpus, ..host.machine },
             luggage_bytes: 0,
@@ -264,17 +302,20 @@ impl Variants {
     pub fn public_words(&self, scrubber: &Scrubber) -> Vec<String> {
         let path = |path: &Path| scrubber.path(&path.to_string_lossy());
         let mut flags = Vec::new();
-        for (name, route) in self.routes() {
-            let (flag, value) = match route {
-                Route::Here(None) => continue,
-                Route::Here(Some(programs)) => ("--postgres", path(programs)),
-                Route::Command(words) => ("--variant", scrubber.command(words, program::exists)),
-                Route::Kernel(image) => ("--kernel", path(image)),
+        for side in self.typed() {
+            let (flag, value) = match &side.place {
+                Place::Here => {
+                    ("--postgres", side.postgres.as_deref().map(path).unwrap_or_default())
+                }
+                Place::Command(words) => ("--variant", scrubber.command(words, program::exists)),
+                Place::Kernel(image) => ("--kernel", path(image)),
             };
-            flags.push((flag, vec![format!("{name}={value}")]));
+            flags.push((flag, vec![format!("{}={value}", side.name())]));
         }
-        let options = |(name, words): &(String, Vec<String>)| {
-            format!("{name}={}", words.iter().map(|word| scrubber.setting(word)).join(" "))
+        let options = |text: &String| {
+            let (name, options) = self.appended(text);
+            let options = options.split_whitespace().map(|word| scrubber.setting(word)).join(" ");
+            name.into_iter().chain([&*options]).join("=")
         };
         flags.extend([
             ("--append", self.append.iter().map(options).collect()),

@@ -68,18 +68,26 @@ impl Guest {
         Ok(())
     }
 
-    /// Boots it, to learn what it is. It stays up until its first `rest`.
-    pub fn start(image: &Path, mut hardware: Hardware, timeout: Duration) -> Result<Self> {
-        let version = Command::new(qemu()).arg("--version").output();
-        let version = version.map_err(|error| {
+    /// The version of QEMU, if it and all else that a guest needs is here.
+    pub fn check_tools() -> Result<String> {
+        let said = Command::new(qemu()).arg("--version").output().map_err(|error| {
             anyhow!(
                 "cannot start QEMU ({}): {error}\n  try: installing qemu-system-x86, or naming it in WAITBENCH_QEMU",
                 qemu().display()
             )
         })?;
-        let version = String::from_utf8_lossy(&version.stdout);
+        initramfs::static_program()?;
+        Ok(String::from_utf8_lossy(&said.stdout)
+            .split_whitespace()
+            .nth(3)
+            .unwrap_or_default()
+            .into())
+    }
+
+    /// Boots it, to learn what it is. It stays up until its first `rest`.
+    pub fn start(image: &Path, mut hardware: Hardware, timeout: Duration) -> Result<Self> {
+        let version = Self::check_tools()?;
         hardware.qemu_release = qemu::release(&version);
-        let version = version.split_whitespace().nth(3).map(String::from);
         let luggage = Luggage::new()?;
         let plugin = (hardware.accel == Accel::Icount).then(|| Plugin::build(&qemu()));
         if let Some(Err(reason)) = &plugin {
@@ -89,7 +97,7 @@ impl Guest {
             image: image.to_owned(),
             identity: [
                 (Setting::Image, Some(program::digest(&[image.into()])?)),
-                (Setting::Emulator, version),
+                (Setting::Emulator, Some(version)),
             ],
             hardware,
             initramfs: Some(initramfs::build(&luggage)?),

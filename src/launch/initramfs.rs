@@ -45,7 +45,7 @@ fn pack(program: &[u8], luggage: &Luggage) -> io::Result<File> {
     cpio::newc::trailer(archive)
 }
 
-fn static_program() -> Result<Vec<u8>> {
+pub fn static_program() -> Result<Vec<u8>> {
     let usable = |path: &PathBuf| fs::read(path).ok().filter(|file| is_static_x86_64(file));
     let remedy = "try: `make static` in the source tree, or the binary of a release archive";
     if let Some(path) = std::env::var_os("WAITBENCH_STATIC").map(PathBuf::from) {

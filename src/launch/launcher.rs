@@ -46,6 +46,12 @@ pub struct Target {
     pub knobs: Vec<String>,
     /// The launcher's machine as it is under those knobs.
     pub tuned: Option<Machine>,
+    /// What a review has built it from.
+    pub source: Facts,
+    /// The kernel's functions that its patch has changed, and what has become of them.
+    pub changed: Option<std::collections::BTreeSet<String>>,
+    pub misses_its_patch: bool,
+    pub note: Option<String>,
 }
 
 impl Target {
@@ -66,6 +72,10 @@ impl Target {
             is_remote: false,
             knobs: Vec::new(),
             tuned: None,
+            source: Facts::default(),
+            changed: None,
+            misses_its_patch: false,
+            note: None,
         }
     }
 }

@@ -40,6 +40,8 @@ fn variant(target: &Target) -> Variant {
         machine.take_tunables(tuned.clone());
     }
     build.facts = target.facts();
+    build.facts.extend(&target.source);
+    build.misses_its_patch = target.misses_its_patch;
     build.knobs.clone_from(&target.knobs);
 
     Variant { name: target.name.clone(), build, machine }
@@ -69,6 +71,7 @@ pub(super) fn lines(plans: &[Plan], targets: &[Target]) -> Result<Vec<Line>> {
             description: Description::of_all(preparations.iter().map(|one| &one.description)),
         }));
     }
+    lines.extend(targets.iter().filter_map(|target| target.note.clone()).map(Line::Note));
     for reason in
         targets.iter().filter_map(|target| target.launcher.host().cannot_pin.as_ref()).unique()
     {

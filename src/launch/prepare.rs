@@ -135,7 +135,10 @@ pub(super) fn alerts(targets: &[Target]) -> Vec<String> {
     // A command that leads to another waitbench may change anything unseen.
     let base = &targets[0];
     for new in &targets[1..] {
-        let is_seen = !base.is_remote && !new.is_remote && !new.prepared.is_empty();
+        let is_seen = !base.is_remote
+            && !new.is_remote
+            && !new.prepared.is_empty()
+            && base.source == new.source;
         let is_one_machine =
             base.launcher.host().machine.boot_id == new.launcher.host().machine.boot_id;
         if is_seen && is_one_machine && base.facts() == new.facts() && base.knobs == new.knobs {

@@ -43,11 +43,8 @@ pub struct Hardware {
 /// What x86-64-v2 needs, for which some distributions are built.
 const EMULATED_CPU: &str = "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt";
 
-/// From what `--version` prints.
 pub(super) fn release(version: &str) -> u32 {
-    let number =
-        version.split_once("version ").and_then(|(_, rest)| rest.split('.').next()?.parse().ok());
-    number.unwrap_or_default()
+    version.split('.').next().and_then(|number| number.parse().ok()).unwrap_or_default()
 }
 
 /// Host CPUs by last-level cache, and then by core. QEMU gives each socket one such cache.
@@ -146,9 +143,10 @@ impl Hardware {
         );
         // A panic is a reboot, which ends QEMU. The crypto self-tests are a third of a boot.
         let options = format!(
-            "console=ttyS0 quiet panic=-1 oops=panic cryptomgr.notests {}{}{} -- guest",
-            // On one CPU the kernel would take the lock prefixes out of its code.
-            if self.accel == Accel::Icount { "noreplace-smp " } else { "" },
+            "console=ttyS0 quiet panic=-1 oops=panic cryptomgr.notests no_timer_check {}{}{} -- guest",
+            // On one CPU the kernel would take the lock prefixes out of its code. Most of a boot
+            // would go into calibrating the APIC's timer, since a wait is so many instructions.
+            if self.accel == Accel::Icount { "noreplace-smp noapictimer " } else { "" },
             if self.functions == Functions::Unwanted { "" } else { "nokaslr " },
             self.options.join(" ")
         );
@@ -199,10 +197,7 @@ mod tests {
 
     #[test]
     fn only_an_older_qemu_is_asked_to_name_its_threads() {
-        for (version, is_asked) in [
-            ("QEMU emulator version 10.2.1 (Debian)", true),
-            ("QEMU emulator version 11.0.0", false),
-        ] {
+        for (version, is_asked) in [("10.2.1", true), ("11.0.0", false)] {
             let hardware = Hardware { qemu_release: release(version), ..hardware(Accel::Kvm, "1") };
             let words = hardware.arguments(Path::new("bzImage"), "/dev/fd/7");
             assert_eq!(words.contains(&"waitbench,debug-threads=on".into()), is_asked);

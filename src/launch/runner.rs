@@ -7,14 +7,16 @@ use anyhow::{Error, Result};
 use itertools::Itertools;
 use platform::machine::Fingerprint;
 
+use super::guests::Turn;
 use super::progress::Progress;
-use super::{Failure, Target, preamble, signals, turns};
+use super::{Failure, Target, guests, preamble, signals, turns};
 use crate::analysis;
 use crate::model::details::Details;
 use crate::model::fault::{Check, Fault, FaultKind};
+use crate::model::group_by;
 use crate::model::outcome::{Measurement, Outcome};
 use crate::model::request::{Meeting, Request, TrialKind};
-use crate::plan::{Plan, PlannedTrial, Scheduler, Step};
+use crate::plan::{Plan, PlannedTrial, Scheduler, Step, Venue};
 use crate::record::{FaultLine, Line, Omission, SOLE_VARIANT, TrialLine, Writer};
 use crate::workload::command;
 
@@ -132,6 +134,9 @@ impl<'a> Runner<'a> {
         if let Some(meeting) = self.plan().turns.get(&case).filter(|_| kind == TrialKind::Timing) {
             return self.perform_in_turns(batch, meeting);
         }
+        if self.plan().options.venue == Venue::InstructionCounter {
+            return self.perform_side_by_side(batch);
+        }
         let mut failure = None;
         for turn in batch.chunk_by(|a, b| a.trial.variant == b.trial.variant) {
             for &step in turn {
@@ -150,36 +155,60 @@ impl<'a> Runner<'a> {
                     }
                 }
             }
-            self.end_turn(turn[0].trial.variant)?;
+            let variant = turn[0].trial.variant;
+            let note = self.targets[variant].launcher.rest();
+            self.note_of(variant, note)?;
         }
         failure.map_or(Ok(()), |(_, error)| Err(error))
     }
 
-    fn perform_in_turns(&mut self, batch: &[Step], meeting: &Meeting) -> Result<()> {
-        let steps = batch.iter().sorted_by_key(|step| step.trial.variant).collect_vec();
-        let mut requests = steps.iter().map(|&&step| self.request(step)).collect_vec().into_iter();
-        let mut trials = Vec::new();
-        for (variant, target) in self.targets.iter_mut().enumerate() {
-            if steps.iter().any(|step| step.trial.variant == variant) {
-                trials.extend(requests.next().map(|request| (target, request)));
+    /// The steps of each variant, and its target with their requests.
+    fn by_variant(&mut self, batch: &[Step]) -> (Vec<Vec<Step>>, Vec<Turn<'_>>) {
+        let steps =
+            batch.iter().copied().filter(|step| !self.schedulers[0].is_given_up(step.trial));
+        let steps =
+            group_by(steps.sorted_by_key(|step| step.trial.variant), |step| step.trial.variant);
+        let requests = steps
+            .iter()
+            .map(|own| own.iter().map(|&step| self.request(step)).collect())
+            .collect_vec();
+        let has_steps = |variant: usize| steps.iter().any(|own| own[0].trial.variant == variant);
+        let targets =
+            self.targets.iter_mut().enumerate().filter(|&(variant, _)| has_steps(variant));
+        let turns = targets.map(|(_, target)| target).zip(requests).collect();
+        (steps, turns)
+    }
+
+    fn perform_side_by_side(&mut self, batch: &[Step]) -> Result<()> {
+        let (steps, turns) = self.by_variant(batch);
+        let mut result = Ok(());
+        for (steps, (outcomes, note)) in steps.into_iter().zip(guests::side_by_side(turns)?) {
+            self.note_of(steps[0].trial.variant, note)?;
+            for (step, outcome) in steps.into_iter().zip(outcomes) {
+                result = result.and(self.record(step, outcome, false));
             }
         }
+        result
+    }
+
+    fn perform_in_turns(&mut self, batch: &[Step], meeting: &Meeting) -> Result<()> {
+        let (steps, trials) = self.by_variant(batch);
+        let trials =
+            trials.into_iter().map(|(target, mut requests)| (target, requests.remove(0))).collect();
         signals::take_resumed();
         let began = Instant::now();
         let outcomes = turns::launch_together(trials, meeting)?;
         let was_suspended = self.was_suspended_since(began);
         let mut result = Ok(());
-        for (&step, outcome) in steps.into_iter().zip(outcomes) {
+        for (step, outcome) in steps.concat().into_iter().zip(outcomes) {
             result = result.and(self.record(step, outcome, was_suspended));
         }
         result
     }
 
-    fn end_turn(&mut self, variant: usize) -> Result<()> {
-        let target = &mut self.targets[variant];
-        let Some(note) = target.launcher.rest() else { return Ok(()) };
-        let note = format!("{}: {note}", target.name);
-        self.say_once(Line::Note(note))
+    fn note_of(&mut self, variant: usize, note: Option<String>) -> Result<()> {
+        let Some(note) = note else { return Ok(()) };
+        self.say_once(Line::Note(format!("{}: {note}", self.targets[variant].name)))
     }
 
     fn say_once(&mut self, line: Line) -> Result<()> {

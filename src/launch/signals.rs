@@ -25,6 +25,9 @@ struct Watch {
 static WATCH: OnceLock<Watch> = OnceLock::new();
 
 pub fn watch() -> io::Result<()> {
+    if WATCH.get().is_some() {
+        return Ok(());
+    }
     let (wake_fd, ringer) = io::pipe()?;
     let watch = Watch { wake_fd, ending: Arc::default(), resumed: Arc::default() };
     let ignores_hangup = process::is_ignored(Signal::SIGHUP);

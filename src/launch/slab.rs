@@ -29,6 +29,8 @@ impl Slab {
         let mut last = u64::MAX;
         let mut growth = self.growth()?;
         while growth > FEW_PAGES && growth < last {
+            // What waits for `kfree_rcu` would stay for seconds, unless memory is asked for.
+            let _ = std::fs::write("/proc/sys/vm/drop_caches", "2");
             sleep(GRACE_PERIODS);
             last = growth;
             growth = self.growth()?;

@@ -63,8 +63,8 @@ fn a_trials_histogram_holds_all_its_latencies() {
     }
     if crate::skip::needs_real_cpu() {
         let compare = "waitbench compare --by primitive run.jsonl";
-        assert_says(&sandbox.ok(compare), "##");
-        assert_says(&sandbox.ok(&format!("{compare} --format svg")), "the tail");
+        assert_says(&sandbox.ok(&format!("{compare} --full")), "##");
+        assert_says(&sandbox.ok(&format!("{compare} --format svg --plot all")), "The tail");
     }
 }
 

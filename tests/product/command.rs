@@ -28,7 +28,7 @@ fn the_first_pattern_is_the_headline_and_commands_are_the_sides() {
     assert_eq!(report.medians("", "rps"), [200.0, 100.0]);
     assert_eq!(sandbox.lines("scenario")[0]["headline"], "rps");
     if skip::needs_real_cpu() {
-        assert_says(&text, "command=new has a rps that is 50% lower");
+        assert_says(&text, "WORSE. Its rps fell by 50%");
         sandbox.sh("waitbench compare --by command --gate run.jsonl").exits(1);
     }
     sandbox.ok(&format!(r"waitbench run --command 'a=sh say 1' --lower 'wait=wait: (\d+)' --higher 'rps=rps: (\S+)' --rounds 1 {ONCE} -o other.jsonl"));

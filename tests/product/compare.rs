@@ -53,14 +53,14 @@ fn a_change_below_the_threshold_is_the_same() {
 }
 
 #[test]
-fn one_run_a_side_is_provisional_and_machine_differences_come_first() {
+fn one_run_a_side_is_provisional_and_machine_differences_are_named() {
     let sandbox = Sandbox::new();
     write_sides(&sandbox, 1, 2.0, |_| 1);
     assert_eq!(time(&sandbox.json("compare a b"))["provisional"], true);
     let text = sandbox.ok("waitbench compare a b");
     assert_says(&text, "To make it firm");
-    assert_says(&text, "waitbench run pingpong --primitive poll --variant base=OLD");
-    assert!(text.find("Linux a x86_64 -> Linux b").unwrap() < text.find("== pingpong").unwrap());
+    assert_says(&text, "waitbench run pingpong --variant base=OLD");
+    assert_says(&text, "kernel: a has Linux a x86_64, b has Linux b x86_64");
 }
 
 #[test]
@@ -106,7 +106,7 @@ fn files_that_share_a_label_are_one_side() {
 }
 
 #[test]
-fn machines_get_a_column_each_and_are_never_pooled() {
+fn machines_get_a_verdict_each_and_are_never_pooled() {
     let sandbox = Sandbox::new();
     for (seed, label, factor) in [(1, "one", 1.1), (2, "two", 0.9), (3, "three", 1.1)] {
         Synthetic {
@@ -118,7 +118,10 @@ fn machines_get_a_column_each_and_are_never_pooled() {
         .write(&sandbox.path(&format!("{seed}.jsonl")));
     }
     assert_eq!(sandbox.json("report .").rows("", "ns_per_op").len(), 6);
-    assert_says(&sandbox.ok("waitbench compare --by variant ."), "2 worse, 1 better");
+    let text = sandbox.ok("waitbench compare --by variant .");
+    for phrase in ["on one: WORSE", "on two: BETTER", "on three: WORSE"] {
+        assert_says(&text, phrase);
+    }
 }
 
 #[test]
@@ -136,7 +139,7 @@ fn thin_data_is_explained() {
         (Synthetic { rounds: 1, ..Synthetic::USUAL }, "Too few rounds"),
         (
             Synthetic { variants: &[("old", 0.0), ("new", 1.0)], ..Synthetic::USUAL },
-            "baseline is zero",
+            "rose from next to nothing",
         ),
     ] {
         run.write(&sandbox.path("run"));
@@ -175,7 +178,7 @@ fn noise_is_made_visible() {
     lone(1).write(&sandbox.path("quiet"));
     assert_eq!(sandbox.json("report quiet").caveats(), "[] []");
     for (quiet, noisy, warning) in [
-        ("\"foreign_ns\":0", "\"foreign_ns\":9000000", "foreign load took 50%"),
+        ("\"foreign_ns\":0", "\"foreign_ns\":9000000", "other programs took 50%"),
         ("\"steal_ns\":0", "\"steal_ns\":9000000", "stole 50%"),
         ("\"slept_fraction\":0.55", "\"slept_fraction\":0.01", "rarely slept"),
         (
@@ -251,7 +254,7 @@ fn the_gate_judges_just_what_the_report_shows() {
         )
     };
     assert_says(&sandbox.sh(&gate("new-side-skips")).exits(125).stdout, "new side has no result");
-    assert_says(&sandbox.sh(&gate("hidden-row")).exits(0).stdout, "Result: 1 same");
+    assert_says(&sandbox.sh(&gate("hidden-row")).exits(0).stdout, "SAME, within 10%");
 }
 
 #[test]
@@ -260,16 +263,16 @@ fn a_case_whose_trials_were_all_spoiled_is_named() {
     sandbox.ok("sed 's/skipped/spoiled/' $FIXTURES/synthetic-new-side-skips.jsonl > run.jsonl");
     let skipped = &sandbox.json("report run.jsonl").0["skipped"][0];
     assert_says(&skipped["case"].to_string(), "pingpong/epoll/");
-    assert_says(&skipped["reason"].to_string(), "in new, every trial was spoiled");
+    assert_says(&skipped["reason"].to_string(), "in new, no trial gave a sample");
     let gate = sandbox.sh("waitbench compare --by variant --gate --threshold 10 run.jsonl");
-    assert_says(&gate.exits(125).stdout, "no sample: 1 in pingpong/epoll/");
+    assert_says(&gate.exits(125).stdout, "The new side has no result in");
 }
 
 #[test]
 fn counting_trials_do_not_dilute_the_foreign_load() {
     assert_says(
         &Sandbox::new().json("report $FIXTURES/synthetic-load-with-counters.jsonl").caveats(),
-        "foreign load took 25%",
+        "other programs took 25%",
     );
 }
 
@@ -279,7 +282,7 @@ fn an_open_row_says_what_is_known_and_what_would_settle_it() {
     Synthetic { variants: &[("old", 1.0), ("new", 1.0)], noise: 0.1, ..Synthetic::USUAL }
         .write(&sandbox.path("run"));
     let text = sandbox.ok("waitbench compare --by variant run");
-    for phrase in ["within +-", "the inconclusive rows need about"] {
+    for phrase in ["in time would have shown", "more should settle the unclear row"] {
         assert_says(&text, phrase);
     }
 }
@@ -334,8 +337,8 @@ fn settings_keep_runs_apart_unless_they_are_unknown() {
             .collect::<Vec<_>>()
     };
     assert_eq!(rounds("old plain batch"), ["60", "30"]);
-    assert!(!sandbox.ok("waitbench compare old plain").contains("differ,"));
+    assert!(!sandbox.ok("waitbench compare old plain").contains("differ in"));
     let text = sandbox.ok("waitbench compare plain batch");
-    assert!(text.find("SCHED_OTHER -> SCHED_BATCH").unwrap() < text.find("== pingpong").unwrap());
+    assert_says(&text, "policy: base has SCHED_OTHER, new has SCHED_BATCH");
     assert_says(&text, "A debug kernel was measured (KASAN)");
 }

@@ -30,26 +30,25 @@ fn rewrite(sandbox: &Sandbox, base: [f64; 4], new: [f64; 4]) {
 }
 
 #[test]
-fn a_change_of_regime_stands_beside_the_verdict_and_a_disturbing_instrument_is_named() {
+fn a_change_in_the_op_stands_beside_the_verdict_and_a_disturbing_instrument_is_named() {
     let sandbox = Sandbox::new();
     sandbox.measure("pingpong --primitive poll --set workers=threads --set placement=unpinned --variant a=waitbench --variant b=waitbench --rounds 12 --trial-time 1ms");
     rewrite(&sandbox, [2.0, 4.0, 1000.0, 1.65], [1.0, 2.0, 800.0, 1.0]);
     let text = sandbox.ok("waitbench compare --by variant edited.jsonl");
-    let opening = text.split("== pingpong").next().unwrap();
     for phrase in [
-        "calls per op went from 4.00 to 2.00",
-        "sleeps per op went from 2.00 to 1.00",
+        "calls went from 4.00 to 2.00",
+        "sleeps went from 2.00 to 1.00",
         "Per call, CPU time changed by +60.0%",
     ] {
-        assert_says(opening, phrase);
+        assert_says(&text, phrase);
     }
-    assert_says(&text, "Taking the counters changed what the workers did");
+    assert_says(&text, "Taking the counters changed how often the workers slept");
     let judged =
         sandbox.json("compare --by variant --metric voluntary_switches_per_op edited.jsonl");
     assert_eq!(judged.rows("", "voluntary_switches_per_op")[0]["change_pct"], -50.0);
     rewrite(&sandbox, [2.0, 4.0, 1000.0, 2.0], [2.0, 4.0, 800.0, 2.0]);
     let text = sandbox.ok("waitbench compare --by variant edited.jsonl");
-    assert!(!text.contains("regime") && !text.contains("Taking"), "{text}");
+    assert!(!text.contains("same work") && !text.contains("Taking"), "{text}");
 }
 
 #[test]

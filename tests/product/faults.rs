@@ -66,7 +66,7 @@ fn a_wait_that_never_blocks_leads_the_report_and_is_never_better() {
         for scenario in ["uncontended", "pingpong"] {
             let (mail, comparison) =
                 against(&sandbox, "never", &format!("{scenario} {PAIR} --rounds 5"));
-            assert!(mail.lines().nth(2).unwrap().starts_with("!! b has a fault in"), "{mail}");
+            assert!(mail.starts_with("!! FAULT: b "), "{mail}");
             assert_eq!(faults(&comparison), ["b no-wake"]);
             assert_no_good_news(&comparison);
             assert_eq!(faults(&sandbox.json("report run.jsonl")), ["b no-wake"]);
@@ -102,7 +102,7 @@ fn a_lost_wake_says_where_each_worker_sleeps_and_does_not_advise_waiting_longer(
             &format!("pingpong {PAIR} --rounds 50 --trial-time 25ms --timeout 2s"),
         );
         assert_eq!(faults(&comparison), ["b lost-wake"]);
-        assert_says(&mail, "The run ended when b failed in");
+        assert_says(&mail, "the run ended when b failed");
         assert_says(&mail, "2 asleep in futex()");
         assert!(!mail.contains("try: --timeout"), "{mail}");
     });
@@ -131,7 +131,7 @@ fn a_leak_is_worse_and_has_its_size() {
             against(&sandbox, "leak", &format!("uncontended {PAIR} --rounds 8 --trial-time 50ms"));
         let bytes = assert_is_worse(&comparison, "rss_growth_bytes_per_op");
         assert!((50.0..80.0).contains(&bytes), "{bytes}");
-        assert_says(&mail, "of memory growth per op where the base has next to none");
+        assert_says(&mail, "memory growth rose from next to nothing to");
     });
 }
 

@@ -9,8 +9,8 @@ const REAL: &str = "$FIXTURES/format-1.jsonl";
 fn the_first_screen_has_every_primitive_and_what_voids_its_figures() {
     let sandbox = Sandbox::new();
     sandbox.measure("setup uncontended pingpong wakeup --rounds 1 --trial-time 1ms");
-    let screen = sandbox.ok("waitbench report run.jsonl > all; head -40 all");
-    let (screen, _) = screen.split_once("== setup").unwrap();
+    let screen = &*sandbox.ok("waitbench report run.jsonl");
+    assert!(screen.lines().count() <= 50 && !screen.contains("== setup"), "{screen}");
     let html = sandbox.ok("waitbench report run.jsonl --format html");
     let picture = sandbox.ok("waitbench report run.jsonl --format svg");
     for text in [screen, html.split_once("<nav>").unwrap().0, &picture] {
@@ -39,31 +39,30 @@ fn a_column_never_mixes_placements() {
 }
 
 #[test]
-fn the_result_gives_the_size_and_for_many_rows_their_mean_and_the_worst() {
+fn the_result_gives_the_size_and_for_many_rows_their_mean() {
     let sandbox = Sandbox::new();
     Synthetic { cases: 8, variants: &[("old", 1.0), ("new", 0.8)], ..Synthetic::USUAL }
         .write(&sandbox.path("run"));
     let text = sandbox.ok("waitbench compare --by variant run");
-    assert_says(&text, "new is 20% faster in 8 cases");
+    assert_says(&text, "BETTER. Its time fell by 20% in 8 cases");
     assert_says(&text, "Geometric mean of 8 cases: time -20.0% (");
-    assert_says(&text, "Worst row: time -");
     assert_says(
         &sandbox.ok("waitbench compare --by variant run --metric ops_per_s"),
-        "a rate that is 25% higher",
+        "rate rose by 25%",
     );
 }
 
 #[test]
 fn a_run_with_variants_prints_the_comparison_alone() {
     let text = Sandbox::new().ok("waitbench run uncontended --primitive poll --rounds 1 --variant a=waitbench --variant b=waitbench");
-    assert!(text.starts_with("waitbench compare: a -> b") && !text.contains("waitbench report"));
+    assert!(text.starts_with("b against a: ") && !text.contains("Medians"));
 }
 
 #[test]
 #[ignore = "needs util-linux's script"]
 fn at_a_terminal_a_run_ends_with_one_screen_and_the_command_for_the_rest() {
     let text = Sandbox::new().ok("script -qec 'waitbench run setup pingpong --rounds 1 --trial-time 1ms -o run.jsonl' /dev/null");
-    assert!(text.lines().count() <= 40 && !text.contains("== setup"), "{text}");
+    assert!(text.lines().count() <= 53 && !text.contains("== setup"), "{text}");
     assert_says(&text, "For the rest: waitbench report run.jsonl");
 }
 
@@ -71,7 +70,7 @@ fn at_a_terminal_a_run_ends_with_one_screen_and_the_command_for_the_rest() {
 fn the_command_to_reproduce_runs_and_gives_itself_again() {
     let sandbox = Sandbox::new();
     sandbox.write("wrapper", "#!/bin/sh\nexec \"$@\"\n");
-    let command_of = |text: &str| text.split_once("To reproduce\n").unwrap().1.to_owned();
+    let command_of = |text: &str| text.split_once("it:\n").unwrap().1.to_owned();
     sandbox.measure_under(
         "chmod +x wrapper;",
         "uncontended --primitive poll --rounds 1 --variant \"a=env X=1 $PWD/wrapper waitbench\"",
@@ -93,15 +92,15 @@ fn a_users_name_is_hidden_unless_they_ask_for_it() {
     Synthetic { seed: 2, kernel: "6.1 zelda@hyrule", ..Synthetic::USUAL }
         .write(&sandbox.path("x/run.jsonl"));
     let text = sandbox.ok("cd zelda; USER=zelda waitbench compare . ../x");
-    assert!(text.contains("compare: base -> x") && !text.contains("zelda"), "{text}");
+    assert!(text.contains("x against base") && !text.contains("zelda"), "{text}");
 }
 
 #[test]
 fn the_first_screen_has_the_wake_across_cores_and_the_shared_cacheline() {
     let sandbox = Sandbox::new();
     let text = sandbox.ok("waitbench report $SOURCE/results/reference/*.jsonl.gz");
-    let screen = text.split_once("== setup").unwrap().0;
-    assert!(screen.lines().count() <= 40, "{screen}");
+    let screen = &text;
+    assert!(screen.lines().count() <= 50, "{screen}");
     for phrase in [
         "cross-core",
         "In a shared cacheline, an op of posix-sem or futex takes",
@@ -110,8 +109,8 @@ fn the_first_screen_has_the_wake_across_cores_and_the_shared_cacheline() {
         assert_says(screen, phrase);
     }
     let html = sandbox.ok("waitbench report $SOURCE/results/reference/*.jsonl.gz --format html");
-    assert_eq!(html.matches("One op: acquire, hold").count(), 1);
-    assert_eq!(html.matches("One op: a transaction").count(), 1);
+    assert_eq!(html.matches("are for acquire, hold").count(), 1);
+    assert_eq!(html.matches("are for a transaction").count(), 1);
 }
 
 #[test]

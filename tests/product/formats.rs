@@ -48,11 +48,51 @@ fn a_real_file_of_version_1() {
 }
 
 #[test]
-fn a_one_case_comparison_fits_a_commit_message() {
+fn real_reviews_of_postgres_and_of_a_kernel() {
+    for name in ["pgbench-starving", "pgbench-failing", "pgbench-halved", "kernel-new-path"] {
+        assert_snapshots(name, &format!("compare $FIXTURES/{name}.jsonl.gz"), &["txt"]);
+    }
+    assert_snapshots(
+        "pgbench-starving-in-full",
+        "compare $FIXTURES/pgbench-starving.jsonl.gz --full",
+        &["txt"],
+    );
+}
+
+#[test]
+fn a_review_has_its_length_whatever_has_changed() {
     let sandbox = Sandbox::new();
-    Synthetic::USUAL.write(&sandbox.path("run"));
-    let text = sandbox.ok("waitbench compare --by variant run");
-    assert!(text.lines().count() <= 25 && text.lines().all(|line| line.len() <= 72), "{text}");
+    for factor in [0.5, 1.0, 2.0] {
+        let variants = [("old", 1.0), ("new", factor), ("third", 1.5), ("fourth", 0.7)];
+        for (cases, sides, lines) in [(1, 2, 25), (3, 2, 35), (1, 4, 45), (176, 2, 50)] {
+            Synthetic { cases, variants: &variants[..sides], ..Synthetic::USUAL }
+                .write(&sandbox.path("run"));
+            let text = sandbox.ok("waitbench compare run");
+            assert!(
+                text.lines().count() <= lines && text.lines().all(|line| line.len() <= 72),
+                "{text}"
+            );
+            for word in ["egime", "chief", "One op", "spoiled", "inconclusive"] {
+                assert!(!text.contains(word), "{text}");
+            }
+        }
+    }
+}
+
+#[test]
+fn the_picture_of_a_sweep_fits_a_screen() {
+    let picture = Sandbox::new().ok(&format!("waitbench compare {KERNELS} --format svg"));
+    let document = roxmltree::Document::parse(&picture).unwrap();
+    assert!(document.root_element().attribute("height").unwrap().parse::<u32>().unwrap() <= 700);
+}
+
+#[test]
+fn metrics_are_taken_by_the_names_that_a_review_prints() {
+    let comparison = Sandbox::new()
+        .json("compare $FIXTURES/pgbench-starving.jsonl.gz --metric 'tps,p99.9,CPU time'");
+    let metrics: Vec<_> =
+        comparison.0["rows"].as_array().unwrap().iter().map(|row| &row["metric"]).collect();
+    assert_eq!(metrics, ["ops_per_s", "latency_p999_ns", "cpu_ns_per_op"]);
 }
 
 /// The rules are those of Go's design document 14313.

@@ -12,8 +12,8 @@ fn each_value_is_a_variant_and_the_old_one_returns() {
     let sandbox = Sandbox::new();
     sandbox.ok("mkdir cpu0 cpu1; echo one > cpu0/mode; echo two > cpu1/mode");
     sandbox.measure(&format!("{CASE} --rounds 3 --knob 'cpu*/mode=fast,slow'"));
-    let text = sandbox.ok("waitbench compare --by variant run.jsonl");
-    assert_says(&text, "mode=fast -> mode=slow");
+    let text = sandbox.ok("waitbench compare --by mode run.jsonl");
+    assert_says(&text, "mode=slow against mode=fast");
     assert_says(&text, "--knob 'cpu*/mode=fast,slow'");
     assert_eq!([sandbox.read("cpu0/mode"), sandbox.read("cpu1/mode")], ["one\n", "two\n"]);
 }
@@ -74,8 +74,8 @@ fn the_record_and_the_clock_are_those_under_the_knob() {
         let rows = report.rows("", "latency_p50_ns");
         assert_eq!((rows.len(), &rows[0]["variant"]), (1, &"clocksource=hpet".into()));
         assert_says(&report.caveats(), "ms, which is too coarse");
-        let text = sandbox.ok("waitbench compare --by variant run.jsonl");
-        assert_says(&text, "clock source hpet -> jiffies");
+        let text = sandbox.ok("waitbench compare --full run.jsonl");
+        assert_says(&text, "=== clocksource=jiffies clock source jiffies");
     });
 }
 
@@ -85,7 +85,7 @@ fn a_value_may_hold_a_comma() {
     sandbox.write("cpus", "0\n");
     sandbox.measure(&format!(r"{CASE} --rounds 2 --knob './cpus=0\,2,1'"));
     let text = sandbox.ok("waitbench compare --by variant run.jsonl");
-    assert_says(&text, "cpus=0,2 -> cpus=1");
+    assert_says(&text, "cpus=1 against cpus=0,2");
     assert_says(&text, r"--knob './cpus=0\,2,1'");
 }
 

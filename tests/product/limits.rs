@@ -79,7 +79,7 @@ fn a_hidden_sys_makes_facts_unknown_and_guesses_no_placement() {
                 report.medians("placement=same-cpu", "ns_per_op"),
                 report.medians("", "ns_per_op")
             );
-            assert_says(&sandbox.ok("waitbench report run.jsonl"), "mitigations unknown");
+            assert_says(&sandbox.ok("waitbench report run.jsonl --full"), "mitigations unknown");
         }
     });
 }

@@ -131,7 +131,7 @@ fn runs_of_other_words_patterns_or_libraries_are_not_pooled() {
             let medians = text.lines().filter(|line| line.contains(".000 ")).count();
             assert_eq!(medians, count, "{other}: {text}");
         }
-        assert_says(&sandbox.ok(&format!("{preload} {usual}")), "LD_PRELOAD preload.so");
+        assert_says(&sandbox.ok(&format!("{preload} {usual} --full")), "LD_PRELOAD preload.so");
     });
 }
 

@@ -55,7 +55,7 @@ fn the_line_that_repeats_a_run_gives_a_shell_the_same_words() {
         sandbox.measure(&format!(r#"{CASE} --knob "./$(cat name)=1""#));
         let mail = sandbox.ok("waitbench report run.jsonl");
         assert!(mail.is_ascii() && mail.lines().all(|line| line.len() <= 72));
-        let line = mail.split_once("== To reproduce\n").unwrap().1;
+        let line = mail.split_once("it:\n").unwrap().1;
         let words = sandbox.ok(&format!("waitbench() {{ printf '<%s>' \"$@\"; }}\n{line}"));
         assert_says(&words, &format!("<--knob><./{name}=1>"));
     }
@@ -85,7 +85,7 @@ const IN_A_COMMAND: [&str; 16] = [
 fn all_outputs(sandbox: &Sandbox, line: &str) -> String {
     let mut all = sandbox.ok(&format!("rm -f run.jsonl; {line} -o run.jsonl 2>&1; cat run.jsonl"));
     for format in ["text", "markdown", "html", "json", "csv", "gobench", "svg"] {
-        for command in ["report", "compare --by variant"] {
+        for command in ["report", "compare", "report --full", "compare --full"] {
             all += &sandbox
                 .sh(&format!("waitbench {command} run.jsonl --format {format} 2>&1"))
                 .stdout;
@@ -115,7 +115,7 @@ proptest! {
              --variant 'v=env KEY=% sh via % -p% waitbench' --rounds 1 --trial-time 1ms"
         );
         let all = all_outputs(&sandbox, &line.replace('%', &secret));
-        prop_assert!(all.contains("== To reproduce") && !all.contains(&secret), "{}", all);
+        prop_assert!(all.contains("To reproduce") && !all.contains(&secret), "{}", all);
         let both = format!("{secret} {secret}");
         prop_assert!(sandbox.read("seen").contains(&both));
     }

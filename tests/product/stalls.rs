@@ -34,8 +34,8 @@ fn stall(variant: &str, every: u64) -> impl FnMut(&mut Value) {
 fn stalls_on_one_side_decide_the_row_and_are_counted() {
     let (verdict, gate, mail) = judge(ALIKE, stall("new", 10));
     assert_eq!((&*verdict, gate), ("worse", 1));
-    assert_says(&mail, "new is 20% slower");
-    assert_says(&mail, "new had 20 stalls of 30 ms on average and 30 ms at most, 600 ms in all");
+    assert_says(&mail, "time rose by 20%");
+    assert_says(&mail, "new had 20 stalls of up to 30 ms, 600 ms in all");
     assert_says(&mail, "old had no stall");
     assert_eq!(judge(ALIKE, stall("old", 10)).0, "better");
 }
@@ -66,7 +66,7 @@ fn stalls_too_few_for_proof_keep_the_row_open() {
         )
     });
     assert_eq!((&*verdict, gate), ("inconclusive", 125));
-    assert_says(&mail, "The row stays open");
+    assert_says(&mail, "no verdict, since it is not steady");
     assert_says(&mail, "new had 3 stalls");
 }
 
@@ -88,7 +88,7 @@ fn stalls_that_hit_both_sides_alike_raise_no_alarm() {
 
 #[test]
 fn a_stall_in_the_warm_up_counts_even_if_every_trial_has_one() {
-    for (every, size) in [(10, "20% slower"), (1, "200% slower")] {
+    for (every, size) in [(10, "rose by 20%"), (1, "rose 3.0-fold")] {
         let (verdict, _, mail) = judge(ALIKE, |trial| {
             let has_stalled = trial["variant"] == "new" && round_of(trial).is_multiple_of(every);
             trial["untimed_ns"] = if has_stalled { 30_500_000 } else { 500_000 }.into();
@@ -113,7 +113,7 @@ fn long_trials_decide_where_they_disagree_with_short_ones() {
     let (verdict, gate, mail) = judge(watched, when_old(1.1));
     assert_eq!((&*verdict, gate), ("worse", 1));
     assert_says(&mail, "in 12 long trials of 750 ms. The long trials decide.");
-    assert_says(&mail, "Each side was watched for 12 s, and the longest trial took 750 ms.");
+    assert_says(&mail, "watched for 12 s, at most 750 ms at a stretch.");
 }
 
 #[test]
@@ -158,7 +158,7 @@ fn only_bad_news_comes_before_two_seconds_and_a_long_trial() {
                 assert_eq!((&*verdict, gate), watched);
             } else {
                 assert_eq!((&*verdict, gate), ("inconclusive", 125));
-                assert_says(&mail, "need each side watched for 2s, with a long trial");
+                assert_says(&mail, "not watched");
             }
         }
     }
@@ -266,8 +266,8 @@ fn a_headline_that_is_unknown_is_not_replaced_by_the_time() {
 #[test]
 fn a_row_that_would_take_days_is_not_advised_a_threshold() {
     let (_, _, mail) = judge(Synthetic { noise: 3.0, rounds: 30, ..ALIKE }, |_| ());
-    assert_says(&mail, "more time will not do");
-    assert!(!mail.contains("need about") && !mail.contains("--threshold"), "{mail}");
+    assert_says(&mail, "pinned and on a quieter machine");
+    assert!(!mail.contains("should settle") && !mail.contains("--threshold"), "{mail}");
 }
 
 /// `sem_post` sleeps for 30 ms, in the first call of a process or in its 2,000th.

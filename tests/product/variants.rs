@@ -121,7 +121,7 @@ fn a_wrappers_policy_and_priority_are_in_the_record() {
             "{CASE} --rounds 1 --variant a=waitbench --variant 'b=chrt -b 0 nice -n 3 waitbench'"
         ));
         let text = sandbox.ok("waitbench compare --by variant run.jsonl");
-        for phrase in ["policy SCHED_OTHER -> SCHED_BATCH", "nice "] {
+        for phrase in ["policy: a has SCHED_OTHER, b has SCHED_BATCH", "nice: "] {
             assert_says(&text, phrase);
         }
     }

@@ -97,7 +97,7 @@ fn a_run_judges_by_itself_and_tells_whose_failure_it_was() {
     sandbox.sh("waitbench run uncontended --gate").exits(2).complains("needs two sides");
     if skip::needs_real_cpu() {
         run("echo 1", "echo 9999", 8).exits(1);
-        assert_says(&run("echo 1", "echo 1", 8).exits(0).stdout, "Result: 1 same");
+        assert_says(&run("echo 1", "echo 1", 8).exits(0).stdout, "SAME");
     }
 }
 

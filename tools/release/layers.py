@@ -13,7 +13,8 @@ READING = ["stats", "record", "analysis", "report"]
 ALLOWED = {
     "model": set[str](),
     **{layer: {"model", *column[:height]} for column in (MEASURING, READING) for height, layer in enumerate(column)},
-    "cli": {"model", *MEASURING, *READING},
+    "review": {"model", "workload", "launch"},
+    "cli": {"model", "review", *MEASURING, *READING},
 }
 ALLOWED["launch"] |= {"record", "analysis"}
 

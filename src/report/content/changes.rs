@@ -14,6 +14,7 @@ fn verdict_text(change: &Change<'_>) -> String {
     match change.withheld() {
         Some(Doubt::Unwatched) => "not watched".into(),
         Some(Doubt::Faulty | Doubt::FaultyBase) => "faulty".into(),
+        Some(Doubt::Unreached) => "never ran".into(),
         Some(Doubt::Unsteady) => "not steady".into(),
         None if change.verdict() == Verdict::Inconclusive => "unclear".into(),
         None => change.verdict().to_string(),
@@ -45,7 +46,8 @@ pub fn row<'s>(change: &Change<'s>, labels: &Labels<'s>) -> Row {
 
 pub fn table(contrast: &Contrast<'_>, rows: Vec<Row>) -> Block {
     let machine = contrast.machine.as_deref().unwrap_or_default();
-    let titles = [machine, &contrast.base.name, &contrast.new.name, "change", "interval", ""];
+    let interval = if contrast.is_provisional() { "with margin" } else { "95% interval" };
+    let titles = [machine, &contrast.base.name, &contrast.new.name, "change", interval, ""];
     Block::Table(Table { titles: titles.map(String::from).into(), rows })
 }
 

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::labels::{self, Labels, metric_name, spell};
 use super::{cpu_map, opening, overview, setup};
 use crate::analysis::overview::Overview;
-use crate::analysis::{Change, Comparison, Contrast, Figure, Importance, Side, Weight};
+use crate::analysis::{Change, Comparison, Contrast, Figure, Side, Weight};
 use crate::model::group_by;
 use crate::model::metric::{Kind, Metric, Unit};
 use crate::report::Subject;
@@ -94,10 +94,7 @@ fn largest_changes<'s>(comparison: &'s Comparison<'s>, labels: &Labels<'s>) -> O
         .iter()
         .flat_map(|contrast| contrast.changes.iter().map(move |row| (contrast, row)));
     let mut rows = all.enumerate().collect_vec();
-    rows.retain(|(_, (contrast, row))| {
-        let is_news = row.has_changed() && !opening::follows_the_headline(contrast, row);
-        row.is_headline() || (is_news && row.importance != Importance::Mirror)
-    });
+    rows.retain(|(_, (contrast, row))| row.is_headline() || opening::is_news(contrast, row));
     rows.sort_by(|(_, (_, a)), (_, (_, b))| {
         b.has_changed().cmp(&a.has_changed()).then(b.size().total_cmp(&a.size()))
     });

@@ -62,6 +62,10 @@ impl<'s> Labels<'s> {
         Self { grids, axis }
     }
 
+    pub fn has(&self, scenario: &str) -> bool {
+        self.grids.contains_key(scenario)
+    }
+
     pub fn grid(&self, scenario: &str) -> &Grid<'s> {
         &self.grids[scenario]
     }

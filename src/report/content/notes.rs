@@ -135,9 +135,6 @@ pub fn turn<'s>(turn: &Turn<'_, 's>, labels: &Labels<'s>) -> Option<String> {
     };
     let reversal =
         turn.loss.map_or("no reversal shown".into(), |loss| format!("reverses at {}", at(loss)));
-    Some(
-        format!("{} Peak gain at {}; {reversal}.", spell(turn.line.clone()), at(turn.peak_gain?))
-            .trim()
-            .into(),
-    )
+    let line = turn.line.iter().map(|&axis| format!(" with {}", spell([axis]))).join("");
+    Some(format!("peak gain{line} at {}; {reversal}.", at(turn.peak_gain?)))
 }

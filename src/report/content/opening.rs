@@ -14,13 +14,24 @@ const MANY_ROWS: usize = 5;
 const MAX_METRICS_NAMED: usize = 3;
 
 /// A side that takes longer uses more CPU time and so on, which is no further news.
-pub fn follows_the_headline(contrast: &Contrast<'_>, row: &Change<'_>) -> bool {
+fn follows_the_headline(contrast: &Contrast<'_>, row: &Change<'_>) -> bool {
+    let is_a_gain = row.verdict() == Verdict::Better;
     let is_alike = |own: &Change<'_>| {
-        own.case == row.case && own.verdict() == row.verdict() && row.size() < 2.0 * own.size()
+        own.case == row.case
+            && own.verdict() == row.verdict()
+            && (is_a_gain || row.size() < 2.0 * own.size())
     };
+    let is_a_cost = matches!(row.metric.kind(), Kind::Cost | Kind::Percentile | Kind::Speed);
     row.importance != Importance::Headline
-        && matches!(row.metric.kind(), Kind::Cost | Kind::Percentile | Kind::Speed)
+        && (is_a_gain || is_a_cost)
         && contrast.headlines().any(is_alike)
+}
+
+/// Whether it has changed, and tells something that its case's headline does not.
+pub fn is_news(contrast: &Contrast<'_>, row: &Change<'_>) -> bool {
+    row.has_changed()
+        && row.importance != Importance::Mirror
+        && !follows_the_headline(contrast, row)
 }
 
 /// Such as "p99 rose by 55 to 65% in 2 cases of lock". The rows have one metric, and the largest comes first.
@@ -58,9 +69,7 @@ fn phrases<'s>(
     let rows =
         contrast.changes.iter().filter(|row| row.importance != Importance::Mirror && test(row));
     let rows = rows.filter(|row| !follows_the_headline(contrast, row));
-    let mut metrics =
-        group_by(rows.sorted_by(|a, b| b.size().total_cmp(&a.size())), |row| row.metric);
-    metrics.sort_by_key(|rows| !rows[0].is_headline());
+    let metrics = group_by(rows.sorted_by(|a, b| b.size().total_cmp(&a.size())), |row| row.metric);
     let mut each =
         metrics.iter().take(MAX_METRICS_NAMED).map(|rows| phrase(contrast, rows, labels));
     Some(each.join(", and ")).filter(|text| !text.is_empty())
@@ -114,11 +123,19 @@ pub fn of<'s>(contrast: &Contrast<'s>, labels: &Labels<'s>) -> String {
             seeming(doubt).map(|seeming| format!(" It seems that {seeming}, but {reason}.")),
         );
     }
+    let unsteady = contrast.headlines().filter(|row| row.withheld() == Some(Doubt::Unsteady));
+    let is_unsteady = 2 * unsteady.count() > contrast.headlines().count();
     text += &match (harm, gains) {
         (Some(harm), Some(gains)) => format!("WORSE. Its {harm}, while {gains}."),
         (Some(harm), None) => format!("WORSE. Its {harm}."),
         (None, _) if contrast.has_a_new_fault() => "FAULTY.".into(),
         (None, Some(gains)) => format!("BETTER. Its {gains}."),
+        (None, None) if contrast.misses_its_patch() => {
+            "no verdict, since the patch never ran.".into()
+        }
+        (None, None) if is_unsteady && withheld.is_empty() => {
+            "no verdict, since it is not steady.".into()
+        }
         (None, None) if !is_judged || !withheld.is_empty() || contrast.has_a_fault() => {
             "no verdict.".into()
         }

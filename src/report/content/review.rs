@@ -87,10 +87,28 @@ impl<'s, 'l> Review<'s, 'l> {
             };
             review.pieces.push((priority, Piece::Note(text, warning.cases.clone())));
         }
-        for line in explain_skips(subject.caveats().distinct_skips()) {
-            review
-                .pieces
-                .push((Priority::Medium, Piece::Note(format!("Skipped {line}."), Vec::new())));
+        let skips = subject.caveats().distinct_skips();
+        if let (Subject::Comparison(_), [_, ..]) = (subject, &skips[..]) {
+            let cases = skips.iter().map(|&(case, _)| case).unique().collect_vec();
+            let scenarios = cases
+                .iter()
+                .map(|case| case.scenario())
+                .unique()
+                .filter(|name| !labels.has(name))
+                .join(", ");
+            let among = if scenarios.is_empty() {
+                scenarios
+            } else {
+                format!(", among them all of {scenarios}")
+            };
+            let text = format!("--full says why it skipped {}{among}.", count(cases.len(), "case"));
+            review.pieces.push((Priority::Medium, Piece::Setup(text)));
+        } else {
+            for line in explain_skips(skips) {
+                review
+                    .pieces
+                    .push((Priority::Medium, Piece::Note(format!("Skipped {line}."), Vec::new())));
+            }
         }
         let sentences = setup::sentences(subject).into_iter();
         review.pieces.extend(sentences.map(|(priority, text)| (priority, Piece::Setup(text))));
@@ -108,9 +126,7 @@ impl<'s, 'l> Review<'s, 'l> {
             let is_small = contrast.matches.len() <= FEW;
             let mut rows = contrast.changes.iter().enumerate().collect_vec();
             rows.retain(|(_, row)| row.importance != Importance::Mirror);
-            let is_news = |row: &Change<'_>| {
-                row.has_changed() && !opening::follows_the_headline(contrast, row)
-            };
+            let is_news = |row: &Change<'_>| opening::is_news(contrast, row);
             rows.sort_by(|(_, a), (_, b)| b.size().total_cmp(&a.size()));
             rows.sort_by_cached_key(|(_, row)| (!is_news(row), row.verdict() != Verdict::Worse));
             let mut found = Vec::new();
@@ -123,7 +139,7 @@ impl<'s, 'l> Review<'s, 'l> {
                     Priority::Always
                 } else if (is_news(row) && rank < FEW) || (is_small && row.is_headline()) {
                     Priority::High
-                } else if row.has_changed() || (is_expected && is_small) {
+                } else if is_news(row) || (is_expected && is_small) {
                     Priority::Low
                 } else {
                     continue;
@@ -142,15 +158,18 @@ impl<'s, 'l> Review<'s, 'l> {
             for (_, row) in rows {
                 found.extend(notes::differing_views(contrast, row).map(|text| (row.case, text)));
             }
-            found.extend(
-                work::shifts(contrast)
-                    .iter()
-                    .map(|shift| (shift.headline.case, notes::shift(shift))),
-            );
+            let mut shifts = work::shifts(contrast)
+                .into_iter()
+                .map(|shift| (shift.headline.case, notes::shift(&shift)));
+            found.extend(shifts.next());
+            let in_brief = found.len();
+            found.extend(shifts);
             for turn in sweep::turns(contrast) {
-                found.extend(
-                    turn.peak_gain.map(|peak| peak.case).zip(notes::turn(&turn, self.labels)),
-                );
+                let text = notes::turn(&turn, self.labels)
+                    .map(|text| format!("{}: {text}", contrast.new.name));
+                self.explanations.extend(text.clone());
+                self.pieces
+                    .extend(text.map(|text| (Priority::High, Piece::Note(text, Vec::new()))));
             }
             for (rank, (case, text)) in found.into_iter().enumerate() {
                 let side = (comparison.contrasts.len() > 1).then(|| contrast.new.name.clone());
@@ -158,10 +177,9 @@ impl<'s, 'l> Review<'s, 'l> {
                 let text =
                     if place.is_empty() { text } else { format!("{}: {text}", place.trim()) };
                 self.explanations.push(text.clone());
-                self.pieces.push((
-                    if rank < 3 { Priority::High } else { Priority::Low },
-                    Piece::Note(text, vec![case]),
-                ));
+                let priority = if rank < 3 { Priority::High } else { Priority::Low };
+                self.pieces
+                    .extend((rank < in_brief).then_some((priority, Piece::Note(text, vec![case]))));
             }
         }
     }
@@ -253,10 +271,13 @@ impl<'s, 'l> Review<'s, 'l> {
                 let rows = pieces().filter_map(|piece| {
                     if let Piece::Row(a, b) = *piece { Some((a, b)) } else { None }
                 });
-                let changed = comparison
-                    .changes()
-                    .filter(|row| row.has_changed() && row.importance != Importance::Mirror);
-                left_out = changed.count();
+                for contrast in &comparison.contrasts {
+                    left_out += contrast
+                        .changes
+                        .iter()
+                        .filter(|row| opening::is_news(contrast, row))
+                        .count();
+                }
                 let mut caption = Some(Block::Heading(self.labels.caption()));
                 for rows in group_by(rows.sorted(), |&(contrast, _)| contrast) {
                     let contrast = &comparison.contrasts[rows[0].0];
@@ -267,7 +288,8 @@ impl<'s, 'l> Review<'s, 'l> {
                     for own in &mut rows {
                         own.sort_by_key(|row| !row.is_headline());
                         shown.extend(own[0].cases());
-                        left_out -= own.iter().filter(|row| row.has_changed()).count();
+                        left_out -=
+                            own.iter().filter(|row| opening::is_news(contrast, row)).count();
                     }
                     blocks.extend(caption.take());
                     blocks.push(changes::table(

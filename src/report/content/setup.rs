@@ -7,7 +7,9 @@ use itertools::Itertools;
 use super::number::{self, count};
 use super::review::Priority;
 use crate::analysis::properties::{Properties, Records, Role};
-use crate::analysis::{Caveats, Comparison, Contrast, MARGIN, Sampling, Shortfall, Watch};
+use crate::analysis::{
+    Caveats, Comparison, Contrast, Criteria, MARGIN, Sampling, Shortfall, Watch,
+};
 use crate::model::MIN_SAMPLES;
 use crate::model::case::CaseId;
 use crate::model::preparation::{Description, Quote};
@@ -28,7 +30,7 @@ fn range<T: Ord + Copy>(values: impl Iterator<Item = T>, spell: impl Fn(T) -> St
 pub fn properties_block(properties: &Properties) -> Block {
     let present = properties
         .iter()
-        .filter(|(_, one)| one.items.as_ref().is_some_and(|items| !items.is_empty()));
+        .filter(|(_, one)| one.items.as_ref().is_none_or(|items| !items.is_empty()));
     Block::Properties(present.map(|(name, property)| (name.clone(), property.text())).collect())
 }
 
@@ -50,6 +52,7 @@ pub fn machine(subject: Subject<'_, '_>) -> Vec<String> {
         own.iter().take(1).flatten().filter(|(_, property)| property.role != Role::Detail)
     {
         let each = groups.iter().zip(&own).map(|(group, own)| (&group.name, own[name].text()));
+        let each = each.unique().filter(|(_, text)| text != "none");
         // A side may be named after all that it differs in.
         if each.clone().any(|(side, text)| !text.ends_with(side)) {
             lines.push(format!(
@@ -153,22 +156,25 @@ pub fn sentences(subject: Subject<'_, '_>) -> Vec<(Priority, String)> {
                     count.to_string()
                 });
             let runs = count(caveats.runs.len(), "run");
-            let text =
-                format!("Medians per op of {rounds} trials, each a fresh process, from {runs}.");
+            let text = format!(
+                "Medians per op over the trials ({rounds} a case), each a fresh process, from {runs}."
+            );
             add(Priority::Always, Vec::from_iter((!rounds.is_empty()).then_some(text)));
         }
         Subject::Comparison(comparison) => {
             add(Priority::Always, Vec::from_iter(samples(comparison)));
             let threshold = comparison.criteria.threshold;
-            let mut text = format!(
-                "Intervals hold at 95% for all rows at once, and the threshold is {threshold}%."
-            );
+            if threshold != Criteria::USUAL_THRESHOLD {
+                add(Priority::High, vec![format!("The threshold is {threshold}%.")]);
+            }
             if comparison.contrasts.iter().any(Contrast::is_provisional) {
-                text = format!(
-                    "Intervals allow for either side being {MARGIN} times too slow by luck."
+                add(
+                    Priority::Low,
+                    vec![format!(
+                        "The margin allows for either side being {MARGIN} times too slow by luck."
+                    )],
                 );
             }
-            add(Priority::Low, vec![text]);
             let undirected = comparison
                 .changes()
                 .map(|row| row.metric)

@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
+use platform::{NameCall, Result};
 use serde::{Deserialize, Serialize};
 
 use super::Pattern;
+use crate::trial::Trial;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -19,6 +21,8 @@ pub struct Choice {
     pub carried: Vec<PathBuf>,
     /// Those of parameters, which case ids have other words for.
     pub private_values: Vec<String>,
+    /// Where they run, if not in the working directory.
+    pub directory: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -29,6 +33,13 @@ pub struct Named {
 }
 
 impl Choice {
+    /// That of this trial, whose directory it enters.
+    pub fn enter(trial: &Trial<'_>) -> Result<Self> {
+        let choice: Self = trial.choice()?;
+        choice.directory.iter().try_for_each(std::env::set_current_dir).in_call("chdir")?;
+        Ok(choice)
+    }
+
     pub fn named(&self, name: &str) -> Option<&Named> {
         self.commands.iter().find(|command| command.name == name)
     }

@@ -67,7 +67,7 @@ impl Workload for Program {
 
     /// It starts nothing, because the command may be meant for a guest alone.
     fn prepare(&self, trial: &Trial<'_>) -> Result<Preparation> {
-        let choice: Choice = trial.choice()?;
+        let choice = Choice::enter(trial)?;
         let own = choice.named(&trial.get(COMMAND)?).ok_or_else(unknown_case)?;
         let mut preparation =
             Preparation { files: choice.carried.clone(), ..Preparation::default() };
@@ -106,7 +106,7 @@ impl Workload for Program {
     }
 
     fn measure(&self, trial: &Trial<'_>) -> Result<Measurement> {
-        let choice: Choice = trial.choice()?;
+        let choice = Choice::enter(trial)?;
         let own = choice.named(&trial.get(COMMAND)?).ok_or_else(unknown_case)?;
         let execution = Execution::of(own, trial.case())?;
         let mut before_each = None;
