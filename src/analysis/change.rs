@@ -44,7 +44,7 @@ impl<'a> Change<'a> {
     /// Whether its memory grows more in the long trials than the short ones could show.
     pub fn may_leak(&self) -> bool {
         let is_rising = |[briefer, longer]: [View; 2]| longer.log.value > briefer.log.value;
-        self.metric.kind() == Kind::Growth && self.decision.dissent.is_some_and(is_rising)
+        self.metric.kind() == Kind::Growth && self.decision.disagreement.is_some_and(is_rising)
     }
 
     pub fn verdict(&self) -> Verdict {

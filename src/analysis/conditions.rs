@@ -15,12 +15,12 @@ use crate::stats::{Sorted, shape};
 /// On one CPU, healthy ping-pong sleeps in about half of its waits.
 const RARE_SLEEP: f64 = 0.4;
 /// More than this share of requests left queued, or of ops with an expired timeout, is no accident.
-const MOST_BY_ACCIDENT: f64 = 0.02;
+const MAX_BY_ACCIDENT: f64 = 0.02;
 /// Shares of one CPU.
 pub(super) const HEAVY_FOREIGN_LOAD: f64 = 0.15;
 const HEAVY_STEAL: f64 = 0.05;
 /// A sender whose lateness is this share of a request's time is much of what was measured.
-const MOST_LATENESS: f64 = 0.5;
+const MAX_LATENESS: f64 = 0.5;
 
 /// What spoils every figure of a machine or a build.
 pub fn of_host(machine: &Machine, build: &Build) -> Vec<Warning<'static>> {
@@ -82,9 +82,9 @@ pub fn inspect<'a>(sources: &[Source<'a>], caveats: &mut Caveats<'a>) {
 /// Each with the words before its cases, and those after.
 fn signs(source: Source<'_>, case: &CaseId) -> Vec<(Weight, String, &'static str)> {
     let median = |metric| Some(source.sorted(case, metric)?.median());
-    let is_often = |metric| median(metric).is_some_and(|share| share > MOST_BY_ACCIDENT);
+    let is_often = |metric| median(metric).is_some_and(|share| share > MAX_BY_ACCIDENT);
     let is_late = |lateness, request| {
-        median(lateness).zip(median(request)).is_some_and(|(late, all)| late >= MOST_LATENESS * all)
+        median(lateness).zip(median(request)).is_some_and(|(late, all)| late >= MAX_LATENESS * all)
     };
     let mut signs = Vec::new();
     let mut add = |weight, before: &str, after| signs.push((weight, before.into(), after));

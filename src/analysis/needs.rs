@@ -39,7 +39,7 @@ pub fn needs(run: &Run) -> Needs {
         }
     }
     let size = |row: &Change<'_>| {
-        row.decision.dissent.map_or(0.0, |[_, longer]| longer.log.value.abs()).max(row.size())
+        row.decision.disagreement.map_or(0.0, |[_, longer]| longer.log.value.abs()).max(row.size())
     };
     rows.sort_by(|a, b| size(b).total_cmp(&size(a)));
     needs.to_watch = rows.iter().filter_map(|row| Some((together(row), prospect(row)?))).collect();
@@ -70,7 +70,7 @@ fn together(row: &Change<'_>) -> Together {
 
 /// What long trials may bring, if the row waits for any.
 fn prospect(row: &Change<'_>) -> Option<Prospect> {
-    let [_, longer] = row.decision.dissent.unwrap_or([*row.view(); 2]);
+    let [_, longer] = row.decision.disagreement.unwrap_or([*row.view(); 2]);
     // A total that is not steady needs more short trials.
     let needs_long_trials = match row.decision.doubt? {
         Doubt::Unwatched => true,

@@ -33,9 +33,9 @@ const QUESTIONS: [Question<'_>; 6] = [
     Question { metric: Some(Metric::SwitchesPerOp), ..ask("switches a trip", "pingpong") },
 ];
 /// Other scenarios fill the table up to this many columns.
-const MOST_FILLED: usize = 5;
+const MAX_FILLED: usize = 5;
 /// More would not fit a screen.
-const MOST_ROWS: usize = 24;
+const MAX_ROWS: usize = 24;
 
 pub struct Overview<'a> {
     /// Each a primitive, and a group of the summary.
@@ -75,12 +75,12 @@ impl<'a> Overview<'a> {
         let others = scenarios.iter().filter(|&&name| {
             name != cpu_map::NAME && QUESTIONS.iter().all(|own| own.scenario != name)
         });
-        let room = MOST_FILLED.saturating_sub(chosen.len());
+        let room = MAX_FILLED.saturating_sub(chosen.len());
         chosen.extend(others.filter_map(|&name| answer(ask(name, name))).take(room));
         let place = |entry: &&Entry<'a>| (entry.case.primitive(), entry.group);
         let mut rows =
             chosen.iter().flat_map(|(.., entries)| entries).map(place).unique().collect_vec();
-        let rows_left_out = rows.split_off(rows.len().min(MOST_ROWS)).len();
+        let rows_left_out = rows.split_off(rows.len().min(MAX_ROWS)).len();
         let column = |(title, metric, entries): (&'a str, Metric, Vec<&Entry<'a>>)| {
             let cell = |row| {
                 entries

@@ -11,10 +11,10 @@ use crate::stats::Sorted;
 
 /// Only trials with enough ops have a percentile. Unless nearly all do, its median would be
 /// that of the faster ones.
-const LEAST_SHARE_OF_TRIALS: f64 = 0.9;
+const MIN_SHARE_OF_TRIALS: f64 = 0.9;
 
 /// Load is counted in clock ticks, so less than a few of them says nothing.
-const LEAST_LOAD_NS: f64 = 5e7;
+const MIN_LOAD_NS: f64 = 5e7;
 
 pub struct Disturbance {
     pub steal: f64,
@@ -93,7 +93,7 @@ impl<'a> Source<'a> {
         if metric.kind() == Kind::Percentile {
             let timed = samples.iter().filter(|sample| sample.kind == length).count();
             let found = samples.iter().filter_map(with_value).count();
-            if (found as f64) < LEAST_SHARE_OF_TRIALS * timed as f64 {
+            if (found as f64) < MIN_SHARE_OF_TRIALS * timed as f64 {
                 samples = &[];
             }
         }
@@ -108,7 +108,7 @@ impl<'a> Source<'a> {
     /// What the hypervisor stole and other programs took during its trials, as shares of one CPU.
     pub fn disturbance(self) -> Disturbance {
         let Trials { span, steal, foreign, .. } = *self.trials;
-        let share = |time: f64| if time >= LEAST_LOAD_NS && span > 0.0 { time / span } else { 0.0 };
+        let share = |time: f64| if time >= MIN_LOAD_NS && span > 0.0 { time / span } else { 0.0 };
         Disturbance { steal: share(steal), foreign: share(foreign) }
     }
 

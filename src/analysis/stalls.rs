@@ -42,7 +42,7 @@ pub fn lost_in_warm_up(trial: &Sample, usual_ns: Option<f64>) -> f64 {
 
 /// Those of each side, if a row's views differ and there were any.
 pub fn of<'a>(contrast: &Contrast<'a>, row: &Change<'a>) -> Option<[Pauses; 2]> {
-    let [_, view] = row.decision.dissent.filter(|_| row.metric.adds_up())?;
+    let [_, view] = row.decision.disagreement.filter(|_| row.metric.adds_up())?;
     let (sides, metric) = (contrast.sides(row.cases()), row.metric);
     let mut both = [Pauses::default(); 2];
     for (index, side) in sides.iter().enumerate() {

@@ -8,7 +8,7 @@ use crate::model::metric::Metric;
 use crate::record::Run;
 
 /// The fewest that give a median its 95% interval.
-const LEAST_ROUNDS: usize = 6;
+const MIN_ROUNDS: usize = 6;
 
 /// One case in one group.
 pub struct Entry<'a> {
@@ -72,7 +72,7 @@ impl<'a> Summary<'a> {
         }
         caveats.inspect(&groups);
         let too_few = entries.iter().filter(|entry| entry.figures[0].median.interval.is_none());
-        let remedy = format!(". Make at least {LEAST_ROUNDS}, with --rounds or more --time.");
+        let remedy = format!(". Make at least {MIN_ROUNDS}, with --rounds or more --time.");
         let too_few = too_few.map(|entry| entry.case).collect();
         caveats.warn_of(Weight::Grave, "Too few rounds for an interval", too_few, remedy);
         Self { groups, entries, caveats }

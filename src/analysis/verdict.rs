@@ -55,7 +55,7 @@ pub struct Decision {
     /// Whether that is another than the first.
     pub has_taken_over: bool,
     /// Two views that say different things, the briefer first.
-    pub dissent: Option<[View; 2]>,
+    pub disagreement: Option<[View; 2]>,
     pub doubt: Option<Doubt>,
 }
 
@@ -64,7 +64,7 @@ impl Rule {
     /// one that they do not show.
     pub fn decide(self, views: &[View], mut doubt: Option<Doubt>) -> Decision {
         let mut shown = 0;
-        let mut dissent = None;
+        let mut disagreement = None;
         let mut is_steady = true;
         for (index, view) in views.iter().enumerate().skip(1) {
             let agrees = self.agree(&views[shown], view);
@@ -72,18 +72,18 @@ impl Rule {
             // A longer look that proves something else takes over. One that only hints at it is a doubt.
             if own != Verdict::Inconclusive && (!agrees || own != self.read(views[shown].percent()))
             {
-                dissent = Some([views[0], *view]);
+                disagreement = Some([views[0], *view]);
                 shown = index;
                 is_steady = true;
             } else if !agrees {
-                dissent = Some([views[shown], *view]);
+                disagreement = Some([views[shown], *view]);
                 is_steady = false;
             }
         }
         if let Some([shorter, longest]) = two_longest(views)
             && !self.agree(&shorter, &longest)
         {
-            dissent.get_or_insert([shorter, longest]);
+            disagreement.get_or_insert([shorter, longest]);
             is_steady = false;
         }
         if !is_steady && !doubt.is_some_and(Doubt::is_a_fault) {
@@ -93,7 +93,7 @@ impl Rule {
         if doubt == Some(Doubt::FaultyBase) || (verdict != Verdict::Worse && doubt.is_some()) {
             verdict = Verdict::Inconclusive;
         }
-        Decision { verdict, view: views[shown], has_taken_over: shown > 0, dissent, doubt }
+        Decision { verdict, view: views[shown], has_taken_over: shown > 0, disagreement, doubt }
     }
 
     /// What one interval says by itself. The change is in percent.

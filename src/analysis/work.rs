@@ -10,12 +10,12 @@ use crate::stats::Sorted;
 const RISK: f64 = 0.01;
 /// Counts differ if they do so by this much per op, and by this share. Without an interval, it takes
 /// the second share and a headline that has changed.
-const LEAST_PER_OP: f64 = 0.1;
-const LEAST_SHARE: f64 = 0.1;
-const LEAST_SHARE_OF_A_FEW: f64 = 0.2;
+const MIN_PER_OP: f64 = 0.1;
+const MIN_SHARE: f64 = 0.1;
+const MIN_SHARE_OF_A_FEW: f64 = 0.2;
 
 fn differ(base: f64, new: f64, least_share: f64) -> bool {
-    (new - base).abs() >= LEAST_PER_OP.max(least_share * base.min(new))
+    (new - base).abs() >= MIN_PER_OP.max(least_share * base.min(new))
 }
 
 pub struct Shift<'a> {
@@ -37,11 +37,11 @@ pub fn shifts<'a>(contrast: &Contrast<'a>) -> Vec<Shift<'a>> {
             change(metric).filter(|count| match count.percent() {
                 Some(percent) if percent.interval.is_some() => {
                     percent.excludes_zero()
-                        && differ(count.view().base, count.view().new, LEAST_SHARE)
+                        && differ(count.view().base, count.view().new, MIN_SHARE)
                 }
                 _ => {
                     headline.has_changed()
-                        && differ(count.view().base, count.view().new, LEAST_SHARE_OF_A_FEW)
+                        && differ(count.view().base, count.view().new, MIN_SHARE_OF_A_FEW)
                 }
             })
         };
@@ -55,7 +55,7 @@ pub fn shifts<'a>(contrast: &Contrast<'a>) -> Vec<Shift<'a>> {
         let cost =
             if contrast.is_emulated() { Metric::InstructionsPerOp } else { Metric::CpuNsPerOp };
         let per_call = || {
-            let calls = calls.filter(|calls| calls.view().new >= LEAST_PER_OP)?;
+            let calls = calls.filter(|calls| calls.view().new >= MIN_PER_OP)?;
             Some((cost, 100.0 * (change(cost)?.log()?.value - calls.log()?.value).exp_m1()))
         };
         shifts.push(Shift { headline, calls, sleeps, per_call: per_call() });
@@ -70,6 +70,6 @@ pub(super) fn is_disturbed_by(kind: TrialKind, source: Source<'_>, case: &CaseId
     let beside = Sorted::new(all.filter(|(own, _)| *own == kind).map(|&(_, sleeps)| sleeps.into()));
     let timed = || source.sorted(case, Metric::VoluntarySwitchesPerOp);
     beside.is_some_and(|beside| {
-        timed().is_some_and(|timed| differ(timed.median(), beside.median(), LEAST_SHARE))
+        timed().is_some_and(|timed| differ(timed.median(), beside.median(), MIN_SHARE))
     })
 }

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Error, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::selection::Choice;
+use super::selection::CaseFlags;
 use super::{boots, output};
 use crate::analysis::{self, Argument, Comparison, Criteria, Source, Summary};
 use crate::launch::{self, Local, Target, signals};
@@ -24,7 +24,7 @@ use crate::model::outcome::Outcome;
 use crate::model::request::TrialKind;
 use crate::plan::{Budget, Options, Plan, PlannedTrial, UsableCpus, length};
 use crate::record::{self, Header, Run, SOLE_VARIANT, Writer};
-use crate::report::{Extent, Format, Subject};
+use crate::report::{Extent, Format, Report};
 use crate::scenario;
 use crate::trial::Scenario;
 
@@ -61,7 +61,7 @@ pub struct Arguments {
     #[arg(long)]
     save: Option<PathBuf>,
     #[command(flatten)]
-    choice: Choice,
+    choice: CaseFlags,
 }
 
 /// What the benches of one `cargo bench` have done so far. cargo runs them one after another.
@@ -106,9 +106,9 @@ impl Handover {
         if let Some(text) = boots::review(&own[0], path).filter(|_| !has_named_baseline) {
             output::print(text?)?;
         } else if let Ok(comparison) = judge(&baseline, &own, Vec::new()) {
-            output::print(Subject::Comparison(&comparison).render(Format::Text, &extent)?)?;
+            output::print(Report::Comparison(&comparison).render(Format::Text, &extent)?)?;
         } else {
-            output::print(Subject::Summary(&Summary::of(&own)).render(Format::Text, &extent)?)?;
+            output::print(Report::Summary(&Summary::of(&own)).render(Format::Text, &extent)?)?;
         }
         output::print(format!(
             "\nFor every figure: cargo run --release -- report {} --full\n\n",

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use crate::analysis::{self, Argument, Criteria, Shortfall, Source};
 use crate::model::MIN_SAMPLES;
 use crate::record::{self, Run};
-use crate::report::{Extent, Format, Subject};
+use crate::report::{Extent, Format, Report};
 
 /// Two builds of one release are two kernels.
 fn kernel(run: &Run) -> (&str, Option<&str>) {
@@ -83,6 +83,6 @@ pub fn review(latest: &Run, path: &Path) -> Option<Result<Vec<u8>>> {
             "Boot {next} next, and run cargo bench again:\n{aim} about {more} more boots in all.\n"
         );
     }
-    let text = Subject::Comparison(&comparison).render(Format::Text, &Extent::default());
+    let text = Report::Comparison(&comparison).render(Format::Text, &Extent::default());
     Some(text.map(|text| [text, advice.into()].concat()))
 }

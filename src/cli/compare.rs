@@ -11,7 +11,7 @@ use crate::analysis::{self, Argument, Comparison, Criteria, Gate};
 use crate::model::metric::Metric;
 
 use crate::record::{Experiment, Run};
-use crate::report::{self, Subject};
+use crate::report::{self, Report};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -117,7 +117,7 @@ pub fn main(arguments: Arguments) -> Result<Exit> {
             analysis::across(&given.collect::<Vec<_>>(), criteria)?
         }
     };
-    arguments.destination.deliver(Subject::Comparison(&comparison))?;
+    arguments.destination.deliver(Report::Comparison(&comparison))?;
     Ok(if arguments.gate { gate(&comparison) } else { Exit::Success })
 }
 

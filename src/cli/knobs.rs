@@ -6,16 +6,16 @@ use anyhow::{Result, bail};
 use itertools::Itertools;
 
 use super::side::Side;
-use crate::launch::{Target, Trouble};
+use crate::launch::{SetupError, Target};
 use crate::model::outcome::{Measurement, Outcome};
 use crate::model::request::{Extras, Knob, Request};
 use crate::record::Scrubber;
 
 /// One knob, with each of its values.
 #[derive(Clone)]
-pub struct Dial(Vec<Knob>);
+pub struct KnobValues(Vec<Knob>);
 
-impl Dial {
+impl KnobValues {
     pub fn parse(text: &str) -> Result<Self, &'static str> {
         let usage = r"write PATH=V1,V2, with a file or a sysctl and values that differ; \, is a comma within a value";
         let (path, values) = text.split_once('=').ok_or(usage)?;
@@ -75,7 +75,7 @@ pub fn apply(knobs: &[Knob], target: &mut Target, timeout: Duration) -> Result<(
     {
         Outcome::Measured(measured) => *measured,
         Outcome::Failed { reason, output, .. } => {
-            bail!("--knob {paths}: {}", Trouble { reason, output })
+            bail!("--knob {paths}: {}", SetupError { reason, output })
         }
         Outcome::Skipped(reason) | Outcome::Spoiled(reason) => bail!("--knob {paths}: {reason}"),
     };

@@ -3,7 +3,7 @@
 use anyhow::{Error, Result};
 
 use super::output;
-use super::selection::Choice;
+use super::selection::CaseFlags;
 use super::variants::Variants;
 use crate::launch::{self, Functions, signals};
 use crate::model::param::{Spec, ValueSet};
@@ -15,7 +15,7 @@ use crate::trial::Scenario;
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    choice: Choice,
+    choice: CaseFlags,
     #[command(flatten)]
     pub variants: Variants,
 }

@@ -12,7 +12,7 @@ use crate::analysis::Summary;
 use crate::launch::{self, Local, Target, signals};
 use crate::plan::{UsableCpus, plan_map};
 use crate::record::{Header, SOLE_VARIANT, Writer};
-use crate::report::{Format, Subject};
+use crate::report::{Format, Report};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -54,5 +54,5 @@ pub fn main(arguments: Arguments) -> Result<()> {
     let outcome = launch::conduct(&plans, &mut targets, &mut writer, began).and(writer.finish());
     output::tell(&format!("results: {}", writer.path.display()));
     outcome?;
-    destination.deliver(Subject::Summary(&Summary::of([&writer.run])))
+    destination.deliver(Report::Summary(&Summary::of([&writer.run])))
 }

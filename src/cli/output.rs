@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use crate::record;
-use crate::report::{Extent, Format, Subject, printable};
+use crate::report::{Extent, Format, Report, printable};
 
 #[derive(clap::Args)]
 pub struct Destination {
@@ -46,11 +46,11 @@ impl Destination {
         })
     }
 
-    pub fn deliver(&self, subject: Subject<'_, '_>) -> Result<()> {
+    pub fn deliver(&self, report: Report<'_, '_>) -> Result<()> {
         let format = self.format()?;
-        let bytes = subject.render(format, &self.extent)?;
+        let bytes = report.render(format, &self.extent)?;
         if !format.has_room_for_warnings() {
-            let caveats = subject.caveats();
+            let caveats = report.caveats();
             for warning in caveats.distinct_warnings().iter() {
                 tell(&format!("warning: {}", printable(&warning.text())));
             }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
-use super::knobs::Dial;
+use super::knobs::KnobValues;
 use super::selection::read_text;
 use super::side::Side;
 use crate::launch::Target;
@@ -21,8 +21,8 @@ pub struct Servers {
     #[arg(long, value_name = "KEY=VALUE", value_parser = setting)]
     pg_setting: Vec<String>,
     /// For pgbench: a setting of the servers, each of whose values is a variant
-    #[arg(long, value_name = "KEY=V1,V2", value_parser = |text: &str| Dial::parse(&setting(text)?).map_err(String::from))]
-    pub pg_knob: Vec<Dial>,
+    #[arg(long, value_name = "KEY=V1,V2", value_parser = |text: &str| KnobValues::parse(&setting(text)?).map_err(String::from))]
+    pub pg_knob: Vec<KnobValues>,
     /// For pgbench: SQL that psql runs once, after pgbench has made its tables
     #[arg(long, value_name = "FILE")]
     pg_setup: Option<PathBuf>,
@@ -59,14 +59,15 @@ impl Servers {
     /// What all variants share.
     pub fn choice(&self) -> Result<Choice> {
         let keys = self.pg_setting.iter().filter_map(|setting| setting.split('=').next());
-        if let Some(key) = keys.chain(self.pg_knob.iter().map(Dial::path)).duplicates().next() {
+        if let Some(key) = keys.chain(self.pg_knob.iter().map(KnobValues::path)).duplicates().next()
+        {
             bail!(
                 "the setting {key} is given twice\n  try: --pg-knob {key}=V1,V2, which compares the values"
             );
         }
         Ok(Choice {
             programs: None,
-            varied: self.pg_knob.iter().map(|dial| dial.path().into()).collect(),
+            varied: self.pg_knob.iter().map(|values| values.path().into()).collect(),
             settings: self.pg_setting.clone(),
             setup: read_sql("--pg-setup", self.pg_setup.as_deref())?,
             check: read_sql("--pg-check", self.pg_check.as_deref())?,
@@ -79,7 +80,7 @@ impl Servers {
             .iter()
             .map(|target| target.facts().get("postgres_settings").join("\n"))
             .collect_vec();
-        let wanted: usize = self.pg_knob.iter().map(Dial::values).product();
+        let wanted: usize = self.pg_knob.iter().map(KnobValues::values).product();
         ensure!(
             settings.contains(&String::new()) || settings.iter().unique().count() >= wanted,
             "two values of a --pg-knob are the same to the server\n  try: values that differ in what SHOW gives"
@@ -97,7 +98,7 @@ impl Servers {
                 "--pg-setting",
                 self.pg_setting.iter().map(|setting| scrubber.setting(setting)).collect(),
             ),
-            ("--pg-knob", self.pg_knob.iter().map(|dial| dial.public_word(scrubber)).collect()),
+            ("--pg-knob", self.pg_knob.iter().map(|values| values.public_word(scrubber)).collect()),
             ("--pg-setup", file(&self.pg_setup)),
             ("--pg-check", file(&self.pg_check)),
         ]

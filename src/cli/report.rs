@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::output::Destination;
 use crate::analysis::Summary;
 
-use crate::report::{Format, Subject};
+use crate::report::{Format, Report};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -24,5 +24,5 @@ pub fn main(arguments: &Arguments) -> Result<()> {
     let is_history = arguments.destination.format()? == Format::Csv
         && loaded.iter().any(|loaded| loaded.is_directory);
     let summary = if is_history { Summary::of_each(runs) } else { Summary::of(runs) };
-    arguments.destination.deliver(Subject::Summary(&summary))
+    arguments.destination.deliver(Report::Summary(&summary))
 }

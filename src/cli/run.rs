@@ -12,15 +12,15 @@ use platform::cpu::CpuSet;
 
 use super::command::Commands;
 use super::exit::Exit;
-use super::selection::Choice;
+use super::selection::CaseFlags;
 use super::variants::Variants;
 use super::{output, postgres};
 use crate::analysis::{self, Criteria, Gate, Summary, explain_skips};
 use crate::launch::{self, Failure, Functions, Guest, OnlyNewSide, Target, signals};
 use crate::model::{MIN_SAMPLES, MIN_WATCH};
-use crate::plan::{Budget, Options, Plan, Selection, UsableCpus, Venue};
+use crate::plan::{Budget, Environment, Options, Plan, Selection, UsableCpus};
 use crate::record::{self, Header, Run, SOLE_VARIANT, Scrubber, Writer};
-use crate::report::{self, Extent, Format, Subject};
+use crate::report::{self, Extent, Format, Report};
 use crate::workload::pgbench;
 
 pub const EXAMPLES: &str = "\
@@ -94,7 +94,7 @@ pub struct Arguments {
     #[arg(short, long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(result_path))]
     output: Option<PathBuf>,
     #[command(flatten)]
-    pub(super) choice: Choice,
+    pub(super) choice: CaseFlags,
     #[command(flatten)]
     pub(super) variants: Variants,
     #[command(flatten)]
@@ -108,8 +108,8 @@ pub fn spell_time(time: Duration) -> String {
     format_duration(time).to_string().replace(' ', "")
 }
 
-pub fn time<const MOST_SECONDS: u64>(text: &str) -> Result<Duration, String> {
-    let range = Duration::from_millis(1)..=Duration::from_secs(MOST_SECONDS);
+pub fn time<const MAX_SECONDS: u64>(text: &str) -> Result<Duration, String> {
+    let range = Duration::from_millis(1)..=Duration::from_secs(MAX_SECONDS);
     let time = humantime::parse_duration(text).ok().filter(|time| range.contains(time));
     time.ok_or_else(|| {
         format!(
@@ -151,7 +151,7 @@ impl Arguments {
             trace: self.trace,
             counters: self.counters,
             profile: self.profile,
-            venue: self.variants.venue(),
+            environment: self.variants.environment(),
             seed: self.seed.unwrap_or_else(|| fastrand::u64(..1_000_000)),
         }
     }
@@ -239,7 +239,9 @@ fn measure(arguments: &Arguments) -> Result<Exit> {
     let mut began = Instant::now();
     let scrubber = arguments.scrubber();
     let selection = arguments.selection()?;
-    if arguments.profile && matches!(arguments.variants.venue(), Venue::Guest | Venue::Emulator) {
+    if arguments.profile
+        && matches!(arguments.variants.environment(), Environment::Guest | Environment::Emulator)
+    {
         output::tell(&format!("warning: there will be no profile, since {}", Guest::NO_PERF));
     }
     signals::watch()?;
@@ -271,7 +273,10 @@ fn measure(arguments: &Arguments) -> Result<Exit> {
     };
     let mut chosen = None;
     let is_all_ours = selection.scenarios.iter().all(|scenario| scenario.workload().is_none());
-    if arguments.review.is_some() && options.venue == Venue::InstructionCounter && is_all_ours {
+    if arguments.review.is_some()
+        && options.environment == Environment::InstructionCounter
+        && is_all_ours
+    {
         let all = plan(&targets, None, &Options { budget: None, ..options })?.remove(0);
         output::tell(&format!(
             "Trying {} cases, to find those that run the patch",
@@ -374,9 +379,9 @@ fn conclude(writer: &Writer, outcome: Result<()>, has_gate: bool, full: bool) ->
     let extent = Extent { full, ..Extent::default() };
     let (text, rest) = match &comparison {
         Ok(comparison) => {
-            (Subject::Comparison(comparison).render(Format::Text, &extent)?, "compare")
+            (Report::Comparison(comparison).render(Format::Text, &extent)?, "compare")
         }
-        Err(_) => (Subject::Summary(&Summary::of([run])).render(Format::Text, &extent)?, "report"),
+        Err(_) => (Report::Summary(&Summary::of([run])).render(Format::Text, &extent)?, "report"),
     };
     if writer.is_standard_output() {
         output::tell(&String::from_utf8_lossy(&text));

@@ -18,7 +18,7 @@ use crate::workload::pgbench;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Selection")]
-pub struct Choice {
+pub struct CaseFlags {
     /// The scenarios [default: all but pgbench and command]
     #[arg(value_name = "SCENARIO", value_parser = scenarios())]
     scenarios: Vec<&'static Scenario>,
@@ -119,7 +119,7 @@ fn read_files(selection: &mut Selection) -> anyhow::Result<()> {
     Ok(())
 }
 
-impl Choice {
+impl CaseFlags {
     /// Unless other scenarios are named, it is pgbench. Unless a script is named, one reads and one writes.
     pub fn default_to_pgbench(&mut self) {
         if self.scenarios.is_empty() {

@@ -9,14 +9,14 @@ use itertools::Itertools;
 use platform::cpu::CpuSet;
 use platform::machine::Machine;
 
-use super::knobs::{self, Dial};
+use super::knobs::{self, KnobValues};
 use super::postgres;
 use super::side::{Place, Side};
 use crate::launch::{
-    Accel, Agent, Functions, Guest, Hardware, Local, OnlyNewSide, Sysctls, Target, Trouble,
+    Accel, Agent, Functions, Guest, Hardware, Local, OnlyNewSide, SetupError, Sysctls, Target,
 };
 use crate::model::number_repeats;
-use crate::plan::{Selection, UsableCpus, Venue};
+use crate::plan::{Environment, Selection, UsableCpus};
 use crate::record::Scrubber;
 use crate::workload::{pgbench, program};
 
@@ -40,8 +40,8 @@ pub struct Variants {
     append: Vec<String>,
 
     /// Write each value to this file, pattern of files or sysctl for its trials, and restore the old one
-    #[arg(long, value_name = "PATH=V1,V2", value_parser = Dial::parse)]
-    knob: Vec<Dial>,
+    #[arg(long, value_name = "PATH=V1,V2", value_parser = KnobValues::parse)]
+    knob: Vec<KnobValues>,
 
     /// How QEMU runs the kernels [default: tcg, and icount for a review]
     #[arg(long)]
@@ -94,17 +94,17 @@ fn options(text: &str) -> Result<String, String> {
 }
 
 impl Variants {
-    pub fn venue(&self) -> Venue {
+    pub fn environment(&self) -> Environment {
         match self.accel {
-            _ if self.kernels().is_empty() => Venue::Machine,
-            Some(Accel::Kvm) => Venue::Guest,
-            Some(Accel::Icount) => Venue::InstructionCounter,
-            Some(Accel::Tcg) | None => Venue::Emulator,
+            _ if self.kernels().is_empty() => Environment::Machine,
+            Some(Accel::Kvm) => Environment::Guest,
+            Some(Accel::Icount) => Environment::InstructionCounter,
+            Some(Accel::Tcg) | None => Environment::Emulator,
         }
     }
 
     fn counts_instructions(&self) -> bool {
-        self.venue() == Venue::InstructionCounter
+        self.environment() == Environment::InstructionCounter
     }
 
     pub fn order_routes(&mut self, typed: &ArgMatches) {
@@ -188,7 +188,7 @@ impl Variants {
 
     /// Under emulation, the default has each scenario in only one way. A review chooses among all the primitives.
     pub fn narrow(&self, selection: &mut Selection) {
-        if self.venue().is_emulated()
+        if self.environment().is_emulated()
             && selection.scenarios.is_empty()
             && selection.settings.is_empty()
         {
@@ -207,13 +207,14 @@ impl Variants {
         }
         let of_servers = self.servers.pg_knob.iter();
         dimensions.extend(
-            of_servers
-                .map(|dial| dial.sides(scrubber, |settings| Side { settings, ..Side::default() })),
+            of_servers.map(|values| {
+                values.sides(scrubber, |settings| Side { settings, ..Side::default() })
+            }),
         );
         dimensions.extend(
             self.knob
                 .iter()
-                .map(|dial| dial.sides(scrubber, |knobs| Side { knobs, ..Side::default() })),
+                .map(|values| values.sides(scrubber, |knobs| Side { knobs, ..Side::default() })),
         );
         Side::combine(dimensions)
     }
@@ -229,7 +230,7 @@ impl Variants {
         let mut targets = Vec::<Target>::new();
         for (side, name) in sides.iter().zip(number_repeats(sides.iter().map(Side::name))) {
             let mut target = match self.open(&name, side, cpus, timeout, functions) {
-                Err(error) if error.is::<Trouble>() && !targets.is_empty() => {
+                Err(error) if error.is::<SetupError>() && !targets.is_empty() => {
                     return Err(error.context(OnlyNewSide(
                         "the base has started, and this side has not".into(),
                     )));
@@ -292,7 +293,7 @@ impl Variants {
                 .map(String::from)
                 .collect(),
             host: Machine { allowed_cpus, ..host.machine },
-            luggage_bytes: 0,
+            file_bytes: 0,
             qemu_release: 0,
             functions: if self.counts_instructions() { functions } else { Functions::Unwanted },
         })
@@ -319,7 +320,7 @@ impl Variants {
         };
         flags.extend([
             ("--append", self.append.iter().map(options).collect()),
-            ("--knob", self.knob.iter().map(|dial| dial.public_word(scrubber)).collect()),
+            ("--knob", self.knob.iter().map(|values| values.public_word(scrubber)).collect()),
             ("--accel", self.accel.iter().map(ToString::to_string).collect()),
         ]);
         spell_flags(flags.into_iter().chain(self.servers.public_flags(scrubber)))

@@ -16,8 +16,8 @@ use nix::unistd::Pid;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::guest_files::Surroundings;
 use super::link::{Heard, Link};
-use super::luggage::Surroundings;
 use super::signals::{self, Interrupted};
 use super::{Launcher, Local, Sysctls};
 use crate::model::host::Host;
@@ -93,7 +93,7 @@ fn send(message: &impl Serialize) -> Result<()> {
 /// Why the other end cannot be used. `output` may name hosts.
 #[derive(Debug, thiserror::Error)]
 #[error("{reason}{}", quoted(.output))]
-pub struct Trouble {
+pub struct SetupError {
     pub reason: String,
     pub output: String,
 }
@@ -145,7 +145,10 @@ impl Agent {
         })
     }
 
-    pub(super) fn greet(&mut self, patience: Duration) -> Result<Result<(), Trouble>, Interrupted> {
+    pub(super) fn greet(
+        &mut self,
+        patience: Duration,
+    ) -> Result<Result<(), SetupError>, Interrupted> {
         Ok(self.receive(patience)?.and_then(|Hello { waitbench_protocol, host }| {
             self.host = host;
             let reason = format!(
@@ -154,7 +157,7 @@ impl Agent {
             if waitbench_protocol == PROTOCOL {
                 Ok(())
             } else {
-                Err(Trouble { reason, output: String::new() })
+                Err(SetupError { reason, output: String::new() })
             }
         }))
     }
@@ -171,7 +174,7 @@ impl Agent {
     fn receive<T: DeserializeOwned>(
         &mut self,
         patience: Duration,
-    ) -> Result<Result<T, Trouble>, Interrupted> {
+    ) -> Result<Result<T, SetupError>, Interrupted> {
         let (reason, garbage) = match self.link.listen(patience)? {
             Heard::Text(line) => match serde_json::from_str(&line) {
                 Ok(message) => return Ok(Ok(message)),
@@ -186,7 +189,7 @@ impl Agent {
             Heard::Nothing => (format!("it gave no answer in {patience:.0?}"), String::new()),
         };
         self.ends_by_itself = false;
-        Ok(Err(Trouble { reason, output: garbage + &self.link.tail() }))
+        Ok(Err(SetupError { reason, output: garbage + &self.link.tail() }))
     }
 }
 
@@ -200,7 +203,7 @@ impl Launcher for Agent {
         // perf may have to be tried, to record, and to report.
         let steps = if request.kind == TrialKind::Profiling { 4 } else { 1 };
         let answer = self.receive(steps * crate::scenario::patience(request) + GRACE)?;
-        Ok(answer.unwrap_or_else(|Trouble { reason, output }| Outcome::crashed(reason, output)))
+        Ok(answer.unwrap_or_else(|SetupError { reason, output }| Outcome::crashed(reason, output)))
     }
 }
 

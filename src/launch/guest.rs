@@ -17,8 +17,8 @@ use platform::machine::Machine;
 use platform::process;
 use platform::settings::Setting;
 
-use super::agent::Trouble;
-use super::luggage::{self, Luggage};
+use super::agent::SetupError;
+use super::guest_files::{self, GuestFiles};
 use super::plugin::{Functions, Plugin, TOTALS};
 use super::signals::Interrupted;
 use super::symbols::Symbols;
@@ -36,11 +36,11 @@ pub struct Guest {
     hardware: Hardware,
     /// The image's hash and QEMU's version.
     identity: [(Setting, Option<String>); 2],
-    luggage: Luggage,
-    /// Until the luggage changes.
+    files: GuestFiles,
+    /// Until its files change.
     initramfs: Option<File>,
     /// It prepares the workloads, which an emulated CPU would take minutes over.
-    porter: Option<Local>,
+    preparer: Option<Local>,
     /// Under `icount`: the plugin, or why there is none.
     plugin: Option<Result<Plugin, String>>,
     /// Why its functions are not counted, although that was wanted.
@@ -88,7 +88,7 @@ impl Guest {
     pub fn start(image: &Path, mut hardware: Hardware, timeout: Duration) -> Result<Self> {
         let version = Self::check_tools()?;
         hardware.qemu_release = qemu::release(&version);
-        let luggage = Luggage::new()?;
+        let files = GuestFiles::new()?;
         let plugin = (hardware.accel == Accel::Icount).then(|| Plugin::build(&qemu()));
         if let Some(Err(reason)) = &plugin {
             ensure!(hardware.functions != Functions::Required, "--profile: {reason}");
@@ -100,9 +100,9 @@ impl Guest {
                 (Setting::Emulator, Some(version)),
             ],
             hardware,
-            initramfs: Some(initramfs::build(&luggage)?),
-            luggage,
-            porter: None,
+            initramfs: Some(initramfs::build(&files)?),
+            files,
+            preparer: None,
             plugin,
             no_functions: None,
             timeout,
@@ -175,35 +175,35 @@ impl Guest {
         let mut request = request.clone();
         // They are meant for the guest.
         request.extras.knobs.clear();
-        let porter = match &mut self.porter {
-            Some(porter) => porter,
+        let preparer = match &mut self.preparer {
+            Some(preparer) => preparer,
             absent => absent.insert(Local::new()?),
         };
-        let outcome = porter.launch(&request)?;
+        let outcome = preparer.launch(&request)?;
         if let Outcome::Measured(measured) = &outcome {
             for path in measured.preparation.iter().flat_map(|preparation| &preparation.files) {
-                self.luggage
+                self.files
                     .carry(path)
                     .with_context(|| format!("cannot carry {} into the guest", path.display()))?;
             }
-            if let Some(scratch) = porter.scratch(&request)? {
-                self.luggage.mirror(&scratch, luggage::SCRATCH.as_ref())?;
+            if let Some(scratch) = preparer.scratch(&request)? {
+                self.files.mirror(&scratch, guest_files::SCRATCH.as_ref())?;
             }
-            self.hardware.luggage_bytes = self.luggage.bytes;
+            self.hardware.file_bytes = self.files.bytes;
             self.initramfs = None;
             self.running = None;
         }
         Ok(outcome)
     }
 
-    fn boot(&mut self) -> Result<Result<Agent, Trouble>, Interrupted> {
-        let trouble = |reason: String| Trouble { reason, output: String::new() };
+    fn boot(&mut self) -> Result<Result<Agent, SetupError>, Interrupted> {
+        let trouble = |reason: String| SetupError { reason, output: String::new() };
         let mut command = Command::new(qemu());
-        let archive =
-            match self.initramfs.take().map_or_else(|| initramfs::build(&self.luggage), Ok) {
-                Ok(archive) => self.initramfs.insert(archive),
-                Err(error) => return Ok(Err(trouble(format!("{error:#}")))),
-            };
+        let archive = match self.initramfs.take().map_or_else(|| initramfs::build(&self.files), Ok)
+        {
+            Ok(archive) => self.initramfs.insert(archive),
+            Err(error) => return Ok(Err(trouble(format!("{error:#}")))),
+        };
         let initramfs = process::lend(&mut command, archive.as_fd());
         if let Some(Ok(plugin)) = &self.plugin {
             plugin.attach(&mut command);
@@ -214,12 +214,12 @@ impl Guest {
                 Err(error) => return Ok(Err(trouble(format!("cannot start QEMU: {error}")))),
             };
         agent.ends_by_itself = false;
-        if let Err(Trouble { reason, output }) = agent.greet(
+        if let Err(SetupError { reason, output }) = agent.greet(
             BOOT_TIME
                 .min(if self.hardware.accel == Accel::Icount { 6 } else { 3 } * self.timeout)
                 .max(self.timeout),
         )? {
-            return Ok(Err(Trouble {
+            return Ok(Err(SetupError {
                 reason: format!("the guest did not boot: {reason}"),
                 output,
             }));
@@ -279,7 +279,7 @@ impl Launcher for Guest {
         }
         let agent = match self.running.take().map_or_else(|| self.boot(), |agent| Ok(Ok(agent)))? {
             Ok(agent) => self.running.insert(agent),
-            Err(Trouble { reason, output }) => return Ok(Outcome::crashed(reason, output)),
+            Err(SetupError { reason, output }) => return Ok(Outcome::crashed(reason, output)),
         };
         let outcome = match agent.launch(request)? {
             Outcome::Failed { reason, mut output, kind, is_refusal } => {

@@ -7,7 +7,7 @@ use crate::model::request::{Request, TrialKind};
 use crate::scenario;
 
 /// The clock also runs while the CPU idles, or works for others.
-const LEAST_BUSY_SHARE: f64 = 0.95;
+const MIN_BUSY_SHARE: f64 = 0.95;
 
 /// Leaves nothing that could be taken for a time, except how late a timeout is. An idle CPU skips
 /// straight to its next timer, so that is exact.
@@ -19,7 +19,7 @@ pub fn in_instructions(mut measured: Box<Measurement>, request: &Request) -> Out
     let per_op = measured.elapsed_ns as f64 / measured.op_count();
     if request.kind == TrialKind::Timing && !is_about_lateness {
         let cpu = measured.metrics.get(Metric::CpuNsPerOp);
-        if cpu.is_some_and(|cpu| cpu >= LEAST_BUSY_SHARE * per_op) {
+        if cpu.is_some_and(|cpu| cpu >= MIN_BUSY_SHARE * per_op) {
             measured.set(Metric::InstructionsPerOp, per_op);
         } else if measured.faults.is_empty() {
             return Outcome::Skipped(

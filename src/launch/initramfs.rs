@@ -1,4 +1,4 @@
-//! The guest's whole file system: a static waitbench, a console, and the luggage.
+//! The guest's whole file system: a static waitbench, a console, and the files.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -10,7 +10,7 @@ use cpio::NewcBuilder;
 use object::read::elf::{ElfFile64, ProgramHeader};
 use object::{Architecture, LittleEndian, Object, elf};
 
-use super::luggage::{self, Item, Luggage};
+use super::guest_files::{self, GuestFiles, Item};
 
 const DIRECTORY: u32 = 0o040_000;
 const FILE: u32 = 0o100_000;
@@ -18,11 +18,11 @@ const LINK: u32 = 0o120_000;
 const STATIC_TARGET: &str = "x86_64-unknown-linux-gnu";
 
 /// The archive has no name, so nothing is left of it however we end.
-pub fn build(luggage: &Luggage) -> Result<File> {
-    pack(&static_program()?, luggage).context("cannot write the guest's initramfs under TMPDIR")
+pub fn build(files: &GuestFiles) -> Result<File> {
+    pack(&static_program()?, files).context("cannot write the guest's initramfs under TMPDIR")
 }
 
-fn pack(program: &[u8], luggage: &Luggage) -> io::Result<File> {
+fn pack(program: &[u8], files: &GuestFiles) -> io::Result<File> {
     let archive = tempfile::tempfile()?;
     let add = |entry: NewcBuilder, contents: &[u8]| {
         let mut writer = entry.write(&archive, contents.len() as u32);
@@ -31,14 +31,14 @@ fn pack(program: &[u8], luggage: &Luggage) -> io::Result<File> {
     add(NewcBuilder::new("dev").mode(DIRECTORY | 0o755), &[])?;
     add(NewcBuilder::new("dev/console").mode(0o020_600).rdev_major(5).rdev_minor(1), &[])?;
     add(NewcBuilder::new("init").mode(FILE | 0o755), program)?;
-    for (path, (item, permissions)) in &luggage.items {
+    for (path, (item, permissions)) in &files.items {
         let (kind, contents) = match item {
             Item::Directory => (DIRECTORY, Vec::new()),
             Item::Copy(source) => (FILE, fs::read(source)?),
             Item::Bytes(bytes) => (FILE, bytes.clone()),
             Item::Link(target) => (LINK, target.as_os_str().as_bytes().into()),
         };
-        let owner = if path.starts_with(luggage::SCRATCH) { luggage::NOBODY } else { 0 };
+        let owner = if path.starts_with(guest_files::SCRATCH) { guest_files::NOBODY } else { 0 };
         let entry = NewcBuilder::new(&path.to_string_lossy()[1..]).uid(owner).gid(owner);
         add(entry.mode(kind | (permissions & 0o777)), &contents)?;
     }

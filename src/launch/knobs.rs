@@ -14,17 +14,17 @@ use itertools::Itertools;
 use super::scratch::Scratch;
 use super::sysctls::Sysctls;
 use super::tunable::{Journal, Place, Saved};
-use super::{Trouble, signals};
+use super::{SetupError, signals};
 use crate::model::request::Knob;
 
 const LOCK_POLL: Duration = Duration::from_micros(200);
 
 /// Values may be private, so they go into the part that is shown and not stored.
-fn trouble(reason: &str, output: impl ToString) -> Trouble {
-    Trouble { reason: reason.into(), output: output.to_string() }
+fn trouble(reason: &str, output: impl ToString) -> SetupError {
+    SetupError { reason: reason.into(), output: output.to_string() }
 }
 
-fn unset(why: impl ToString) -> Trouble {
+fn unset(why: impl ToString) -> SetupError {
     trouble("a knob cannot be set; try: root, and a value that it reads back as written", why)
 }
 
@@ -43,7 +43,7 @@ pub struct Knobs {
 
 impl Knobs {
     /// A guest is thrown away, with whatever else has changed in it.
-    pub fn new(knobs: &[Knob], is_guest: bool) -> Result<Self, Trouble> {
+    pub fn new(knobs: &[Knob], is_guest: bool) -> Result<Self, SetupError> {
         let mut places = Vec::new();
         let mut locks = BTreeMap::new();
         for knob in knobs {
@@ -73,7 +73,7 @@ impl Knobs {
     }
 
     /// Gives what each reads back as. Call `restore` afterwards, even if this fails.
-    pub fn set(&mut self, patience: Duration) -> Result<Vec<String>, Trouble> {
+    pub fn set(&mut self, patience: Duration) -> Result<Vec<String>, SetupError> {
         self.lock(patience)?;
         // What is saved last is restored first, and restoring a knob may upset the bystanders again.
         match &self.bystanders {
@@ -112,13 +112,13 @@ impl Knobs {
     }
 
     /// Call it after the trial.
-    pub fn verify(&self) -> Result<(), Trouble> {
+    pub fn verify(&self) -> Result<(), SetupError> {
         let reason =
             "a knob was overwritten during the trial; try: a workload that leaves it alone";
         self.read_back().map(drop).map_err(|why| trouble(reason, why))
     }
 
-    fn lock(&self, patience: Duration) -> Result<(), Trouble> {
+    fn lock(&self, patience: Duration) -> Result<(), SetupError> {
         let deadline = Instant::now() + patience;
         for file in &self.locks {
             while let Err(error) = file.try_lock() {
@@ -137,7 +137,7 @@ impl Knobs {
         Ok(())
     }
 
-    pub fn restore(&mut self) -> Result<(), Trouble> {
+    pub fn restore(&mut self) -> Result<(), SetupError> {
         let mut left = self.journal.restore();
         if let Some(before) = self.before_the_first.take() {
             let changed = before

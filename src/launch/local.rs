@@ -19,16 +19,16 @@ use platform::cpu::CpuSet;
 use platform::process::{self, Program};
 use platform::usage::{self, CpuTimes};
 
+use super::guest_files::{self, Surroundings};
 use super::kernel_warnings::KernelWarnings;
 use super::knobs::Knobs;
 use super::link::{Heard, Link};
-use super::luggage::{self, Surroundings};
 use super::probe::this_machine;
 use super::profiler::Profiler;
 use super::scratch::Scratch;
 use super::signals::Interrupted;
 use super::slab::Slab;
-use super::{Launcher, Trouble, hang, janitor, this_host};
+use super::{Launcher, SetupError, hang, janitor, this_host};
 use crate::model::fault::Fault;
 use crate::model::host::Host;
 use crate::model::outcome::{Load, Outcome};
@@ -89,7 +89,7 @@ impl Local {
             return Ok(None);
         }
         if self.surroundings.is_some() {
-            return Ok(Some(luggage::SCRATCH.into()));
+            return Ok(Some(guest_files::SCRATCH.into()));
         }
         if self.scratch.is_none() {
             self.scratch = Some(Scratch::create(&[])?);
@@ -178,7 +178,7 @@ impl Local {
     fn observe_under_knobs(&mut self, orders: Orders) -> Result<Outcome, Interrupted> {
         let wanted = &orders.request.extras.knobs;
         let known = self.knobs.take().filter(|known| known.knobs == *wanted);
-        let refused = |Trouble { reason, output }| Ok(Outcome::refused(reason, output));
+        let refused = |SetupError { reason, output }| Ok(Outcome::refused(reason, output));
         let is_guest = self.surroundings.is_some();
         let mut knobs = match known.map_or_else(|| Knobs::new(wanted, is_guest), Ok) {
             Ok(knobs) => knobs,

@@ -4,6 +4,7 @@
 mod agent;
 mod failure;
 mod guest;
+mod guest_files;
 mod guests;
 mod hang;
 mod icount;
@@ -14,7 +15,6 @@ mod knobs;
 mod launcher;
 mod link;
 mod local;
-mod luggage;
 mod plugin;
 mod preamble;
 mod prepare;
@@ -33,7 +33,7 @@ pub mod trial_process;
 mod tunable;
 mod turns;
 
-pub use agent::{Agent, Trouble, serve, serve_as_guest};
+pub use agent::{Agent, SetupError, serve, serve_as_guest};
 pub use failure::{Failure, OnlyNewSide};
 pub use guest::Guest;
 pub use launcher::{Launcher, Target};

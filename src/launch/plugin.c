@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 #define LAST_KNOWN_INTERFACE 7
-#define MOST_SITES (1 << 22)
+#define MAX_SITES (1 << 22)
 #define PAGE 4096
 
 struct block;
@@ -46,10 +46,10 @@ int qemu_plugin_version = INTERFACE;
 
 static struct site {
 	uint64_t address, count;
-} sites[MOST_SITES] = { { UNKNOWN, 0 } };
+} sites[MAX_SITES] = { { UNKNOWN, 0 } };
 static uint32_t sites_used = 1;
 /* A hash table of places in `sites`. Zero is free. */
-static uint32_t places[2 * MOST_SITES];
+static uint32_t places[2 * MAX_SITES];
 
 static FILE *output;
 static bool counts_all;
@@ -58,11 +58,11 @@ static int depth;
 
 static uint64_t *counter_of(uint64_t address)
 {
-	size_t slot = (address * 0x9e3779b97f4a7c15 >> 32) % (2 * MOST_SITES);
+	size_t slot = (address * 0x9e3779b97f4a7c15 >> 32) % (2 * MAX_SITES);
 
 	while (places[slot] && sites[places[slot]].address != address)
-		slot = (slot + 1) % (2 * MOST_SITES);
-	if (!places[slot] && sites_used < MOST_SITES) {
+		slot = (slot + 1) % (2 * MAX_SITES);
+	if (!places[slot] && sites_used < MAX_SITES) {
 		sites[sites_used].address = address;
 		places[slot] = sites_used++;
 	}

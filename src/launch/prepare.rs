@@ -6,10 +6,10 @@ use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use nix::unistd::{AccessFlags, access};
 
-use super::{Failure, OnlyNewSide, Target, Trouble};
+use super::{Failure, OnlyNewSide, SetupError, Target};
 use crate::model::outcome::Outcome;
 use crate::model::request::TrialKind;
-use crate::plan::{Options, Plan, PlannedTrial, Venue};
+use crate::plan::{Environment, Options, Plan, PlannedTrial};
 use crate::record::SOLE_VARIANT;
 use crate::scenario;
 
@@ -64,7 +64,9 @@ fn choose_turns(plan: &mut Plan, case: usize, targets: &mut [Target]) {
     let mut obstacle = None;
     for target in targets.iter() {
         match target.prepared.get(id).and_then(|one| one.turns.clone()) {
-            _ if plan.options.venue != Venue::Machine => obstacle = Some("in the guests".into()),
+            _ if plan.options.environment != Environment::Machine => {
+                obstacle = Some("in the guests".into())
+            }
             _ if !target.knobs.is_empty() => obstacle = Some("since a knob holds for all".into()),
             None => obstacle = Some("since not every side can take turns".into()),
             Some(own) => obstacle = own.err().or(obstacle),
@@ -108,7 +110,7 @@ fn prepare_one(
         Outcome::Spoiled(_) => Ok(None),
         Outcome::Skipped(reason) => Ok(Some(reason)),
         Outcome::Failed { reason, output, is_refusal: true, .. } => {
-            bail!("{}{}", place(target), Trouble { reason, output })
+            bail!("{}{}", place(target), SetupError { reason, output })
         }
         Outcome::Failed { reason, output, .. } => {
             let case = request.case.to_string();

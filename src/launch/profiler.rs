@@ -22,7 +22,7 @@ use crate::model::outcome::{Measurement, TimedPart};
 /// A prime, so that it keeps step with no timer.
 const SAMPLES_PER_SECOND: &str = "9973";
 /// Rarer stacks are cut to their last function, so that a line of the file stays short.
-const MOST_STACKS: usize = 2000;
+const MAX_STACKS: usize = 2000;
 const BY_TIMER: &str = "Without hardware counters the profile is sampled by a timer, so time with interrupts off \
                         is charged to where they come back on, such as finish_task_switch";
 
@@ -208,7 +208,7 @@ fn fold(mut lines: impl Iterator<Item = String>, threads: &HashSet<u32>) -> Amou
     let mut shares = Amounts::new();
     for (rank, (stack, weight)) in weights.iter().sorted_by(|a, b| b.1.total_cmp(a.1)).enumerate() {
         let kept =
-            if rank < MOST_STACKS { stack } else { stack.rsplit(';').next().unwrap_or(stack) };
+            if rank < MAX_STACKS { stack } else { stack.rsplit(';').next().unwrap_or(stack) };
         *shares.entry(kept.into()).or_default() += (weight / total) as f32;
     }
     shares

@@ -34,7 +34,7 @@ pub struct Hardware {
     /// For the kernel's command line.
     pub options: Vec<String>,
     /// The size of the files that the guest is given.
-    pub luggage_bytes: u64,
+    pub file_bytes: u64,
     pub functions: Functions,
     /// The first number of QEMU's version, once that is known.
     pub qemu_release: u32,
@@ -116,7 +116,7 @@ impl Hardware {
     pub(super) fn arguments(&self, image: &Path, initramfs: &str) -> Vec<OsString> {
         let cpus = self.host.allowed_cpus.len();
         // The archive, its files, and a copy of them to work on.
-        let megabytes = 768 + 128 * cpus + 3 * (self.luggage_bytes >> 20) as usize;
+        let megabytes = 768 + 128 * cpus + 3 * (self.file_bytes >> 20) as usize;
         let (accel, machine) = match self.accel {
             Accel::Kvm => ("kvm", Sockets::of(&self.host).arguments(megabytes)),
             // With a thread for each CPU, QEMU 7.2 can run stale code while the kernel
@@ -181,7 +181,7 @@ mod tests {
     fn hardware(accel: Accel, cpus: &str) -> Hardware {
         let machine = crate::plan::synthetic_host(2, 2, 4, 2).machine;
         Hardware {
-            luggage_bytes: 0,
+            file_bytes: 0,
             qemu_release: 7,
             functions: Functions::Unwanted,
             accel,

@@ -16,12 +16,12 @@ use crate::model::fault::{Check, Fault, FaultKind};
 use crate::model::group_by;
 use crate::model::outcome::{Measurement, Outcome};
 use crate::model::request::{Meeting, Request, TrialKind};
-use crate::plan::{Plan, PlannedTrial, Scheduler, Step, Venue};
+use crate::plan::{Environment, Plan, PlannedTrial, Scheduler, Step};
 use crate::record::{FaultLine, Line, Omission, SOLE_VARIANT, TrialLine, Writer};
 use crate::workload::command;
 
 /// After this many spoiled trials in a row, the cause is not going away.
-const MOST_SPOILED: usize = 20;
+const MAX_SPOILED: usize = 20;
 
 struct Runner<'a> {
     /// The scheduler whose turn it is comes first.
@@ -134,7 +134,7 @@ impl<'a> Runner<'a> {
         if let Some(meeting) = self.plan().turns.get(&case).filter(|_| kind == TrialKind::Timing) {
             return self.perform_in_turns(batch, meeting);
         }
-        if self.plan().options.venue == Venue::InstructionCounter {
+        if self.plan().options.environment == Environment::InstructionCounter {
             return self.perform_side_by_side(batch);
         }
         let mut failure = None;
@@ -351,10 +351,10 @@ impl<'a> Runner<'a> {
         self.has_had_timed_ones_spoiled =
             trial.kind.is_timed() || (self.has_had_timed_ones_spoiled && self.spoiled_in_a_row > 0);
         self.spoiled_in_a_row += 1;
-        if self.spoiled_in_a_row < MOST_SPOILED {
+        if self.spoiled_in_a_row < MAX_SPOILED {
             return self.writer.append(Line::Spoiled(self.omission(trial, None, reason)));
         }
-        let reason = format!("{MOST_SPOILED} trials in a row gave no sample: {reason}");
+        let reason = format!("{MAX_SPOILED} trials in a row gave no sample: {reason}");
         if !self.has_had_timed_ones_spoiled {
             self.spoiled_in_a_row = 0;
             return self.skip(trial, reason);
@@ -515,7 +515,7 @@ mod tests {
             );
         assert_eq!((outcome.is_ok(), run.trial_count(), run.spoiled.len()), (true, 60, 60));
         let (outcome, run) = conduct(30, |_, _| Outcome::Spoiled("no".into()));
-        assert!(outcome.unwrap_err().is::<Failure>() && run.spoiled.len() == MOST_SPOILED - 1);
+        assert!(outcome.unwrap_err().is::<Failure>() && run.spoiled.len() == MAX_SPOILED - 1);
     }
 
     #[test]

@@ -16,20 +16,20 @@ use signal_hook::{flag, low_level};
 #[error("interrupted")]
 pub struct Interrupted;
 
-struct Watch {
+struct Handlers {
     wake_fd: io::PipeReader,
     ending: Arc<AtomicUsize>,
     resumed: Arc<AtomicBool>,
 }
 
-static WATCH: OnceLock<Watch> = OnceLock::new();
+static HANDLERS: OnceLock<Handlers> = OnceLock::new();
 
 pub fn watch() -> io::Result<()> {
-    if WATCH.get().is_some() {
+    if HANDLERS.get().is_some() {
         return Ok(());
     }
     let (wake_fd, ringer) = io::pipe()?;
-    let watch = Watch { wake_fd, ending: Arc::default(), resumed: Arc::default() };
+    let watch = Handlers { wake_fd, ending: Arc::default(), resumed: Arc::default() };
     let ignores_hangup = process::is_ignored(Signal::SIGHUP);
     for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP] {
         if signal != Signal::SIGHUP || !ignores_hangup {
@@ -44,16 +44,16 @@ pub fn watch() -> io::Result<()> {
             flag::register(signal as i32, Arc::default())?;
         }
     }
-    WATCH.set(watch).map_err(|_| io::Error::other("signals are already watched"))
+    HANDLERS.set(watch).map_err(|_| io::Error::other("signals are already watched"))
 }
 
 /// Readable once a signal has asked us to end.
 pub(super) fn wake_fd() -> Option<BorrowedFd<'static>> {
-    WATCH.get().map(|watch| watch.wake_fd.as_fd())
+    HANDLERS.get().map(|watch| watch.wake_fd.as_fd())
 }
 
 fn ending() -> Option<i32> {
-    WATCH.get().map(|watch| watch.ending.load(SeqCst) as i32).filter(|&signal| signal != 0)
+    HANDLERS.get().map(|watch| watch.ending.load(SeqCst) as i32).filter(|&signal| signal != 0)
 }
 
 pub(super) fn check() -> Result<(), Interrupted> {
@@ -62,7 +62,7 @@ pub(super) fn check() -> Result<(), Interrupted> {
 
 /// Whether we were suspended and resumed since this was last asked.
 pub(super) fn take_resumed() -> bool {
-    WATCH.get().is_some_and(|watch| watch.resumed.swap(false, SeqCst))
+    HANDLERS.get().is_some_and(|watch| watch.resumed.swap(false, SeqCst))
 }
 
 /// Dies of the signal that asked us to end, if one did, so that a shell's loop ends too.

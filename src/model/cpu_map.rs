@@ -11,7 +11,7 @@ use super::param::{PLACEMENT, Param, WORKERS};
 
 pub const NAME: &str = "map";
 /// More would not fit a mail.
-const MOST_BANDS: usize = 32;
+const MAX_BANDS: usize = 32;
 /// With this many caches, their inside is not worth more bands.
 const ENOUGH_CACHES: usize = 8;
 
@@ -49,14 +49,14 @@ pub fn bands(topology: &Topology, cpus: &CpuSet) -> Vec<Vec<Cpu>> {
         .sorted_by_key(|cpu| (cpu.node, cpu.cache, cpu.core, cpu.id))
         .collect_vec();
     let caches = group_by(cpus.clone(), |cpu| (cpu.node, cpu.cache));
-    if cpus.len() > MOST_BANDS && (ENOUGH_CACHES..=MOST_BANDS).contains(&caches.len()) {
+    if cpus.len() > MAX_BANDS && (ENOUGH_CACHES..=MAX_BANDS).contains(&caches.len()) {
         return caches;
     }
     let nodes = group_by(cpus.clone(), |cpu| cpu.node);
     let wholes =
-        [caches, nodes].into_iter().find(|wholes| wholes.len() <= MOST_BANDS).unwrap_or(vec![cpus]);
+        [caches, nodes].into_iter().find(|wholes| wholes.len() <= MAX_BANDS).unwrap_or(vec![cpus]);
     let mut size = 1;
-    while wholes.iter().map(|whole| whole.len().div_ceil(size)).sum::<usize>() > MOST_BANDS {
+    while wholes.iter().map(|whole| whole.len().div_ceil(size)).sum::<usize>() > MAX_BANDS {
         size *= 2;
     }
     wholes.iter().flat_map(|whole| whole.chunks(size)).map(Vec::from).collect()

@@ -16,7 +16,7 @@ use crate::model::preparation::Preparation;
 use crate::model::values::Metrics;
 
 /// A time shorter than this many steps of the clock is mostly rounding.
-pub const LEAST_CLOCK_STEPS: u32 = 4;
+pub const MIN_CLOCK_STEPS: u32 = 4;
 
 /// The value that one in so many lie above. There must be at least one value.
 pub fn percentile(sorted: &[f64], one_in: usize) -> f64 {
@@ -247,7 +247,7 @@ impl Measurement {
     }
 
     pub fn set_latency(&mut self, metric: Metric, nanoseconds: f64, clock_step: Duration) {
-        if nanoseconds >= (LEAST_CLOCK_STEPS * clock_step).as_nanos().max(1) as f64 {
+        if nanoseconds >= (MIN_CLOCK_STEPS * clock_step).as_nanos().max(1) as f64 {
             self.set(metric, nanoseconds);
         } else {
             self.set_absent(metric, coarse_clock(clock_step));

@@ -14,7 +14,7 @@ use super::placement::Placement;
 use crate::model::primitive::Primitive;
 
 /// The most clients, pairs or waiters in one case.
-pub const MOST_WORKERS: usize = 4096;
+pub const MAX_WORKERS: usize = 4096;
 
 #[derive(Clone, Copy)]
 pub enum ValueSet {
@@ -295,7 +295,7 @@ impl Param<usize> {
     }
 
     pub const fn workers(key: &'static str, about: &'static str) -> Self {
-        let param = Self::positive(key, about, MOST_WORKERS);
+        let param = Self::positive(key, about, MAX_WORKERS);
         Self {
             spec: Spec { counts_workers: true, ..param.spec.allowing(Duration::from_millis(20)) },
             ..param
@@ -390,13 +390,13 @@ impl Fit {
     pub fn sweep(&self, least: usize) -> String {
         let cpus = self.cpus;
         let counts = [least, cpus / 8, cpus / 2, cpus, 2 * cpus, 4 * cpus];
-        counts.map(|count| count.clamp(least, MOST_WORKERS).to_string()).join(",")
+        counts.map(|count| count.clamp(least, MAX_WORKERS).to_string()).join(",")
     }
 
     /// The same up to the number of CPUs.
     pub fn sweep_to_cpus(&self, least: usize) -> String {
         [0, self.cpus / 8, self.cpus / 2, self.cpus]
-            .map(|count| count.clamp(least, MOST_WORKERS).to_string())
+            .map(|count| count.clamp(least, MAX_WORKERS).to_string())
             .join(",")
     }
 
@@ -405,6 +405,6 @@ impl Fit {
     }
 
     pub fn per_cpu(&self, workers: usize) -> usize {
-        (workers * self.cpus).min(MOST_WORKERS)
+        (workers * self.cpus).min(MAX_WORKERS)
     }
 }

@@ -9,7 +9,7 @@ use platform::cpu::CpuSet;
 use super::length::{self, Round};
 use super::selection::Aliases;
 use super::streams::PROFILED_ROUNDS;
-use super::{Budget, Options, UsableCpus, Venue};
+use super::{Budget, Environment, Options, UsableCpus};
 use crate::model::case::CaseId;
 use crate::model::request::{Extras, Meeting, Request, Rung, TrialKind};
 use crate::model::{MIN_SAMPLES, MIN_WATCH, group_by};
@@ -74,15 +74,15 @@ fn usual_time(round: &Round<'_>) -> Duration {
         per_variant = per_variant.clamp(OWN_TIME[0], OWN_TIME[1]);
         lengths = round.obey(tempo.shortest);
     }
-    let usual = match options.venue {
-        Venue::InstructionCounter => TIME_TO_COUNT_INSTRUCTIONS,
-        Venue::Guest | Venue::Emulator => TIME_FOR_KERNELS,
-        Venue::Machine => per_variant * round.variants,
+    let usual = match options.environment {
+        Environment::InstructionCounter => TIME_TO_COUNT_INSTRUCTIONS,
+        Environment::Guest | Environment::Emulator => TIME_FOR_KERNELS,
+        Environment::Machine => per_variant * round.variants,
     };
     // Looking again and again costs power.
     let rounds = USUAL_ROUNDS[0] * if options.until_settled { 2 } else { 1 };
     let mut time = usual.max(rounds * (round.time(lengths) - options.boot_time));
-    if options.counters && options.venue == Venue::Machine {
+    if options.counters && options.environment == Environment::Machine {
         time *= 3;
     }
     time += PROFILED_ROUNDS * round.time_to_profile(lengths.warm_up);
@@ -112,10 +112,10 @@ impl Plan {
         options: &Options,
     ) -> Result<Vec<Self>, String> {
         // Under emulation the rounds bring every count and profile that there is, and dropping a case saves no boot.
-        let is_real = !options.venue.is_emulated();
+        let is_real = !options.environment.is_emulated();
         let options = &Options {
-            counters: options.counters || options.venue == Venue::Emulator,
-            profile: options.profile && options.venue != Venue::InstructionCounter,
+            counters: options.counters || options.environment == Environment::Emulator,
+            profile: options.profile && options.environment != Environment::InstructionCounter,
             explain: options.explain && is_real,
             until_settled: options.until_settled || (options.explain && is_real),
             ..*options
@@ -202,7 +202,7 @@ impl Plan {
 
     /// Whether a long trial would show more than the usual ones. An emulator's times say nothing.
     pub fn can_be_longer(&self) -> bool {
-        self.lengths.timed < Rung::LOWEST.length() && !self.options.venue.is_emulated()
+        self.lengths.timed < Rung::LOWEST.length() && !self.options.environment.is_emulated()
     }
 
     /// Refuses a `--time` without room for the rounds that a verdict needs, or for one where there
@@ -230,7 +230,7 @@ impl Plan {
         let rounds_suffice =
             |rounds: u32| !self.can_be_longer() && self.lengths.timed * rounds >= MIN_WATCH;
         match self.options.budget {
-            _ if self.options.venue.is_emulated() => true,
+            _ if self.options.environment.is_emulated() => true,
             Some(Budget::Time(time)) => {
                 time.mul_f64(self.share) > MIN_WATCH * self.variants.max(2) as u32
             }
@@ -328,7 +328,7 @@ pub(super) mod tests {
     #[test]
     fn a_budget_without_room_for_a_verdict_is_refused_and_the_advised_one_is_not() {
         let guests = |seconds| Options {
-            venue: Venue::InstructionCounter,
+            environment: Environment::InstructionCounter,
             boot_time: Duration::from_secs(27),
             ..within(seconds)
         };

@@ -44,7 +44,7 @@ impl Plan {
 
     pub(super) fn time_of_a_check(&self) -> Duration {
         match self.budget {
-            _ if self.options.venue.is_emulated() => EMULATED_TIME,
+            _ if self.options.environment.is_emulated() => EMULATED_TIME,
             Budget::Rounds(_) => length::SHORTEST,
             Budget::Time(time) => {
                 time.mul_f64(SHARE_OF_THE_BUDGET) / (self.checks().len() * self.variants) as u32

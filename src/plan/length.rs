@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use super::{Options, Venue};
+use super::{Environment, Options};
 use crate::model::case::CaseId;
 use crate::scenario;
 use crate::trial::{Lengths, Tempo, Workload};
@@ -74,7 +74,7 @@ impl Round<'_> {
     /// The longest that suit this much time for the rounds, or the usual ones if there is no limit.
     pub fn lengths(&self, time: Option<Duration>) -> Lengths {
         let Tempo { usual, mut shortest, .. } = self.tempo();
-        if self.options.venue == Venue::InstructionCounter {
+        if self.options.environment == Environment::InstructionCounter {
             shortest.timed = if self.workload.is_some() { shortest.timed } else { USUAL };
             return self.obey(shortest);
         }
@@ -103,7 +103,7 @@ impl Round<'_> {
 
     fn rounds_wanted(&self, length: Duration) -> f64 {
         // A server or a boot is dear, and gives one sample however short its trial is.
-        if self.workload.is_some() || self.options.venue != Venue::Machine {
+        if self.workload.is_some() || self.options.environment != Environment::Machine {
             ROUNDS
         } else if self.options.has_sides || self.options.until_settled {
             ROUNDS_TO_JUDGE_PER_MILLISECOND * length.as_millis() as f64

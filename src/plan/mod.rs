@@ -16,7 +16,7 @@ pub use budget::{Plan, PlannedTrial};
 pub use cpus::UsableCpus;
 #[cfg(test)]
 pub use cpus::tests::host as synthetic_host;
-pub use options::{Budget, Options, Venue};
+pub use options::{Budget, Environment, Options};
 pub use pairs::plan_map;
 pub use scheduler::{Scheduler, Step};
 pub use selection::{Aliases, Selection, Setting};

@@ -11,7 +11,7 @@ pub enum Budget {
 
 /// What the trials run on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Venue {
+pub enum Environment {
     #[default]
     Machine,
     /// A guest on real CPUs. As every guest, it is booted anew for each round.
@@ -22,7 +22,7 @@ pub enum Venue {
     InstructionCounter,
 }
 
-impl Venue {
+impl Environment {
     pub fn is_emulated(self) -> bool {
         matches!(self, Self::Emulator | Self::InstructionCounter)
     }
@@ -44,7 +44,7 @@ pub struct Options {
     pub explain: bool,
     /// Whether the run compares variants or commands.
     pub has_sides: bool,
-    pub venue: Venue,
+    pub environment: Environment,
     /// What booting each guest once has taken.
     pub boot_time: Duration,
     pub seed: u64,

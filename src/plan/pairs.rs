@@ -14,7 +14,7 @@ use crate::model::placement::Placement;
 const TIME_PER_PAIR: Duration = Duration::from_millis(2 * 7 * 4);
 const USUAL_TIME: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(30)];
 /// A run has 10,000 cases at the most.
-const MOST_PAIRS: usize = 5000;
+const MAX_PAIRS: usize = 5000;
 
 /// Every square of the map gets one pair before any gets a second, and so do the threads of one core.
 fn sample(usable: &UsableCpus<'_>, count: usize, seed: u64) -> Vec<[CpuId; 2]> {
@@ -53,7 +53,7 @@ pub fn plan_map(usable: UsableCpus<'_>, time: Option<Duration>, seed: u64) -> Re
     }
     let for_all = TIME_PER_PAIR * (cpus * (cpus - 1) / 2) as u32;
     let time = time.unwrap_or(for_all.clamp(USUAL_TIME[0], USUAL_TIME[1]));
-    let count = (time.div_duration_f64(TIME_PER_PAIR) as usize).clamp(1, MOST_PAIRS);
+    let count = (time.div_duration_f64(TIME_PER_PAIR) as usize).clamp(1, MAX_PAIRS);
     let pairs = sample(&usable, count, seed)
         .into_iter()
         .cartesian_product([Exchange::Sleeping, Exchange::Spinning]);

@@ -9,7 +9,7 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use super::streams::{Cases, MAX_FOLLOW_UPS, PROFILED_ROUNDS, Stream};
-use super::{Budget, Plan, PlannedTrial, Venue};
+use super::{Budget, Environment, Plan, PlannedTrial};
 use crate::model::case::CaseId;
 use crate::model::needs::{Needs, Prospect, Together};
 use crate::model::request::TrialKind;
@@ -261,7 +261,7 @@ impl<'a> Scheduler<'a> {
     }
 
     fn has_guests(&self) -> bool {
-        self.plan.options.venue != Venue::Machine
+        self.plan.options.environment != Environment::Machine
     }
 
     fn trials(&self, case: usize, kind: TrialKind) -> impl Iterator<Item = PlannedTrial> {
@@ -438,7 +438,7 @@ mod tests {
     #[test]
     fn fixed_rounds_get_long_trials_only_for_the_gate_and_emulators_get_none() {
         let rounds = Options { budget: Some(Budget::Rounds(50)), ..Options::default() };
-        let emulated = Options { venue: Venue::Emulator, ..within(60) };
+        let emulated = Options { environment: Environment::Emulator, ..within(60) };
         for (options, expected) in
             [(rounds, 0), (Options { gate: true, ..rounds }, 4), (emulated, 0)]
         {
@@ -514,8 +514,8 @@ mod tests {
         fn every_trial_has_its_partner_in_rising_rounds_and_the_budget_holds(
             cases in 1..12_usize, seconds in 5..20_u64, is_guest: bool, counters: bool, gate: bool,
         ) {
-            let venue = if is_guest { Venue::Guest } else { Venue::Machine };
-            let plan = plan(cases, Options { venue, counters, gate, ..within(seconds) });
+            let environment = if is_guest { Environment::Guest } else { Environment::Machine };
+            let plan = plan(cases, Options { environment, counters, gate, ..within(seconds) });
             let (steps, spent) = rehearse(&plan, watching(&plan, 0..1, Prospect::NoLoss));
             assert!(spent.as_secs_f64() <= seconds as f64 + if is_guest { 1.5 } else { 0.1 });
             let mut rounds = HashMap::<_, [Vec<u32>; 2]>::new();

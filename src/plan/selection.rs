@@ -13,7 +13,7 @@ use crate::model::primitive::Primitive;
 use crate::scenario;
 use crate::trial::{Scenario, Subject};
 
-const MOST_CASES: usize = 10_000;
+const MAX_CASES: usize = 10_000;
 
 /// One `--set KEY=VALUES`.
 #[derive(Clone, Debug)]
@@ -192,9 +192,9 @@ impl Selection {
 
 fn check_size(cases: usize) -> Result<(), String> {
     match cases {
-        ..=MOST_CASES => Ok(()),
+        ..=MAX_CASES => Ok(()),
         _ => {
-            Err(format!("that is more than {MOST_CASES} cases; try: fewer values, or several runs"))
+            Err(format!("that is more than {MAX_CASES} cases; try: fewer values, or several runs"))
         }
     }
 }

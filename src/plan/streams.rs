@@ -1,6 +1,6 @@
 //! The streams of a plan. A stream is a series of like trials, and has a weight.
 
-use super::{Budget, Plan, Venue};
+use super::{Budget, Environment, Plan};
 use crate::model::request::TrialKind;
 
 pub const PROFILED_ROUNDS: u32 = 6;
@@ -55,8 +55,10 @@ impl Plan {
             streams.push(Stream { kind, cases: Cases::InTurn, weight: self.long_weight, rounds });
         }
         // Beside a boot, an instrument costs little.
-        let has_a_limit =
-            matches!((options.budget, options.venue), (Some(Budget::Time(_)), Venue::Machine));
+        let has_a_limit = matches!(
+            (options.budget, options.environment),
+            (Some(Budget::Time(_)), Environment::Machine)
+        );
         // A verdict on counts needs more rounds than a profile or a trace does.
         for (kind, is_asked_for, most, to_explain) in [
             (TrialKind::Counting, options.counters, most, 7),

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Cursor, Read};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::gzip::Members;
-use super::limits::{LONGEST_LINE, MOST_BYTES, MOST_LINES, too_large};
+use super::limits::{LONGEST_LINE, MAX_BYTES, MAX_LINES, too_large};
 
 /// What is not read, by its usual extension, with the command that makes it readable.
 pub const UNPACKERS: [(&str, &str); 7] = [
@@ -73,7 +73,7 @@ impl<'a> Lines<'a> {
                 Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => self.cut_off = true,
                 Err(error) => return Err(error.to_string()),
             }
-            if self.bytes > MOST_BYTES || self.number > MOST_LINES {
+            if self.bytes > MAX_BYTES || self.number > MAX_LINES {
                 return Err(too_large());
             }
             if !bare(&self.line).is_empty() {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::input::Lines;
-use super::limits::{MOST_BYTES, Tally, too_large};
+use super::limits::{MAX_BYTES, Tally, too_large};
 use super::read::{begins_a_run, read_within};
 use super::run::Run;
 
@@ -50,7 +50,7 @@ fn read_file(path: &Path, tally: &mut Tally) -> Result<Vec<Run>> {
     let name = path.display().to_string();
     let mut file = File::open(path).with_context(|| format!("cannot open {name}"))?;
     let metadata = file.metadata()?;
-    ensure!(metadata.len() <= MOST_BYTES, "{name}: {}", too_large());
+    ensure!(metadata.len() <= MAX_BYTES, "{name}: {}", too_large());
     // Counting its lines is many times quicker than keeping them.
     if metadata.is_file() {
         let mut lines = Lines::new(&file).with_context(|| format!("cannot read {name}"))?;

@@ -5,7 +5,7 @@ use std::io::Read;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::input::{Lines, bare};
-use super::limits::{MOST_PROSE, Tally};
+use super::limits::{MAX_PROSE, Tally};
 use super::lines::{FORMAT, Header, Line, Signature, VERSION};
 use super::run::Run;
 
@@ -72,7 +72,7 @@ impl Reader<'_> {
             self.prose += line.len();
             return match header_within() {
                 Some(at) => self.begin(&line[at..]),
-                None if self.prose > MOST_PROSE => Err(Fault::Here(NO_RESULT.into())),
+                None if self.prose > MAX_PROSE => Err(Fault::Here(NO_RESULT.into())),
                 None => Ok(()),
             };
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use indexmap::{IndexMap, IndexSet};
 use platform::cpu::CpuSet;
 
-use super::limits::MOST_SCENARIO_LINES;
+use super::limits::MAX_SCENARIO_LINES;
 use super::{Experiment, FaultLine, Header, Line, Omission, TrialLine, first_release};
 use crate::model::case::CaseId;
 use crate::model::details::{Amounts, Details, Entries, Histogram, Topic};
@@ -152,8 +152,8 @@ impl Run {
         {
             return Err(format!("{stray} is listed under another scenario"));
         }
-        if self.experiments.len() == MOST_SCENARIO_LINES {
-            return Err(format!("a run may have {MOST_SCENARIO_LINES} scenario lines at the most"));
+        if self.experiments.len() == MAX_SCENARIO_LINES {
+            return Err(format!("a run may have {MAX_SCENARIO_LINES} scenario lines at the most"));
         }
         if experiment.metrics.len() > Metrics::MOST {
             return Err(format!("a scenario may declare {} metrics at the most", Metrics::MOST));

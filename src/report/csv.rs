@@ -5,15 +5,15 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::{Subject, printable, rows};
+use super::{Report, printable, rows};
 
-pub fn render(subject: Subject<'_, '_>) -> Result<Vec<u8>> {
+pub fn render(report: Report<'_, '_>) -> Result<Vec<u8>> {
     let in_one_cell = |params: BTreeMap<&str, &str>| {
         params.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(" ")
     };
-    match subject {
-        Subject::Summary(summary) => write(rows::of_summary(summary, in_one_cell)),
-        Subject::Comparison(comparison) => write(rows::of_comparison(comparison)),
+    match report {
+        Report::Summary(summary) => write(rows::of_summary(summary, in_one_cell)),
+        Report::Comparison(comparison) => write(rows::of_comparison(comparison)),
     }
 }
 

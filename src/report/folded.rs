@@ -3,12 +3,12 @@
 
 use anyhow::{Result, ensure};
 
-use super::{Subject, printable};
+use super::{Report, printable};
 use crate::analysis::Grouping;
 
-pub fn render(subject: Subject<'_, '_>) -> Result<String> {
+pub fn render(report: Report<'_, '_>) -> Result<String> {
     let mut text = String::new();
-    for sides in subject.cases() {
+    for sides in report.cases() {
         let name = sides.last().group.name.replace(';', ",");
         for stack in sides.profile(Grouping::None).into_iter().flat_map(|all| all.entries) {
             text += &printable(&format!("{name};{};{}", sides.last().case, stack.name));

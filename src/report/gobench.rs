@@ -7,23 +7,23 @@ use std::fmt::Write;
 
 use itertools::Itertools;
 
-use super::{Subject, printable};
+use super::{Report, printable};
 use crate::analysis::{Comparison, Group, Source};
 use crate::model::case::CaseId;
 use crate::model::metric::{Better, Metric};
 use crate::model::request::{Rung, TrialKind};
 use crate::record::{Experiment, SOLE_VARIANT};
 
-pub fn render(subject: Subject<'_, '_>) -> String {
+pub fn render(report: Report<'_, '_>) -> String {
     let mut text = String::from("pkg: waitbench\n");
-    let experiments = subject.caveats().runs.iter().flat_map(|run| &run.experiments);
+    let experiments = report.caveats().runs.iter().flat_map(|run| &run.experiments);
     let metrics = experiments.flat_map(Experiment::all_metrics).unique();
     for metric in metrics.filter(|metric| metric.better() == Some(Better::Higher)) {
         text += &format!("Unit {} better=higher\n", unit(metric));
     }
-    let groups = match subject {
-        Subject::Comparison(comparison) if comparison.axis.is_none() => sides(comparison),
-        _ => Group::alike(&subject.caveats().runs),
+    let groups = match report {
+        Report::Comparison(comparison) if comparison.axis.is_none() => sides(comparison),
+        _ => Group::alike(&report.caveats().runs),
     };
     for group in &groups {
         let machine = group.first().machine();

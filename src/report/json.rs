@@ -7,7 +7,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::ledger_rows::Lists;
-use super::{Subject, printable, rows};
+use super::{Report, printable, rows};
 use crate::model::case::CaseId;
 use crate::model::fault::FaultKind;
 
@@ -45,8 +45,8 @@ struct Fault<'a> {
     text: &'a str,
 }
 
-pub fn render(subject: Subject<'_, '_>) -> Result<String> {
-    let caveats = subject.caveats();
+pub fn render(report: Report<'_, '_>) -> Result<String> {
+    let caveats = report.caveats();
     let skipped = caveats
         .distinct_skips()
         .into_iter()
@@ -64,15 +64,15 @@ pub fn render(subject: Subject<'_, '_>) -> Result<String> {
         text: &line.fault.reason,
     });
     let faults = faults.unique().collect();
-    let (rows, watched) = match subject {
-        Subject::Summary(summary) => {
+    let (rows, watched) = match report {
+        Report::Summary(summary) => {
             (Rows::Summary(rows::of_summary(summary, |params| params).collect()), Vec::new())
         }
-        Subject::Comparison(comparison) => {
+        Report::Comparison(comparison) => {
             (Rows::Comparison(rows::of_comparison(comparison)), rows::of_watches(comparison))
         }
     };
-    let ledgers = Lists::of(subject);
+    let ledgers = Lists::of(report);
     let json = serde_json::to_string_pretty(&Output {
         rows,
         faults,

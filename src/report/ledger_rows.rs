@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::Subject;
+use super::Report;
 use super::rows::tidy;
 use crate::analysis::{Grouping, Ledger, Sides};
 use crate::model::details::Topic;
@@ -46,9 +46,9 @@ fn rows(
 }
 
 impl Lists {
-    pub fn of(subject: Subject<'_, '_>) -> Self {
+    pub fn of(report: Report<'_, '_>) -> Self {
         let mut lists = Self::default();
-        for sides in subject.cases() {
+        for sides in report.cases() {
             for topic in sides.topics() {
                 lists.add(&sides, topic);
             }

@@ -11,10 +11,10 @@ mod folded;
 mod gobench;
 mod html;
 mod json;
+mod kind;
 mod ledger_rows;
 mod markdown;
 mod rows;
-mod subject;
 pub mod text;
 
 use std::path::Path;
@@ -24,7 +24,7 @@ pub use content::{metric_name, properties_block};
 pub use document::{Block, Document};
 pub use escape::{printable, quote};
 
-pub use subject::Subject;
+pub use kind::Report;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -79,7 +79,7 @@ pub struct Extent {
     pub plot: Vec<String>,
 }
 
-impl Subject<'_, '_> {
+impl Report<'_, '_> {
     pub fn render(self, format: Format, extent: &Extent) -> Result<Vec<u8>> {
         let plots = &extent.plot;
         let document = || if extent.full { content::full(self) } else { content::review(self) };

@@ -59,8 +59,8 @@ pub const SCENARIO: Scenario = Scenario {
 };
 
 /// Enough for the 99th percentile, unless they would take longer than this.
-const LEAST_REQUESTS: u32 = 120;
-const MOST_STRETCH: Duration = Duration::from_secs(2);
+const MIN_REQUESTS: u32 = 120;
+const MAX_STRETCH: Duration = Duration::from_secs(2);
 /// With this many requests to a wakeup, the few wakeups are those of the start.
 const BUSY_RATIO: usize = 50;
 /// A timer comes late, so the dispatcher stays awake for this long before a request is due.
@@ -106,7 +106,7 @@ impl<W: WaitSet> Office<W> {
 
     /// Gives the number of requests that were done.
     fn keep_busy(&self, pace: &mut Pace, waiter: &mut W::Waiter<'_>) -> Result<u64> {
-        let least = if pace.phase == Phase::Timed { LEAST_REQUESTS.into() } else { 0 };
+        let least = if pace.phase == Phase::Timed { MIN_REQUESTS.into() } else { 0 };
         let count = self.desks.len();
         let mut sent = self.desks.len() as u64;
         let mut desk = 0;
@@ -227,8 +227,8 @@ impl<W: WaitSet> Office<W> {
 fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
     let waiters = trial.get(WAITERS)?;
     let gap = trial.get(RATE)?.map(|rate| 1e9 / rate as f64);
-    let least = Duration::from_nanos(gap.unwrap_or(0.0) as u64) * LEAST_REQUESTS;
-    let trial = &trial.lasting(trial.duration.max(least.min(MOST_STRETCH)));
+    let least = Duration::from_nanos(gap.unwrap_or(0.0) as u64) * MIN_REQUESTS;
+    let trial = &trial.lasting(trial.duration.max(least.min(MAX_STRETCH)));
     let positions = Position::crowd(1, waiters);
     let office = Office {
         set: W::create(waiters + 1, trial.layout()?)?,

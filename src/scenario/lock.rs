@@ -63,9 +63,9 @@ const KIND: Param<Kind> = Param::choice(
 .added("lwlock");
 
 /// A trial has room for this many ops at the least, so that one more or less is within 1%.
-const LEAST_OPS: u32 = 100;
+const MIN_OPS: u32 = 100;
 /// Trials without an op are made again until they have taken this long.
-const MOST_LOST: Duration = Duration::from_secs(3);
+const MAX_LOST: Duration = Duration::from_secs(3);
 
 pub const SCENARIO: Scenario = Scenario {
     name: "lock",
@@ -170,12 +170,13 @@ fn lwlock<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
     contend(trial, &|worker, latencies| {
         let index = worker.index;
         let mut handle = lock.attach(Slot(worker.index))?;
-        let mut dice = fastrand::Rng::with_seed(trial.seed() ^ worker.index as u64);
+        let mut random = fastrand::Rng::with_seed(trial.seed() ^ worker.index as u64);
         worker.measure_steady(|pace, window| {
             let mut waits = 0;
             let mut stopwatch = Stopwatch::new(trial, latencies.log(index, pace), hold + think);
             let ops = pace.repeat_blocking(|| {
-                let mode = if dice.usize(..100) < shared { Mode::Shared } else { Mode::Exclusive };
+                let mode =
+                    if random.usize(..100) < shared { Mode::Shared } else { Mode::Exclusive };
                 stopwatch.start();
                 if spin.is_zero() || !handle.spin_for(mode, spin, &mut window.clock_reads) {
                     waits += u64::from(handle.acquire(mode, || window.look())?);
@@ -198,7 +199,7 @@ fn contend(
 ) -> Result<Measurement> {
     let clients = trial.get(CLIENTS)?;
     let [hold, think] = hold_and_think(trial)?;
-    let trial = &trial.lasting(trial.duration.max(LEAST_OPS * (hold + think)));
+    let trial = &trial.lasting(trial.duration.max(MIN_OPS * (hold + think)));
     let positions = Position::crowd(clients.div_ceil(2), clients / 2);
     let latencies = Latencies::new(trial, clients, &positions)?;
     // A stall may outlast the whole window. It then counts against the next try, as one in a warm-up does.
@@ -210,7 +211,7 @@ fn contend(
             break (totals, measured);
         }
         lost_ns += measured.untimed_ns.unwrap_or_default();
-        if Duration::from_nanos(lost_ns) > MOST_LOST {
+        if Duration::from_nanos(lost_ns) > MAX_LOST {
             return Err(Error::Disturbed("no worker got a CPU for the whole trial".into()));
         }
     };

@@ -33,7 +33,7 @@ pub use contract::check as check_contract;
 use crate::model::case::CaseId;
 
 use crate::model::request::Request;
-use crate::trial::{LEAST_SHARE, Scenario, Workload, unknown_case};
+use crate::trial::{MIN_SHARE, Scenario, Workload, unknown_case};
 use crate::workload;
 
 pub const ALL: &[&Scenario] = &[
@@ -97,7 +97,7 @@ pub fn needs(case: &CaseId, cpus: usize) -> (u32, Duration) {
         .filter(|spec| spec.counts_workers)
         .filter_map(|spec| case.number(spec.key))
         .sum();
-    (workers, LEAST_SHARE * if workers > 2 { workers.div_ceil(cpus as u32) } else { 0 })
+    (workers, MIN_SHARE * if workers > 2 { workers.div_ceil(cpus as u32) } else { 0 })
 }
 
 /// A workload may have to load the user's data.

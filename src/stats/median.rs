@@ -44,11 +44,11 @@ mod tests {
 
     #[test]
     fn intervals_cover_the_median_of_any_shape() {
-        let mut dice = fastrand::Rng::with_seed(1);
+        let mut random = fastrand::Rng::with_seed(1);
         for &noise in Noise::VARIANTS {
-            let truth = Sorted::new(noise.series(&mut dice, 100_000)).unwrap().median();
+            let truth = Sorted::new(noise.series(&mut random, 100_000)).unwrap().median();
             let covers = |_: &u32| {
-                let sample = Sorted::new(noise.series(&mut dice, 25)).unwrap();
+                let sample = Sorted::new(noise.series(&mut random, 25)).unwrap();
                 let interval = estimate(&sample, 0.05).interval.unwrap();
                 (interval.low..=interval.high).contains(&truth)
             };

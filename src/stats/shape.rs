@@ -4,9 +4,9 @@ use super::{Mean, Sorted};
 
 /// Small, because a report asks once per case.
 const DRIFT_RISK: f64 = 1e-4;
-const LEAST_DRIFT: f64 = 0.05;
-const LEAST_SAMPLES: usize = 20;
-const LEAST_PEAK_DISTANCE: f64 = 0.1;
+const MIN_DRIFT: f64 = 0.05;
+const MIN_SAMPLES: usize = 20;
+const MIN_PEAK_DISTANCE: f64 = 0.1;
 
 /// Whether the last third of a series differs from the first.
 pub fn drifts(series: &[f64]) -> bool {
@@ -15,7 +15,7 @@ pub fn drifts(series: &[f64]) -> bool {
     let last = Sorted::new(series[series.len() - third..].iter().copied());
     let Some((first, last)) = first.zip(last) else { return false };
     let change = Mean::trimmed(&last).minus(Mean::trimmed(&first)).estimate(DRIFT_RISK);
-    change.value.abs() >= LEAST_DRIFT && change.excludes_zero()
+    change.value.abs() >= MIN_DRIFT && change.excludes_zero()
 }
 
 /// Whether the values form two groups, each of a fifth at least, that lie far
@@ -24,11 +24,11 @@ pub fn has_two_peaks(values: &Sorted) -> bool {
     let middle = |group: &[f64]| group[group.len() / 2];
     let width = |group: &[f64]| group[group.len() * 3 / 4] - group[group.len() / 4];
     let count = values.len();
-    count >= LEAST_SAMPLES
+    count >= MIN_SAMPLES
         && (count / 5..=count - count / 5).any(|split| {
             let (lower, upper) = values.split_at(split);
             middle(upper) - middle(lower)
-                > LEAST_PEAK_DISTANCE.max(3.0 * (width(lower) + width(upper)))
+                > MIN_PEAK_DISTANCE.max(3.0 * (width(lower) + width(upper)))
         })
 }
 
@@ -38,8 +38,8 @@ mod tests {
     use crate::stats::simulated::Noise;
 
     fn found_in_200(noise: Noise, test: impl Fn(&[f64]) -> bool) -> usize {
-        let mut dice = fastrand::Rng::with_seed(3);
-        (0..200).filter(|_| test(&noise.series(&mut dice, 60))).count()
+        let mut random = fastrand::Rng::with_seed(3);
+        (0..200).filter(|_| test(&noise.series(&mut random, 60))).count()
     }
 
     #[test]

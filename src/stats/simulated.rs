@@ -11,12 +11,12 @@ pub enum Noise {
 
 impl Noise {
     /// The logarithms of successive measurements.
-    pub fn series(self, dice: &mut fastrand::Rng, length: usize) -> Vec<f64> {
+    pub fn series(self, random: &mut fastrand::Rng, length: usize) -> Vec<f64> {
         let sample = |position: usize| {
-            let delay = -0.03 * (1.0 - dice.f64()).ln();
+            let delay = -0.03 * (1.0 - random.f64()).ln();
             match self {
                 Self::Skewed => delay,
-                Self::TwoPeaked => delay / 3.0 + if dice.f64() < 0.35 { 0.3 } else { 0.0 },
+                Self::TwoPeaked => delay / 3.0 + if random.f64() < 0.35 { 0.3 } else { 0.0 },
                 Self::Drifting => delay + 0.2 * position as f64 / length as f64,
             }
         };

@@ -18,7 +18,7 @@ const CALLS_ARE_SCALED: &str = "Calls by name are scaled up from the first 1,600
                                 so later ones of another kind are missed. Their total is exact";
 /// The kernel adds a sleep to its state when the CPU wakes. So a sleep that began before the
 /// trial counts in full, and one that outlasts it not at all.
-const LEAST_FOR_IDLE_STATES: Duration = Duration::from_millis(100);
+const MIN_FOR_IDLE_STATES: Duration = Duration::from_millis(100);
 
 /// Nanoseconds per op, from each state's name and its growth in nanoseconds.
 fn idle_per_op(
@@ -28,7 +28,7 @@ fn idle_per_op(
     if states.is_empty() {
         return Err("only a cpuidle driver of Linux tells");
     }
-    if Duration::from_nanos(measured.elapsed_ns) < LEAST_FOR_IDLE_STATES {
+    if Duration::from_nanos(measured.elapsed_ns) < MIN_FOR_IDLE_STATES {
         return Err(
             "the kernel's counters are too coarse for so short a trial; try: --trial-time 100ms",
         );

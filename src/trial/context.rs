@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use super::load::Load;
 use super::worker::Crew;
 use super::{Position, Totals, Worker};
-use crate::model::outcome::{LEAST_CLOCK_STEPS, Outcome, coarse_clock};
+use crate::model::outcome::{MIN_CLOCK_STEPS, Outcome, coarse_clock};
 use crate::model::param::{
     BUCKETS, CHANNEL, DRAIN, INSTANCE, LOAD, PLACEMENT, POLICY, Param, SCOPE, SETS, STRIDE,
     TRIGGER, WORKERS,
@@ -28,9 +28,9 @@ use crate::model::request::{Extras, Request};
 
 /// Workers that share a CPU get about this long each at the least. In less
 /// than a time slice, the one that started first would be all that is measured.
-pub const LEAST_SHARE: Duration = Duration::from_millis(2);
+pub const MIN_SHARE: Duration = Duration::from_millis(2);
 /// Beside each busy worker, a trial lasts several time slices.
-const LEAST_UNDER_LOAD: Duration = Duration::from_millis(25);
+const MIN_UNDER_LOAD: Duration = Duration::from_millis(25);
 /// A trial lasts this many steps of the clock at the least, so that rounding is within 1%.
 const CLOCK_STEPS: u32 = 100;
 
@@ -215,7 +215,7 @@ impl<'a> Trial<'a> {
     /// Fails if the clock is too coarse to tell when this much time has passed.
     pub fn need_to_time(&self, time: Duration) -> Result<Duration> {
         let step = self.clock().resolution;
-        if time.is_zero() || time >= LEAST_CLOCK_STEPS * step {
+        if time.is_zero() || time >= MIN_CLOCK_STEPS * step {
             Ok(time)
         } else {
             Err(Error::Unavailable(coarse_clock(step)))
@@ -257,7 +257,7 @@ impl<'a> Trial<'a> {
             workers => workers.div_ceil(self.cpus_for(positions).len()),
         };
         let shares =
-            LEAST_SHARE * per_cpu as u32 + LEAST_UNDER_LOAD * self.get(LOAD).unwrap_or(0) as u32;
+            MIN_SHARE * per_cpu as u32 + MIN_UNDER_LOAD * self.get(LOAD).unwrap_or(0) as u32;
         self.duration.max(shares).max(CLOCK_STEPS * self.clock().resolution)
     }
 

@@ -19,7 +19,7 @@ const FASTEST_OP: Duration = Duration::from_nanos(250);
 /// Room for the ops that a worker makes after its time is up.
 const SPARE: usize = 8192;
 /// For all writers together.
-const MOST_KEPT: usize = 1 << 22;
+const MAX_KEPT: usize = 1 << 22;
 /// The words that a segment starts with: the count, the sum and the longest.
 const HEAD: usize = 3;
 
@@ -36,7 +36,7 @@ pub struct Log<'a> {
     count: usize,
     sum: u64,
     longest: u64,
-    dice: fastrand::Rng,
+    random: fastrand::Rng,
 }
 
 /// What all the writers have logged.
@@ -53,7 +53,7 @@ impl Latencies {
         // Writers that outnumber the CPUs share them, if not evenly.
         let share = (4.0 * trial.cpus_for(positions).len() as f64 / writers as f64).min(1.0);
         let ops = trial.duration_for(positions).div_duration_f64(FASTEST_OP) * share;
-        Self::with_room(writers, (ops as usize).min(MOST_KEPT / writers) + SPARE)
+        Self::with_room(writers, (ops as usize).min(MAX_KEPT / writers) + SPARE)
     }
 
     fn with_room(writers: usize, each: usize) -> Result<Self> {
@@ -65,7 +65,7 @@ impl Latencies {
     pub fn log(&self, writer: usize, pace: &Pace) -> Log<'_> {
         let length = if pace.phase == Phase::Timed { self.segment } else { 0 };
         let segment = &self.words[writer * self.segment..][..length];
-        Log { segment, count: 0, sum: 0, longest: 0, dice: fastrand::Rng::with_seed(1) }
+        Log { segment, count: 0, sum: 0, longest: 0, random: fastrand::Rng::with_seed(1) }
     }
 
     /// How many each writer has logged.
@@ -116,7 +116,7 @@ impl Log<'_> {
         self.sum += latency;
         self.longest = self.longest.max(latency);
         if place >= self.segment.len() {
-            place = HEAD + self.dice.usize(..self.count);
+            place = HEAD + self.random.usize(..self.count);
         }
         if let Some(word) = self.segment.get(place) {
             word.store(latency, Relaxed);

@@ -19,7 +19,7 @@ mod window;
 mod worker;
 mod workload;
 
-pub use context::{LEAST_SHARE, Orders, Trial, reply, unknown_case};
+pub use context::{MIN_SHARE, Orders, Trial, reply, unknown_case};
 pub use descendants::Descendants;
 pub use latencies::{Latencies, Log};
 pub use observer::{Member, Observer, take_counts_from};

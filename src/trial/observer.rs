@@ -25,7 +25,7 @@ use crate::model::outcome::Measurement;
 const NOTHING: Usage =
     Usage { cpu: Duration::ZERO, switches: Switches { total: 0, voluntary: Some(0) } };
 /// If processes that came or went took more of the CPU time, the counts of the others would mislead.
-const MOST_PASSING_SHARE: f64 = 0.01;
+const MAX_PASSING_SHARE: f64 = 0.01;
 const PASSING: &str =
     "processes began or ended during the trial, and only their CPU time can be read";
 
@@ -41,7 +41,7 @@ pub struct Member {
 }
 
 /// One thread. The first of a process also has the usage of them all.
-struct Subject {
+struct Thread {
     member: Member,
     thread: Pid,
     counters: Option<Counters>,
@@ -51,7 +51,7 @@ struct Subject {
 }
 
 pub struct Observer {
-    subjects: Vec<Subject>,
+    threads: Vec<Thread>,
     instrument: Option<Instrument>,
     cpus: CpuSet,
     machine: [MachineAccount; 2],
@@ -68,16 +68,16 @@ pub struct Observer {
 impl Observer {
     pub fn begin(members: &[Member], instrument: Option<Instrument>, cpus: CpuSet) -> Result<Self> {
         limits::need_descriptors(0)?;
-        let mut subjects = Vec::new();
+        let mut threads = Vec::new();
         for member in members {
-            let mut threads = process::threads_of(member.process);
-            threads.retain(|&thread| thread != member.process);
-            for thread in [member.process].into_iter().chain(threads) {
+            let mut others = process::threads_of(member.process);
+            others.retain(|&thread| thread != member.process);
+            for thread in [member.process].into_iter().chain(others) {
                 let counters =
                     instrument.map(|instrument| Counters::open(instrument, Some(thread)));
                 let mut account = PhaseAccount::default();
                 account.queueing[0] = Queueing::of(thread);
-                subjects.push(Subject {
+                threads.push(Thread {
                     member: member.clone(),
                     thread,
                     counters,
@@ -88,7 +88,7 @@ impl Observer {
             }
         }
         let mut observer = Self {
-            subjects,
+            threads,
             instrument,
             cpus,
             machine: Default::default(),
@@ -98,7 +98,7 @@ impl Observer {
             wall_span: [SystemTime::UNIX_EPOCH; 2],
         };
         observer.read(0)?;
-        observer.subjects.retain(|subject| !subject.has_ended);
+        observer.threads.retain(|one| !one.has_ended);
         Ok(observer)
     }
 
@@ -110,15 +110,14 @@ impl Observer {
     /// `members` are those of the moment.
     pub fn end(&mut self, members: &[Member]) -> Result<()> {
         self.read(1)?;
-        let known: HashSet<Pid> = self.subjects.iter().map(|subject| subject.thread).collect();
+        let known: HashSet<Pid> = self.threads.iter().map(|one| one.thread).collect();
         let mut since_birth = self.reaped[1].saturating_sub(self.reaped[0]);
         for newcomer in members.iter().filter(|member| !known.contains(&member.process)) {
             since_birth += Usage::of(newcomer.process).unwrap_or(NOTHING).cpu;
         }
-        let ended = self.subjects.extract_if(.., |subject| subject.has_ended);
-        self.passing =
-            since_birth.saturating_sub(ended.map(|subject| subject.account.usage[0].cpu).sum());
-        for Subject { thread, account, memory, .. } in &mut self.subjects {
+        let ended = self.threads.extract_if(.., |one| one.has_ended);
+        self.passing = since_birth.saturating_sub(ended.map(|one| one.account.usage[0].cpu).sum());
+        for Thread { thread, account, memory, .. } in &mut self.threads {
             memory[1] = Memory::of(*thread);
             account.queueing[1] = Queueing::of(*thread);
         }
@@ -130,7 +129,7 @@ impl Observer {
             || Error::Failed("a process has ended, or its accounts cannot be read".into());
         let began = clock::now();
         let wall = SystemTime::now();
-        for Subject { member, thread, counters, account, has_ended, .. } in &mut self.subjects {
+        for Thread { member, thread, counters, account, has_ended, .. } in &mut self.threads {
             match counters {
                 Some(counters) if edge == 0 => counters.start(),
                 Some(counters) => {
@@ -158,14 +157,14 @@ impl Observer {
         let half = (clock::now() - began) / 2;
         self.span[edge] = began + half;
         self.wall_span[edge] = wall + half;
-        self.machine[edge] = MachineAccount::now(self.subjects.len(), self.instrument, &self.cpus);
+        self.machine[edge] = MachineAccount::now(self.threads.len(), self.instrument, &self.cpus);
         Ok(())
     }
 
     /// That of the followers: how much it has grown in all, and the peak of the largest.
     fn memory(&self) -> Option<[u64; 2]> {
         let mut found = None;
-        for Subject { member, thread, memory, .. } in &self.subjects {
+        for Thread { member, thread, memory, .. } in &self.threads {
             if let ([Some(before), Some(after)], Role::Follower) = (memory, member.role)
                 && *thread == member.process
             {
@@ -182,7 +181,7 @@ impl Observer {
         let memory = self.memory().ok_or(memory::UNTOLD);
         let mut accounts = Vec::new();
         let mut by_kind = BTreeMap::<String, Duration>::new();
-        for Subject { member, thread, account, .. } in self.subjects {
+        for Thread { member, thread, account, .. } in self.threads {
             *by_kind.entry(member.kind).or_default() +=
                 account.usage[1].cpu.saturating_sub(account.usage[0].cpu);
             let thread = (self.instrument == Some(Instrument::Profiler)).then_some(thread);
@@ -206,7 +205,7 @@ impl Observer {
         if !all.is_zero() {
             measured.set_per_op(Metric::CpuNsPerOp, all.as_nanos() as u64);
         }
-        if self.passing > all.mul_f64(MOST_PASSING_SHARE) {
+        if self.passing > all.mul_f64(MAX_PASSING_SHARE) {
             measured.withhold(is_a_sum, PASSING);
             measured.details.calls.clear();
         }

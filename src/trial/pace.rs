@@ -10,7 +10,7 @@ use platform::{Result, usage};
 use crate::model::outcome::Pauses;
 
 /// A longer time between two readings of the clock is noted as a pause.
-const LEAST_PAUSE: Duration = Duration::from_millis(5);
+const MIN_PAUSE: Duration = Duration::from_millis(5);
 /// Batches grow until they take about this long.
 const BATCH_TIME: Duration = Duration::from_micros(200);
 
@@ -19,7 +19,7 @@ const BATCH_TIME: Duration = Duration::from_micros(200);
 const LONGEST_BLOCKING_BATCH: u64 = 128;
 
 /// Stalls put off the end of a phase by this much at the most.
-const MOST_EXTENSION: Duration = Duration::from_secs(1);
+const MAX_EXTENSION: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
@@ -86,7 +86,7 @@ impl Pace {
     pub fn now(&mut self) -> Timestamp {
         let now = clock::now();
         self.clock_reads += 1;
-        if now > self.latest + LEAST_PAUSE {
+        if now > self.latest + MIN_PAUSE {
             self.pauses.add(Pauses::one(now.0 - self.latest.0));
         }
         self.latest = now;
@@ -99,7 +99,7 @@ impl Pace {
 
     #[inline]
     pub fn left(&self, now: Timestamp) -> Duration {
-        (self.deadline + self.stalled().min(MOST_EXTENSION)) - now
+        (self.deadline + self.stalled().min(MAX_EXTENSION)) - now
     }
 
     #[inline]
@@ -186,9 +186,9 @@ mod tests {
     #[test]
     fn a_sleep_between_two_readings_is_a_pause() {
         let mut pace = Pace::new(Phase::Timed, Timestamp(0));
-        std::thread::sleep(2 * LEAST_PAUSE);
+        std::thread::sleep(2 * MIN_PAUSE);
         pace.now();
         assert_eq!(pace.pauses.count, 1);
-        assert!(Duration::from_nanos(pace.pauses.total_ns) >= 2 * LEAST_PAUSE);
+        assert!(Duration::from_nanos(pace.pauses.total_ns) >= 2 * MIN_PAUSE);
     }
 }

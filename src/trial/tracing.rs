@@ -13,7 +13,7 @@ use platform::{Error, Result};
 use super::wakeups::{Timeline, Wakeup};
 use crate::model::outcome::Measurement;
 
-const MOST_WAKEUPS: usize = 1 << 18;
+const MAX_WAKEUPS: usize = 1 << 18;
 
 /// Their number, and then three words for each. It is there before any worker is forked.
 static NOTES: OnceLock<Shared<AtomicU64>> = OnceLock::new();
@@ -30,7 +30,7 @@ pub fn note_wakeup(Wakeup { waiter, woken, returned }: Wakeup) {
 
 /// Adds the parts of the wakeups to what `run` measures. Call it once.
 pub fn trace(cpus: &CpuSet, run: impl FnOnce() -> Result<Measurement>) -> Result<Measurement> {
-    let room = Shared::new(1 + 3 * MOST_WAKEUPS)?;
+    let room = Shared::new(1 + 3 * MAX_WAKEUPS)?;
     let notes = NOTES.get_or_init(|| room);
     let recording = Recording::start(cpus)?;
     let mut measured = run()?;

@@ -11,7 +11,7 @@ use crate::model::details::{Breakdown, Part, PartTimes};
 use crate::model::metric::Unit;
 use crate::model::outcome::percentile;
 
-const LEAST_WAKEUPS: usize = 5;
+const MIN_WAKEUPS: usize = 5;
 /// One wakeup in so many is called slow.
 const SLOW: usize = 100;
 
@@ -116,7 +116,7 @@ impl<'a> Timeline<'a> {
     pub fn explain(&self, wakeups: &[Wakeup]) -> Option<(Vec<PartTimes>, Breakdown)> {
         let mut chains: Vec<Chain> =
             wakeups.iter().filter_map(|wakeup| self.chain(wakeup)).collect();
-        if chains.len() < LEAST_WAKEUPS {
+        if chains.len() < MIN_WAKEUPS {
             return None;
         }
         let mut parts = Vec::new();

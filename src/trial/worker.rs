@@ -32,7 +32,7 @@ use super::{Pace, Phase, Position, Role, Window, Work};
 
 /// The warm-up takes this part of the trial's duration, and no less than a short trial needs.
 const WARM_UP_DIVISOR: u32 = 40;
-const LEAST_WARM_UP: Duration = Duration::from_micros(300);
+const MIN_WARM_UP: Duration = Duration::from_micros(300);
 /// A steady trial's must outlast the rush at its start.
 const STEADY_WARM_UP_DIVISOR: u32 = 10;
 
@@ -131,7 +131,7 @@ impl Crew {
 
     fn length(&self, phase: Phase) -> Duration {
         match phase {
-            Phase::WarmUp => LEAST_WARM_UP.max(self.duration / WARM_UP_DIVISOR),
+            Phase::WarmUp => MIN_WARM_UP.max(self.duration / WARM_UP_DIVISOR),
             Phase::Empty => Duration::ZERO,
             Phase::Timed => self.duration,
         }
@@ -268,7 +268,7 @@ impl Worker<'_> {
         let queueing = Queueing::now();
         let began = crew.barriers[0].pass(|| ())?;
         let memory_before = self.private_memory();
-        let opening = began + LEAST_WARM_UP.max(crew.duration / STEADY_WARM_UP_DIVISOR);
+        let opening = began + MIN_WARM_UP.max(crew.duration / STEADY_WARM_UP_DIVISOR);
         let mut timed =
             PhaseAccount { span: [opening, opening + crew.duration], ..PhaseAccount::default() };
         let mut window = Window::new(timed.span, self.counters.take());

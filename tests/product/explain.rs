@@ -57,7 +57,7 @@ fn two_rounds_without_a_verdict_claim_no_change_of_regime() {
     sandbox.measure("pingpong --primitive poll --set workers=threads --set placement=unpinned --variant a=waitbench --variant b=waitbench --rounds 2 --trial-time 1ms");
     rewrite(&sandbox, [2.0, 4.0, 1000.0, 2.0], [1.0, 2.0, 800.0, 1.0]);
     let text = sandbox.ok("waitbench compare --by variant edited.jsonl");
-    assert!(!text.contains("regime"), "{text}");
+    assert!(!text.contains("same work"), "{text}");
 }
 
 #[test]
@@ -135,7 +135,7 @@ fn the_parts_of_a_wakeup_add_up_and_name_no_other_program() {
 
 #[test]
 #[ignore = "needs root and perf"]
-fn explain_spends_its_instruments_on_what_changed_and_names_the_cause_first() {
+fn explain_spends_its_instruments_on_what_changed_and_names_the_cause() {
     let sandbox = Sandbox::new();
     sandbox.ok("cc -O2 -shared -fPIC $SOURCE/tools/experiments/planted.c -o planted.so -ldl");
     let variant = |spins| {
@@ -144,12 +144,8 @@ fn explain_spends_its_instruments_on_what_changed_and_names_the_cause_first() {
     let text = sandbox.ok(&format!(
         "waitbench run {PINGPONG} --primitive poll --explain --rounds 40 --trial-time 2ms --threshold 30 {} {} -o run.jsonl", variant(0), variant(50_000)
     ));
-    let opening = text.split("\n==").next().unwrap();
-    assert!(
-        opening.lines().any(|line| line.contains("pingpong/posix-sem") && line.contains("planted")),
-        "{text}"
-    );
-    assert_says(&text, "enqueue");
+    assert_says(&text, "The change lies in planted");
+    assert_says(&sandbox.ok("waitbench compare run.jsonl --full"), "enqueue");
     let with_an_instrument =
         sandbox.lines("trial").into_iter().filter(|trial| trial["counting"] == true);
     assert!(

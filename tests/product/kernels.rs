@@ -55,7 +55,7 @@ fn the_side_that_is_typed_first_is_the_base_whatever_its_flag() {
     let sides = "--kernel old=$WAITBENCH_GUESTS/vmlinuz-6.1 --variant new=waitbench";
     let line = format!("uncontended --primitive poll --rounds 1 --counters --timeout 1m {sides}");
     sandbox.measure_under(REAL, &line);
-    assert_says(&sandbox.ok("waitbench compare --by variant run.jsonl"), "old -> new");
+    assert_says(&sandbox.ok("waitbench compare --by variant run.jsonl"), "new against old");
 }
 
 #[test]

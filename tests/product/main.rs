@@ -3,6 +3,7 @@
 
 mod arm64;
 mod bad_input;
+mod boots;
 mod causes;
 mod command;
 mod compare;
@@ -21,6 +22,7 @@ mod pgbench;
 mod privacy;
 mod promises;
 mod remote;
+mod review;
 mod runtimes;
 mod sandbox;
 mod scenarios;

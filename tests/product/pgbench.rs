@@ -228,8 +228,8 @@ fn each_value_of_a_setting_is_a_side_as_the_server_reads_it() {
     let sandbox = Sandbox::new();
     sandbox.measure(&format!("pgbench -c 1 --pg-knob work_mem=1024kB,2MB --rounds 1 {BRIEFLY}"));
     let text = sandbox.ok("waitbench compare --by variant run.jsonl");
-    assert_says(&text, "work_mem=1024kB -> work_mem=2MB");
-    assert_says(&text, "work_mem=1MB -> work_mem=2MB");
+    assert_says(&text, "work_mem=2MB against work_mem=1024kB");
+    assert_says(&text, "work_mem=1024kB has work_mem=1MB");
     assert!(!text.contains("identical"));
 }
 
@@ -272,22 +272,32 @@ fn a_log_that_fills_the_disk_is_an_error_and_no_lower_rate() {
 /// Its build only copies the installed PostgreSQL, and a patch spoils the copy of libpq.
 #[test]
 #[ignore = "needs git and PostgreSQL"]
-fn a_patch_file_is_built_beside_its_base_and_each_side_has_its_own_libpq() {
+fn a_review_knows_postgres_by_its_tree_and_each_side_has_its_own_libpq() {
     let sandbox = Sandbox::new();
     sandbox.write("configure", "#!/bin/sh\necho \"prefix=${1#--prefix=}\" > prefix.mk\n");
     sandbox.write(
         "Makefile",
-        "include prefix.mk\nall:\ninstall:\n\tmkdir -p $(prefix)/bin $(prefix)/lib\n\tln -s $(BIN)/* $(prefix)/bin\n\
-         \tcat /usr/lib/*/libpq.so.5 mark > $(prefix)/lib/libpq.so.5\n",
+        "include prefix.mk\nto=$(DESTDIR)$(prefix)\nall:\ninstall:\n\tmkdir -p $(to)/bin $(to)/lib\n\tln -s $(BIN)/* $(to)/bin\n\
+         \tcat /usr/lib/*/libpq.so.5 mark > $(to)/lib/libpq.so.5\n",
     );
     let commit = sandbox.ok(
-        "chmod 755 . configure; echo 1 > mark; git init -q; git add .; git -c user.name=a -c user.email=a@b commit -qm a; \
-         echo 2 > mark; git diff > the.patch; git rev-parse --short=10 HEAD",
+        "chmod 755 . configure; mkdir -p src/backend/postmaster; touch src/backend/postmaster/postmaster.c; echo 1 > mark; \
+         git init -q; git add .; git -c user.name=a -c user.email=a@b commit -qm a; \
+         echo 2 > mark; git diff > the.patch; git rev-parse --short=12 HEAD",
     );
-    let text = sandbox.ok(&format!("BIN={BIN} $SOURCE/tools/review-postgres.sh . HEAD the.patch -c 1 --rounds 1 {BRIEFLY} -o run.jsonl"));
-    let patch = sandbox.ok("git hash-object the.patch");
-    assert_says(&text, &format!("{0} -> {0}+{1}", commit.trim(), &patch[..10]));
-    assert_says(&text, "pg hashes libpq");
+    let text = sandbox.ok(&format!(
+        "mkdir -m 700 private; XDG_CACHE_HOME=$PWD/private BIN={BIN} waitbench review . HEAD the.patch -c 1 --rounds 1 {BRIEFLY} --full"
+    ));
+    for phrase in [
+        &format!("base {}", commit.trim()),
+        "the.patch",
+        "pg hashes libpq",
+        "select-only",
+        "tpcb-like",
+        "compiler gcc",
+    ] {
+        assert_says(&text, phrase);
+    }
     sandbox.assert_nothing_is_left();
 }
 

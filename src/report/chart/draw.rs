@@ -22,7 +22,7 @@ pub const COLOURS: [RGBColor; 7] = [
     RGBColor(0x00, 0x00, 0x00),
 ];
 /// A line between two points would claim to know what lies between them.
-pub const LEAST_FOR_A_LINE: usize = 3;
+pub const MIN_FOR_A_LINE: usize = 3;
 const GREY: RGBColor = RGBColor(0x66, 0x66, 0x66);
 
 const RED: RGBColor = RGBColor(0xb0, 0x20, 0x00);
@@ -178,7 +178,7 @@ fn draw_lines<B: DrawingBackend>(
         let edge = |side: usize| points.iter().map(move |(x, value)| (*x, extent(value)[side]));
         let medians: Vec<(f64, f64)> = points.iter().map(|(x, value)| (*x, value.value)).collect();
         let stroke = COLOURS[index].stroke_width(2);
-        if points.len() >= LEAST_FOR_A_LINE {
+        if points.len() >= MIN_FOR_A_LINE {
             let band: Vec<_> = edge(0).chain(edge(1).rev()).collect();
             context.draw_series([Polygon::new(band, COLOURS[index].mix(0.18))])?;
             context.draw_series([PathElement::new(medians.clone(), stroke)])?;

@@ -8,7 +8,7 @@ use crate::model::metric::Unit;
 
 pub const SHADES: usize = 10;
 /// The scale spans this factor at the least, so that it does not blow noise up.
-const LEAST_RANGE: f64 = 1.5;
+const MIN_RANGE: f64 = 1.5;
 const LEFT: i32 = 150;
 const LEGEND: i32 = 110;
 const LARGEST_SQUARE: i32 = 28;
@@ -41,7 +41,7 @@ impl Heat {
     pub fn new(bands: Vec<Band>, squares: Vec<Vec<Option<f64>>>) -> Option<Self> {
         let values = || squares.iter().flatten().flatten().copied().filter(|&value| value > 0.0);
         let least = values().reduce(f64::min)?;
-        let range = [least, values().fold(least * LEAST_RANGE, f64::max)];
+        let range = [least, values().fold(least * MIN_RANGE, f64::max)];
         Some(Self { bands, squares, range })
     }
 

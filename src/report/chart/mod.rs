@@ -15,7 +15,7 @@ use resvg::usvg::{FontdbResolver, Group, Node, Options, Resolvers, Tree, fontdb}
 
 use canvas::WIDTH;
 pub use data::{Bar, Bars, Body, Chart, Dot, Poster, Series};
-pub use draw::LEAST_FOR_A_LINE;
+pub use draw::MIN_FOR_A_LINE;
 pub use heat::{Band, Border, Heat};
 pub use scale::tick;
 
@@ -25,7 +25,7 @@ const ZOOM: f32 = 1.5;
 const TALLEST_PNG: u32 = 30_000;
 
 /// A chart with more lines is split, since colours run out.
-pub const MOST_LINES: usize = draw::COLOURS.len();
+pub const MAX_LINES: usize = draw::COLOURS.len();
 
 pub fn svg(poster: &Poster) -> Result<String> {
     let mut text = String::new();

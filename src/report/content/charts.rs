@@ -9,8 +9,8 @@ use crate::analysis::overview::Overview;
 use crate::analysis::{Change, Comparison, Contrast, Figure, Side, Weight};
 use crate::model::group_by;
 use crate::model::metric::{Kind, Metric, Unit};
-use crate::report::Subject;
-use crate::report::chart::{self, Body, Chart, Dot, MOST_LINES, Poster, Series};
+use crate::report::Report;
+use crate::report::chart::{self, Body, Chart, Dot, MAX_LINES, Poster, Series};
 use crate::stats::Estimate;
 
 /// With so many, a picture still fits a screen.
@@ -22,28 +22,28 @@ const QUANTILES: [(f64, &str); 6] =
 
 /// An image travels alone, so it says where it comes from and what to doubt.
 /// It has the plots of the `wanted` scenarios, or else an overview.
-pub fn poster(subject: Subject<'_, '_>, wanted: &[String]) -> Result<Poster> {
-    let labels = Labels::of(subject);
-    let mut charts = Vec::from_iter(match subject {
+pub fn poster(report: Report<'_, '_>, wanted: &[String]) -> Result<Poster> {
+    let labels = Labels::of(report);
+    let mut charts = Vec::from_iter(match report {
         _ if !wanted.is_empty() => None,
-        Subject::Summary(summary) => {
+        Report::Summary(summary) => {
             Overview::of(summary).map(|found| overview::chart(summary, &found))
         }
-        Subject::Comparison(comparison) => largest_changes(comparison, &labels),
+        Report::Comparison(comparison) => largest_changes(comparison, &labels),
     });
-    let mut notes = setup::machine(subject);
+    let mut notes = setup::machine(report);
     notes.truncate(MAX_NOTES);
-    let warnings = subject.caveats().distinct_warnings();
+    let warnings = report.caveats().distinct_warnings();
     if charts.is_empty() {
         let is_wanted = |scenario: &str| {
             wanted.is_empty() || wanted.iter().any(|name| name == scenario || name == "all")
         };
         let scenarios =
-            subject.cases().into_iter().map(|sides| sides.last().case.scenario()).unique();
+            report.cases().into_iter().map(|sides| sides.last().case.scenario()).unique();
         charts.extend(
             scenarios
                 .filter(|name| is_wanted(name))
-                .flat_map(|name| of_scenario(subject, name, &labels)),
+                .flat_map(|name| of_scenario(report, name, &labels)),
         );
         let doubts = warnings.iter().filter(|one| one.weight == Weight::Doubt);
         notes.extend(
@@ -119,12 +119,8 @@ fn value_label(metric: Metric) -> String {
     }
 }
 
-pub fn of_scenario<'s>(
-    subject: Subject<'s, 's>,
-    scenario: &str,
-    labels: &Labels<'s>,
-) -> Vec<Chart> {
-    let cases = subject.cases().into_iter().flat_map(|sides| sides.all);
+pub fn of_scenario<'s>(report: Report<'s, 's>, scenario: &str, labels: &Labels<'s>) -> Vec<Chart> {
+    let cases = report.cases().into_iter().flat_map(|sides| sides.all);
     let sides = cases
         .filter(|side| side.case.scenario() == scenario)
         .unique_by(|side| (&side.group.name, side.case))
@@ -167,12 +163,12 @@ pub fn of_scenario<'s>(
                 .map(|body| chart(metric, of_medians, body)),
         );
     }
-    match subject {
-        Subject::Summary(summary) if scenario == crate::model::cpu_map::NAME => {
+    match report {
+        Report::Summary(summary) if scenario == crate::model::cpu_map::NAME => {
             return cpu_map::charts(summary, &summary.of_scenario(scenario));
         }
         // Some cases may have no place on the sweep, as semaphores have no idle descriptors.
-        Subject::Summary(_)
+        Report::Summary(_)
             if charts.is_empty()
                 || sides.iter().any(|side| side.case.get(sweep.unwrap_or_default()).is_none()) =>
         {
@@ -182,8 +178,8 @@ pub fn of_scenario<'s>(
             charts
                 .extend((!dots.is_empty()).then(|| chart(headline, of_medians, Body::Dots(dots))));
         }
-        Subject::Summary(_) => {}
-        Subject::Comparison(comparison) => {
+        Report::Summary(_) => {}
+        Report::Comparison(comparison) => {
             for contrast in &comparison.contrasts {
                 let rows = contrast
                     .headlines()
@@ -198,7 +194,7 @@ pub fn of_scenario<'s>(
             }
         }
     }
-    if sides.len() <= MOST_LINES && !sides[0].group.is_emulated() {
+    if sides.len() <= MAX_LINES && !sides[0].group.is_emulated() {
         let body = tail(sides.iter().map(|side| (name(side, None), side)));
         let tail = body.map(|body| {
             chart(Metric::LatencyMaxNs, "The tail of the latencies of all trials together.", body)
@@ -241,7 +237,7 @@ fn along_the_sweep<'p, 's: 'p>(
     let mut lines = Vec::new();
     for mut own in group_by(points, |(name, ..)| name.clone())
         .into_iter()
-        .filter(|_| x_names.len() >= chart::LEAST_FOR_A_LINE)
+        .filter(|_| x_names.len() >= chart::MIN_FOR_A_LINE)
     {
         own.sort_by_key(|&(_, x, _)| x);
         lines.push(Series {
@@ -256,7 +252,7 @@ fn along_the_sweep<'p, 's: 'p>(
         lines: lines.into(),
     };
     lines
-        .chunks(if lines.len() > MOST_LINES { MOST_LINES / 2 * 2 } else { MOST_LINES })
+        .chunks(if lines.len() > MAX_LINES { MAX_LINES / 2 * 2 } else { MAX_LINES })
         .map(body)
         .collect()
 }

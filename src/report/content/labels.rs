@@ -8,7 +8,7 @@ use crate::analysis::{Contrast, Grid, name_cases};
 use crate::model::case::CaseId;
 use crate::model::group_by;
 use crate::model::metric::Metric;
-use crate::report::Subject;
+use crate::report::Report;
 
 /// These go without saying, unless another value stands beside them.
 const ROUTINE: &str = "channel=pipe sets=shared scope=shared idle=0 pairs=1 delay=20 primitive=postgres primitive=program \
@@ -47,17 +47,17 @@ pub struct Labels<'s> {
 }
 
 impl<'s> Labels<'s> {
-    pub fn of(subject: Subject<'s, 's>) -> Self {
+    pub fn of(report: Report<'s, 's>) -> Self {
         let mut grids = HashMap::new();
-        let sides = subject.cases().into_iter().map(|sides| sides.last());
+        let sides = report.cases().into_iter().map(|sides| sides.last());
         for alike in group_by(sides, |side| side.case.scenario()) {
             let cases = alike.iter().map(|side| side.case).unique().collect_vec();
             grids
                 .insert(cases[0].scenario(), Grid::of(alike[0].group.experiment(cases[0]), &cases));
         }
-        let axis = match subject {
-            Subject::Summary(_) => None,
-            Subject::Comparison(comparison) => comparison.axis.as_deref(),
+        let axis = match report {
+            Report::Summary(_) => None,
+            Report::Comparison(comparison) => comparison.axis.as_deref(),
         };
         Self { grids, axis }
     }

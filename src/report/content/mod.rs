@@ -17,7 +17,7 @@ pub use charts::poster;
 pub use labels::metric_name;
 pub use setup::properties_block;
 
-use super::Subject;
+use super::Report;
 use super::document::{Block, Document};
 use crate::analysis::{Weight, explain_skips};
 use crate::model::group_by;
@@ -25,16 +25,16 @@ use labels::Labels;
 use review::Review;
 
 /// What fits in a mail.
-pub fn review(subject: Subject<'_, '_>) -> Document {
-    Review::of(subject, &Labels::of(subject)).trimmed()
+pub fn review(report: Report<'_, '_>) -> Document {
+    Review::of(report, &Labels::of(report)).trimmed()
 }
 
 /// The same opening, and then every row, table and plot.
-pub fn full(subject: Subject<'_, '_>) -> Document {
-    let labels = Labels::of(subject);
-    let Document { title, mut blocks } = Review::of(subject, &labels).opening();
+pub fn full(report: Report<'_, '_>) -> Document {
+    let labels = Labels::of(report);
+    let Document { title, mut blocks } = Review::of(report, &labels).opening();
     blocks.push(Block::Contents);
-    for cases in group_by(subject.cases(), |sides| sides.last().case.scenario()) {
+    for cases in group_by(report.cases(), |sides| sides.last().case.scenario()) {
         let last = cases[0].last();
         let scenario = last.case.scenario();
         blocks.push(Block::Heading(scenario.into()));
@@ -43,19 +43,18 @@ pub fn full(subject: Subject<'_, '_>) -> Document {
             "The figures are for {op}. {}",
             labels.shared(scenario)
         )));
-        blocks
-            .extend(charts::of_scenario(subject, scenario, &labels).into_iter().map(Block::Chart));
-        match subject {
-            Subject::Summary(summary) => {
+        blocks.extend(charts::of_scenario(report, scenario, &labels).into_iter().map(Block::Chart));
+        match report {
+            Report::Summary(summary) => {
                 blocks.extend(figures::blocks(summary, scenario, &labels, true))
             }
-            Subject::Comparison(_) => blocks.extend(changes::all(&cases, &labels)),
+            Report::Comparison(_) => blocks.extend(changes::all(&cases, &labels)),
         }
         for sides in &cases {
             blocks.extend(ledgers::blocks(sides, &labels, true));
         }
     }
-    let caveats = subject.caveats();
+    let caveats = report.caveats();
     let warnings = caveats.distinct_warnings().into_iter().filter(|one| one.weight > Weight::Grave);
     let skips = explain_skips(caveats.distinct_skips()).into_iter().map(|line| line + ".");
     for (heading, items) in
@@ -65,6 +64,6 @@ pub fn full(subject: Subject<'_, '_>) -> Document {
             blocks.extend([Block::Heading(heading.into()), Block::List(items)]);
         }
     }
-    blocks.extend(setup::in_full(subject));
+    blocks.extend(setup::in_full(report));
     Document { title, blocks }
 }

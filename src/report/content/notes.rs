@@ -103,7 +103,7 @@ fn describe_stalls(side: &str, stalls: Pauses) -> String {
 
 /// Chance alone gives hints that views differ, so only those are told that have decided a row or stand in its way.
 pub fn differing_views<'a>(contrast: &Contrast<'a>, row: &Change<'a>) -> Option<String> {
-    let [briefer, longer] = row.decision.dissent.filter(|_| row.must_be_steady())?;
+    let [briefer, longer] = row.decision.disagreement.filter(|_| row.must_be_steady())?;
     let outcome = match (row.decision.has_taken_over, row.view().trials.is_long()) {
         (true, true) => "The long trials decide.",
         (true, false) => "The total decides.",

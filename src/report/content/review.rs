@@ -16,7 +16,7 @@ use crate::model::case::CaseId;
 use crate::model::group_by;
 use crate::model::metric::Metric;
 use crate::report::document::{Block, Document};
-use crate::report::{Subject, text};
+use crate::report::{Report, text};
 
 /// The lines for one case on two sides, for each further case, for each further side, and in all.
 const LINES: [usize; 4] = [25, 5, 6, 50];
@@ -49,7 +49,7 @@ enum Piece<'s> {
 }
 
 pub struct Review<'s, 'l> {
-    subject: Subject<'s, 's>,
+    report: Report<'s, 's>,
     labels: &'l Labels<'s>,
     /// The faults, what has happened, and what puts that in doubt.
     opening: Vec<Block>,
@@ -59,20 +59,20 @@ pub struct Review<'s, 'l> {
 }
 
 impl<'s, 'l> Review<'s, 'l> {
-    pub fn of(subject: Subject<'s, 's>, labels: &'l Labels<'s>) -> Self {
+    pub fn of(report: Report<'s, 's>, labels: &'l Labels<'s>) -> Self {
         let mut review = Self {
-            subject,
+            report,
             labels,
             opening: Vec::new(),
             pieces: Vec::new(),
             explanations: Vec::new(),
         };
-        let warnings = subject.caveats().distinct_warnings();
+        let warnings = report.caveats().distinct_warnings();
         let texts = warnings.iter().map(|one| (one, one.text_with(|cases| labels.cases(cases))));
         let (faults, others): (Vec<_>, Vec<_>) =
             texts.partition(|(one, _)| one.weight == Weight::Fault);
         review.opening.extend(faults.into_iter().map(|(_, text)| Block::Alert(text)));
-        if let Subject::Comparison(comparison) = subject {
+        if let Report::Comparison(comparison) = report {
             review.add_comparison(comparison);
         }
         for (warning, text) in others {
@@ -87,8 +87,8 @@ impl<'s, 'l> Review<'s, 'l> {
             };
             review.pieces.push((priority, Piece::Note(text, warning.cases.clone())));
         }
-        let skips = subject.caveats().distinct_skips();
-        if let (Subject::Comparison(_), [_, ..]) = (subject, &skips[..]) {
+        let skips = report.caveats().distinct_skips();
+        if let (Report::Comparison(_), [_, ..]) = (report, &skips[..]) {
             let cases = skips.iter().map(|&(case, _)| case).unique().collect_vec();
             let scenarios = cases
                 .iter()
@@ -110,7 +110,7 @@ impl<'s, 'l> Review<'s, 'l> {
                     .push((Priority::Medium, Piece::Note(format!("Skipped {line}."), Vec::new())));
             }
         }
-        let sentences = setup::sentences(subject).into_iter();
+        let sentences = setup::sentences(report).into_iter();
         review.pieces.extend(sentences.map(|(priority, text)| (priority, Piece::Setup(text))));
         review
     }
@@ -186,7 +186,7 @@ impl<'s, 'l> Review<'s, 'l> {
 
     fn title(&self) -> String {
         let labels =
-            self.subject.caveats().runs.iter().filter_map(|run| run.header.label.as_deref());
+            self.report.caveats().runs.iter().filter_map(|run| run.header.label.as_deref());
         ["waitbench"].into_iter().chain(labels.unique()).join(", ")
     }
 
@@ -194,7 +194,7 @@ impl<'s, 'l> Review<'s, 'l> {
     pub fn opening(self) -> Document {
         let title = self.title();
         let mut blocks = self.opening;
-        if let Subject::Summary(summary) = self.subject {
+        if let Report::Summary(summary) = self.report {
             blocks.extend(
                 Overview::of(summary).iter().flat_map(|found| overview::blocks(summary, found)),
             );
@@ -206,9 +206,9 @@ impl<'s, 'l> Review<'s, 'l> {
     /// Takes the pieces by their priority, as far as they fit.
     pub fn trimmed(self) -> Document {
         let [base, per_case, per_side, most] = LINES;
-        let (limit, figures) = match self.subject {
-            Subject::Summary(summary) => (most, self.figures(summary)),
-            Subject::Comparison(Comparison { contrasts, .. }) => {
+        let (limit, figures) = match self.report {
+            Report::Summary(summary) => (most, self.figures(summary)),
+            Report::Comparison(Comparison { contrasts, .. }) => {
                 let cases =
                     contrasts.iter().map(|contrast| contrast.matches.len()).max().unwrap_or(1);
                 (
@@ -249,7 +249,7 @@ impl<'s, 'l> Review<'s, 'l> {
         }
         if summary.entries.len() <= FEW / 2 {
             blocks.extend(
-                self.subject
+                self.report
                     .cases()
                     .iter()
                     .flat_map(|sides| ledgers::blocks(sides, self.labels, false)),
@@ -263,11 +263,11 @@ impl<'s, 'l> Review<'s, 'l> {
         let mut blocks = [&self.opening, figures].concat();
         let mut shown: HashSet<&CaseId> = HashSet::new();
         let mut left_out = 0;
-        match self.subject {
-            Subject::Summary(summary) => {
+        match self.report {
+            Report::Summary(summary) => {
                 shown.extend(summary.entries.iter().map(|entry| entry.case))
             }
-            Subject::Comparison(comparison) => {
+            Report::Comparison(comparison) => {
                 let rows = pieces().filter_map(|piece| {
                     if let Piece::Row(a, b) = *piece { Some((a, b)) } else { None }
                 });
@@ -316,7 +316,7 @@ impl<'s, 'l> Review<'s, 'l> {
             (left_out > 0)
                 .then(|| format!("--full has {} that changed.", count(left_out, "more row"))),
         );
-        let (advice, commands) = setup::next_command(self.subject);
+        let (advice, commands) = setup::next_command(self.report);
         sentences.push(advice);
         blocks.extend([
             Block::List(notes),

@@ -14,7 +14,7 @@ use crate::model::MIN_SAMPLES;
 use crate::model::case::CaseId;
 use crate::model::preparation::{Description, Quote};
 use crate::record::HIDDEN;
-use crate::report::Subject;
+use crate::report::Report;
 use crate::report::document::Block;
 
 /// Nobody will wait for more, so the advice is then to lower the noise.
@@ -35,8 +35,8 @@ pub fn properties_block(properties: &Properties) -> Block {
 }
 
 /// The machine, and then what each side has of its own.
-pub fn machine(subject: Subject<'_, '_>) -> Vec<String> {
-    let groups = subject.groups();
+pub fn machine(report: Report<'_, '_>) -> Vec<String> {
+    let groups = report.groups();
     let Records { shared, own } = Records::of(&groups);
     let mut phrases = Vec::new();
     for (name, property) in &shared {
@@ -62,7 +62,7 @@ pub fn machine(subject: Subject<'_, '_>) -> Vec<String> {
         }
     }
     // Between separate runs, a difference may be what was meant or may be a mistake.
-    if let Subject::Comparison(Comparison { axis: None, .. }) = subject {
+    if let Report::Comparison(Comparison { axis: None, .. }) = report {
         let details = own[0]
             .iter()
             .filter(|(_, property)| property.role == Role::Detail)
@@ -144,13 +144,13 @@ fn advice(comparison: &Comparison<'_>) -> Option<String> {
     })
 }
 
-pub fn sentences(subject: Subject<'_, '_>) -> Vec<(Priority, String)> {
-    let caveats = subject.caveats();
+pub fn sentences(report: Report<'_, '_>) -> Vec<(Priority, String)> {
+    let caveats = report.caveats();
     let mut all = Vec::new();
     let mut add =
         |priority, texts: Vec<String>| all.extend(texts.into_iter().map(|text| (priority, text)));
-    match subject {
-        Subject::Summary(summary) => {
+    match report {
+        Report::Summary(summary) => {
             let rounds =
                 range(summary.entries.iter().map(|entry| entry.figures[0].rounds), |count| {
                     count.to_string()
@@ -161,7 +161,7 @@ pub fn sentences(subject: Subject<'_, '_>) -> Vec<(Priority, String)> {
             );
             add(Priority::Always, Vec::from_iter((!rounds.is_empty()).then_some(text)));
         }
-        Subject::Comparison(comparison) => {
+        Report::Comparison(comparison) => {
             add(Priority::Always, Vec::from_iter(samples(comparison)));
             let threshold = comparison.criteria.threshold;
             if threshold != Criteria::USUAL_THRESHOLD {
@@ -193,7 +193,7 @@ pub fn sentences(subject: Subject<'_, '_>) -> Vec<(Priority, String)> {
     }
     add(Priority::Always, Vec::from_iter(checked(caveats)));
     add(Priority::High, description(caveats).sentences);
-    let mut machine = machine(subject);
+    let mut machine = machine(report);
     let further = machine.split_off(machine.len().min(2));
     add(Priority::Always, machine);
     add(Priority::High, further);
@@ -209,13 +209,13 @@ fn without_seed(command: &[String]) -> Vec<String> {
 }
 
 /// The commands that repeat the runs, or that make a provisional answer firm, and the words that lead to them.
-pub fn next_command(subject: Subject<'_, '_>) -> (String, Vec<Vec<String>>) {
-    if let Subject::Comparison(comparison) = subject
+pub fn next_command(report: Report<'_, '_>) -> (String, Vec<Vec<String>>) {
+    if let Report::Comparison(comparison) = report
         && let Some(contrast) = comparison.contrasts.iter().find(|one| one.is_provisional())
     {
         return way_to_a_firm_answer(contrast);
     }
-    let commands = subject
+    let commands = report
         .caveats()
         .runs
         .iter()
@@ -256,11 +256,11 @@ fn way_to_a_firm_answer(contrast: &Contrast<'_>) -> (String, Vec<Vec<String>>) {
     (advice, vec![run, words("waitbench compare base new")])
 }
 
-pub fn in_full(subject: Subject<'_, '_>) -> Vec<Block> {
-    let caveats = subject.caveats();
-    let groups = subject.groups();
+pub fn in_full(report: Report<'_, '_>) -> Vec<Block> {
+    let caveats = report.caveats();
+    let groups = report.groups();
     let Records { shared, own } = Records::of(&groups);
-    let method = sentences(subject).into_iter().map(|(_, text)| text).join(" ");
+    let method = sentences(report).into_iter().map(|(_, text)| text).join(" ");
     let mut blocks = vec![Block::Heading("Method".into()), Block::Paragraph(method)];
     blocks.extend([Block::Heading("Machine".into()), properties_block(&shared)]);
     for (group, own) in groups.iter().zip(&own).filter(|(_, own)| !own.is_empty()) {

@@ -21,7 +21,7 @@ use super::{Named, words};
 use crate::model::case::CaseId;
 use crate::workload::program;
 
-const MOST_BYTES: usize = 256 << 20;
+const MAX_BYTES: usize = 256 << 20;
 /// What is left in the pipe is read at once, unless some process still has it open.
 const TIME_TO_DRAIN: Duration = Duration::from_secs(5);
 
@@ -135,7 +135,7 @@ impl<'a> Execution<'a> {
             )));
         };
         let Some(output) = output else {
-            let most = MOST_BYTES >> 20;
+            let most = MAX_BYTES >> 20;
             return Err(Error::Failed(format!(
                 "{name} printed more than {most} MiB; try: its option for quiet"
             )));
@@ -156,7 +156,7 @@ fn listen(mut reader: PipeReader) -> Option<Vec<u8>> {
     while let Ok(length @ 1..) = reader.by_ref().take(KEPT_BYTES as u64).read_to_end(&mut kept) {
         total += length;
         kept.drain(..kept.len().saturating_sub(KEPT_BYTES + length));
-        if total > MOST_BYTES {
+        if total > MAX_BYTES {
             if let Some(group) = *running() {
                 let _ = killpg(group, Signal::SIGKILL);
             }

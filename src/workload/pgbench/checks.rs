@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use platform::{Error, Result};
 
-use super::params::Load;
+use super::params::Params;
 use super::server::Server;
 use super::session::Session;
 use crate::model::fault::{Check, Fault, FaultKind};
@@ -43,7 +43,13 @@ impl Balances {
 
     /// Each transaction that writes adds one amount to an account and to the history. Unless it is
     /// a `simple-update`, it adds that to a teller and a branch too.
-    pub fn check(self, after: Self, load: &Load, transactions: usize, measured: &mut Measurement) {
+    pub fn check(
+        self,
+        after: Self,
+        load: &Params,
+        transactions: usize,
+        measured: &mut Measurement,
+    ) {
         let growth = |of: fn(Self) -> i64| of(after) - of(self);
         let history = growth(|sums| sums.history);
         let tellers = growth(|sums| sums.tellers);

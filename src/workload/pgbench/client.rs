@@ -12,7 +12,7 @@ use platform::{Error, NameCall, Result};
 
 use super::cluster::Task;
 use super::log::Log;
-use super::params::Load;
+use super::params::Params;
 use super::server::Server;
 
 const FAILED: &str = "pgbench failed, in a connection or a transaction";
@@ -26,7 +26,7 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn start(server: &Server<'_>, load: &Load, seed: u64) -> Result<Self> {
+    pub fn start(server: &Server<'_>, load: &Params, seed: u64) -> Result<Self> {
         let cluster = server.cluster;
         for (name, text) in load.scripts.files() {
             cluster.write(&name, text)?;

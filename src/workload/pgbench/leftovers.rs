@@ -15,7 +15,7 @@ use super::cluster::HOME;
 const PATIENCE: Duration = Duration::from_secs(10);
 const PAUSE: Duration = Duration::from_millis(10);
 /// Its SysV keys count up from the inode of its data directory.
-const MOST_KEYS: Key = 1024;
+const MAX_KEYS: Key = 1024;
 
 pub fn end_servers(scratch: &Path) {
     for data in fs::read_dir(scratch.join(HOME)).into_iter().flatten().flatten() {
@@ -42,6 +42,6 @@ fn end_server(data: &Path) -> Option<()> {
         thread::sleep(PAUSE);
     }
     let first = data.metadata().ok()?.ino() as Key;
-    ipc::remove_marked_sets((0..MOST_KEYS).map(|offset| first.wrapping_add(offset)), server);
+    ipc::remove_marked_sets((0..MAX_KEYS).map(|offset| first.wrapping_add(offset)), server);
     Segment::find(id, server).map(Segment::remove)
 }

@@ -7,7 +7,7 @@ use platform::{Error, Result};
 use strum::{Display, EnumString, VariantNames};
 
 use super::script::{SCRIPT, Scripts};
-use crate::model::param::{CLIENTS, MOST_WORKERS, Param, Spec, THREADS, TRANSPORT, UNPINNED};
+use crate::model::param::{CLIENTS, MAX_WORKERS, Param, Spec, THREADS, TRANSPORT, UNPINNED};
 use crate::trial::{Lengths, Trial};
 
 /// A new backend's first transactions fill its caches.
@@ -46,7 +46,7 @@ const RATE: Param<Option<usize>> =
         .added("max");
 const CONNECT: Param<Connect> =
     Param::choice("connect", "how often a client connects").added("once");
-const IDLE: Param<usize> = Param::number("idle", "connections that do nothing", MOST_WORKERS)
+const IDLE: Param<usize> = Param::number("idle", "connections that do nothing", MAX_WORKERS)
     .labelled("idle connections")
     .allowing(Duration::from_millis(100))
     .added("0");
@@ -75,7 +75,7 @@ pub const ALL: &[Spec] = &[
 ];
 
 /// What one case asks for.
-pub struct Load {
+pub struct Params {
     pub scripts: Scripts,
     pub transport: Transport,
     protocol: Protocol,
@@ -90,7 +90,7 @@ pub struct Load {
     pub warm_up: Duration,
 }
 
-impl Load {
+impl Params {
     pub fn of(trial: &Trial<'_>) -> Result<Self> {
         let scripts = Scripts::of(trial)?;
         let protocol = trial.get(PROTOCOL)?;

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use platform::Result;
 
 use super::cluster::Cluster;
-use super::params::Load;
+use super::params::Params;
 use super::programs::Programs;
 use super::server::Server;
 use super::session::Session;
@@ -20,12 +20,12 @@ use crate::trial::Trial;
 use crate::workload::program;
 
 /// A server that has run for less is not in its steady state.
-const LEAST_STEADY: Duration = Duration::from_secs(2);
-const MOST_QUOTED_LINES: usize = 15;
-const MOST_QUOTED_BYTES: usize = 1500;
+const MIN_STEADY: Duration = Duration::from_secs(2);
+const MAX_QUOTED_LINES: usize = 15;
+const MAX_QUOTED_BYTES: usize = 1500;
 
 pub fn prepare(trial: &Trial<'_>) -> Result<Preparation> {
-    let load = Load::of(trial)?;
+    let load = Params::of(trial)?;
     let cluster = Cluster::open(trial)?;
     let mut preparation = Preparation::default();
     preparation.facts.set("postgres", cluster.programs.version()?);
@@ -46,7 +46,7 @@ pub fn prepare(trial: &Trial<'_>) -> Result<Preparation> {
         preparation.facts.set("postgres_setup", file_value(setup));
     }
     let uptime = load.warm_up + trial.duration;
-    if uptime < LEAST_STEADY {
+    if uptime < MIN_STEADY {
         preparation.alerts.push(format!(
             "Each server ran for only {uptime:?}, which misses bloat and whatever else is slow to begin. \
              Give more --time, or leave --warm-up and --trial-time alone"
@@ -132,7 +132,7 @@ fn record_programs(
 
 fn describe(
     cluster: &Cluster<'_>,
-    load: &Load,
+    load: &Params,
     window: Duration,
     forced: &[String],
 ) -> Description {
@@ -175,7 +175,7 @@ fn describe(
     for (name, text) in setup.into_iter().chain(load.scripts.files()) {
         let is_built_in = name.strip_suffix(".sql").is_some_and(script::is_built_in);
         let lines = text.trim().lines().map(String::from).collect_vec();
-        if lines.len() <= MOST_QUOTED_LINES && text.len() <= MOST_QUOTED_BYTES {
+        if lines.len() <= MAX_QUOTED_LINES && text.len() <= MAX_QUOTED_BYTES {
             description.quotes.push(Quote { name, lines, is_built_in });
         }
     }

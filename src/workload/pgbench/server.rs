@@ -13,7 +13,7 @@ use platform::socket::Transport;
 use platform::{Error, NameCall, Result, process};
 
 use super::cluster::{Cluster, ROLE, Task};
-use super::params::Load;
+use super::params::Params;
 use super::session::Session;
 use crate::trial::{Member, Role};
 
@@ -62,7 +62,7 @@ pub struct Server<'a> {
 }
 
 /// What a primary and its standbys need room for.
-fn capacity(load: &Load) -> Vec<String> {
+fn capacity(load: &Params) -> Vec<String> {
     // A client that connects anew may do so before its last backend has gone.
     let connections = 2 * load.clients + load.idle + 10;
     let mut settings =
@@ -89,7 +89,7 @@ impl<'a> Server<'a> {
         )
     }
 
-    pub fn primary(cluster: &'a Cluster<'a>, data: &Path, load: &Load) -> Result<Self> {
+    pub fn primary(cluster: &'a Cluster<'a>, data: &Path, load: &Params) -> Result<Self> {
         let mut port = USUAL_PORT;
         if load.transport == Transport::Tcp {
             let free = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
@@ -102,7 +102,7 @@ impl<'a> Server<'a> {
     }
 
     /// This server's data must be a copy of the same template. Standbys are numbered from 1.
-    pub fn standby(&self, template: &Path, number: u16, load: &Load) -> Result<Self> {
+    pub fn standby(&self, template: &Path, number: u16, load: &Params) -> Result<Self> {
         let data = self.cluster.copy_of(template, &format!("standby-{number}"))?;
         fs::File::create_new(data.join("standby.signal")).in_call("open")?;
         let mut settings = capacity(load);
@@ -197,7 +197,7 @@ impl<'a> Server<'a> {
         self.connect("monitor")
     }
 
-    pub fn idle_connections(&self, load: &Load) -> Result<Vec<Session>> {
+    pub fn idle_connections(&self, load: &Params) -> Result<Vec<Session>> {
         let mut sessions = Vec::new();
         for number in 0..load.idle {
             let mut session = self.connect(IDLE)?;

@@ -10,7 +10,7 @@ use platform::Result;
 
 use super::client::Client;
 use super::cluster::Cluster;
-use super::params::Load;
+use super::params::Params;
 use super::server::{POLL_INTERVAL, Server};
 use super::session::Session;
 use super::settings;
@@ -34,7 +34,7 @@ impl<'a> Servers<'a> {
         cluster: &'a Cluster<'a>,
         template: &Path,
         data: &Path,
-        load: &Load,
+        load: &Params,
     ) -> Result<Self> {
         let primary = Server::primary(cluster, data, load)?;
         let mut standbys = Vec::new();

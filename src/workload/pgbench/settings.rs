@@ -5,7 +5,7 @@ use std::time::Duration;
 use itertools::Itertools;
 use platform::{Error, Result};
 
-use super::params::Load;
+use super::params::Params;
 use super::server::Server;
 use super::session::Session;
 
@@ -55,7 +55,7 @@ impl Settings {
     }
 }
 
-pub fn verify(server: &Server<'_>, session: &mut Session, load: &Load) -> Result<()> {
+pub fn verify(server: &Server<'_>, session: &mut Session, load: &Params) -> Result<()> {
     let choice = &server.cluster.choice;
     let altered = session.query(ALTERED)?.concat();
     for setting in &choice.settings {
@@ -86,7 +86,7 @@ pub fn has_huge_pages(server: &Server<'_>, session: &mut Session) -> Result<bool
 fn is_read_by_nobody(
     server: &Server<'_>,
     session: &mut Session,
-    load: &Load,
+    load: &Params,
     key: &str,
 ) -> Result<bool> {
     let Some((library, _)) = key.split_once('.') else { return Ok(false) };

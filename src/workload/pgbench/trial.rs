@@ -8,7 +8,7 @@ use super::checks::{self, Balances};
 use super::client::Client;
 use super::cluster::Cluster;
 use super::own_time::OwnTime;
-use super::params::Load;
+use super::params::Params;
 use super::server::POLL_INTERVAL;
 use super::servers::Servers;
 use super::wal::Wal;
@@ -18,7 +18,7 @@ use crate::model::outcome::Measurement;
 use crate::trial::{Position, Trial, Turns};
 
 pub fn run(trial: &Trial<'_>) -> Result<Measurement> {
-    let load = Load::of(trial)?;
+    let load = Params::of(trial)?;
     platform::limits::need_descriptors(load.clients + load.idle)?;
     let cluster = Cluster::open(trial)?;
     let template = template::at_scale(&cluster, load.scale)?;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use nix::unistd::{AccessFlags, access};
 use platform::{Result, memory};
 
-use super::params::{Connect, Load};
+use super::params::{Connect, Params};
 use super::server::Server;
 use super::session::Session;
 use super::settings;
@@ -15,7 +15,7 @@ const TURN_PER_CONNECTION: Duration = Duration::from_millis(5);
 const MIN_TURN: Duration = Duration::from_millis(20);
 const MIN_TURNS_IN_A_WINDOW: u32 = 6;
 
-pub fn length(load: &Load) -> Duration {
+pub fn length(load: &Params) -> Duration {
     MIN_TURN.max(TURN_PER_CONNECTION * (load.clients + load.idle) as u32)
 }
 
@@ -23,7 +23,7 @@ pub fn length(load: &Load) -> Duration {
 pub fn obstacle(
     server: &Server<'_>,
     session: &mut Session,
-    load: &Load,
+    load: &Params,
     window: Duration,
 ) -> Result<Option<&'static str>> {
     let earlier_sides = server.cluster.earlier_sides;

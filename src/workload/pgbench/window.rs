@@ -12,7 +12,7 @@ use platform::{Error, Result, affinity};
 use super::client::Client;
 use super::log::Log;
 use super::own_time::{Micros, OwnTime};
-use super::params::{Connect, Load};
+use super::params::{Connect, Params};
 use super::server::POLL_INTERVAL;
 use super::servers::Servers;
 use crate::model::details::Breakdown;
@@ -52,7 +52,7 @@ pub struct Observed {
 pub fn observe(
     servers: &mut Servers<'_>,
     client: &mut Client,
-    load: &Load,
+    load: &Params,
     seating: &Seating<'_>,
     mut turns: Option<&mut Turns>,
 ) -> Result<Observed> {
@@ -97,7 +97,7 @@ pub fn observe(
 fn seat(
     servers: &mut Servers<'_>,
     client: &mut Client,
-    load: &Load,
+    load: &Params,
     seating: &Seating<'_>,
     time: Duration,
 ) -> Result<Team> {
@@ -138,7 +138,7 @@ fn slices(warm_up: Duration, window: Duration) -> Vec<(Range<Duration>, String)>
 
 impl Observed {
     /// An empty one. Its further spans are the slices, and then any span without turns.
-    pub fn log(&self, time: OwnTime, load: &Load, duration: Duration) -> Log {
+    pub fn log(&self, time: OwnTime, load: &Params, duration: Duration) -> Log {
         let window = time.span(self.window.wall_span);
         let origin = window.start.saturating_sub(load.warm_up.as_micros() as Micros);
         let at = |offset: Duration| origin + offset.as_micros() as Micros;
@@ -150,7 +150,7 @@ impl Observed {
         Log::new(time, window, spans, load.clients, load.connect)
     }
 
-    pub fn evaluate(self, log: &Log, load: &Load, trial: &Trial<'_>) -> Result<Measurement> {
+    pub fn evaluate(self, log: &Log, load: &Params, trial: &Trial<'_>) -> Result<Measurement> {
         if log.ops == 0.0 {
             return Err(Error::Disturbed(
                 "no transaction succeeded within the trial; try: a longer --trial-time".into(),

@@ -16,7 +16,7 @@ const SURROUNDINGS: &str = "/surroundings.json";
 /// A workload that refuses to run as root runs as this user, who owns the scratch directory.
 pub const NOBODY: u32 = 65_534;
 /// It all lies in the guest's memory.
-const MOST_BYTES: u64 = 1 << 30;
+const MAX_BYTES: u64 = 1 << 30;
 /// The guest has its own.
 const MOUNTS: [&str; 3] = ["/dev", "/proc", "/sys"];
 
@@ -43,14 +43,14 @@ pub enum Item {
 
 /// Each directory comes before what it holds.
 #[derive(Default)]
-pub struct Luggage {
+pub struct GuestFiles {
     /// With their permissions.
     pub items: BTreeMap<PathBuf, (Item, u32)>,
     pub bytes: u64,
     seen: HashSet<PathBuf>,
 }
 
-impl Luggage {
+impl GuestFiles {
     pub fn new() -> io::Result<Self> {
         let variables = ["PATH", "LD_LIBRARY_PATH"]
             .into_iter()
@@ -59,12 +59,12 @@ impl Luggage {
             env::current_dir().ok().filter(|path| path.to_str().is_some()).unwrap_or("/".into());
         let surroundings = Surroundings { directory, variables: variables.collect() };
         let users = format!("root:x:0:0::/:\nnobody:x:{NOBODY}:{NOBODY}::/:\n");
-        let mut luggage = Self::default();
-        luggage.put(&surroundings.directory, Item::Directory, 0o755);
-        luggage.put(SCRATCH.as_ref(), Item::Directory, 0o711);
-        luggage.put("/etc/passwd".as_ref(), Item::Bytes(users.into()), 0o644);
-        luggage.put(SURROUNDINGS.as_ref(), Item::Bytes(serde_json::to_vec(&surroundings)?), 0o644);
-        Ok(luggage)
+        let mut files = Self::default();
+        files.put(&surroundings.directory, Item::Directory, 0o755);
+        files.put(SCRATCH.as_ref(), Item::Directory, 0o711);
+        files.put("/etc/passwd".as_ref(), Item::Bytes(users.into()), 0o644);
+        files.put(SURROUNDINGS.as_ref(), Item::Bytes(serde_json::to_vec(&surroundings)?), 0o644);
+        Ok(files)
     }
 
     /// Also makes the directories on the way, even those that a `..` leaves again.
@@ -88,10 +88,10 @@ impl Luggage {
         if !self.items.contains_key(place) {
             self.bytes += source.metadata()?.len();
         }
-        if self.bytes > MOST_BYTES {
+        if self.bytes > MAX_BYTES {
             return Err(io::Error::other(format!(
                 "a guest can be given {} MiB at the most",
-                MOST_BYTES >> 20
+                MAX_BYTES >> 20
             )));
         }
         self.put(place, Item::Copy(source.into()), permissions);
@@ -170,14 +170,14 @@ mod tests {
         fs::create_dir(home.join("bin")).unwrap();
         fs::write(home.join("script"), "#!/bin/sh -e\n").unwrap();
         std::os::unix::fs::symlink("script", home.join("link")).unwrap();
-        let mut luggage = Luggage::default();
-        luggage.carry(&home.join("bin/../link")).unwrap();
+        let mut files = GuestFiles::default();
+        files.carry(&home.join("bin/../link")).unwrap();
         assert!(
-            matches!(&luggage.items[&home.join("link")].0, Item::Link(to) if *to == home.join("script"))
+            matches!(&files.items[&home.join("link")].0, Item::Link(to) if *to == home.join("script"))
         );
-        assert!(matches!(luggage.items[&home.join("bin")].0, Item::Directory));
+        assert!(matches!(files.items[&home.join("bin")].0, Item::Directory));
         assert!(matches!(
-            luggage.items[&Path::new("/bin/sh").canonicalize().unwrap()].0,
+            files.items[&Path::new("/bin/sh").canonicalize().unwrap()].0,
             Item::Copy(_)
         ));
     }

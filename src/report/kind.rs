@@ -1,16 +1,16 @@
-//! What a report is about.
+//! The two kinds of report.
 
 use itertools::Itertools;
 
 use crate::analysis::{Caveats, Comparison, Group, Side, Sides, Summary};
 
 #[derive(Clone, Copy)]
-pub enum Subject<'s, 'a> {
+pub enum Report<'s, 'a> {
     Summary(&'s Summary<'a>),
     Comparison(&'s Comparison<'a>),
 }
 
-impl<'s, 'a> Subject<'s, 'a> {
+impl<'s, 'a> Report<'s, 'a> {
     /// Each side once.
     pub fn groups(self) -> Vec<&'s Group<'a>> {
         match self {
