@@ -17,7 +17,8 @@ pub fn in_instructions(mut measured: Box<Measurement>, request: &Request) -> Out
     measured.exact_ops =
         measured.metrics.get(Metric::OpsPerS).map(|rate| rate * measured.elapsed_ns as f64 / 1e9);
     let per_op = measured.elapsed_ns as f64 / measured.op_count();
-    if request.kind == TrialKind::Timing && !is_about_lateness {
+    let is_a_probe = request.extras.wants_machine;
+    if request.kind == TrialKind::Timing && !is_about_lateness && !is_a_probe {
         let cpu = measured.metrics.get(Metric::CpuNsPerOp);
         if cpu.is_some_and(|cpu| cpu >= MIN_BUSY_SHARE * per_op) {
             measured.set(Metric::InstructionsPerOp, per_op);

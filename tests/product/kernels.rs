@@ -96,7 +96,7 @@ fn instructions_are_counted_under_boot_options_and_knobs_and_never_called_time()
     let sandbox = Sandbox::new();
     let report = sandbox.measure_under(
         REAL,
-        "uncontended --primitive sysv-sem --rounds 1 --timeout 2m --accel icount --profile \
+        "uncontended --primitive sysv-sem --rounds 1 --trial-time 100ms --timeout 2m --accel icount --profile \
          --kernel k=$WAITBENCH_GUESTS/vmlinuz-6.1 --append k=mitigations=off \
          --knob /sys/kernel/debug/sched/features=WAKEUP_PREEMPTION,NO_WAKEUP_PREEMPTION",
     );
@@ -176,7 +176,7 @@ fn a_bisection_blames_a_kernel_that_panics_while_it_boots() {
     let sandbox = Sandbox::new();
     let image = "$WAITBENCH_GUESTS/vmlinuz-6.1";
     let run = format!(
-        "uncontended --timeout 1m --kernel good={image} --kernel this={image} --append this=noinitrd"
+        "uncontended --timeout 1m --kernel good={image} --kernel this={image} --append this=initcall_blacklist=populate_rootfs"
     );
     sandbox.sh(&format!("{REAL} $SOURCE/tools/bisect.sh true {run}")).exits(1).complains("panic");
 }

@@ -263,7 +263,7 @@ fn the_mail_has_the_settings_of_the_clients_and_the_idle_connections() {
     let sandbox = Sandbox::new();
     sandbox.write("alter.sql", "ALTER DATABASE postgres SET synchronous_commit = on;");
     sandbox.measure(&format!("{BRIEF_PGBENCH} --pg-setup alter.sql --set idle=3"));
-    let mail = sandbox.ok("waitbench report run.jsonl");
+    let mail = sandbox.ok("waitbench report run.jsonl --full");
     for phrase in
         ["synchronous_commit=on", "dynamic_shared_memory_type=mmap", "SQL_ASCII", "$(seq 3)"]
     {

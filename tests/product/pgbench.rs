@@ -30,7 +30,7 @@ fn two_builds_are_compared_and_a_statement_is_two_switches() {
         report.assert_within("script=pipelined", "switches_per_op", 1.9..=4.5);
         report.assert_within("script=tpcb-like", "client_syscalls_per_op", 14.0..=29.0);
         assert_eq!(sandbox.json("compare --by variant run.jsonl").rows("", "ops_per_s").len(), 2);
-        let text = sandbox.ok("waitbench report run.jsonl");
+        let text = sandbox.ok("waitbench report run.jsonl --full");
         for phrase in [
             "PostgreSQL 1",
             "work_mem=8MB",
@@ -44,7 +44,6 @@ fn two_builds_are_compared_and_a_statement_is_two_switches() {
             r"| \startpipeline",
             "wait events",
             "rate over time",
-            "checkpoints",
         ] {
             assert_says(&text, phrase);
         }

@@ -150,7 +150,8 @@ impl Ended {
 /// However the text was wrapped.
 #[track_caller]
 pub fn assert_says(text: &str, phrase: &str) {
-    let unwrapped = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let unwrapped = text.replace("\n!! ", " ");
+    let unwrapped = unwrapped.split_whitespace().collect::<Vec<_>>().join(" ");
     assert!(unwrapped.contains(phrase), "{phrase:?} is not in:\n{text}");
 }
 

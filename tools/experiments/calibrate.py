@@ -197,7 +197,7 @@ def bench(lab: Lab) -> Rows:
     def claims(percent: int) -> set[str]:
         words = [*lab.slowed(percent), program, "--bench", "--exact", CASE, *(["--baseline=base"] if percent else [])]
         text = output(*words, env={"CRITERION_HOME": str(lab.scratch)}, cwd=lab.scratch)
-        signs = {"1 worse": "worse", "1 better": "better", "has regressed": "worse", "has improved": "better"}
+        signs = {"WORSE": "worse", "BETTER": "better", "has regressed": "worse", "has improved": "better"}
         return {verdict for sign, verdict in signs.items() if sign in text}
 
     return one_run_a_side("cargo bench", claims)
@@ -211,10 +211,16 @@ def pgbench(lab: Lab) -> Rows:
         base, new = (lab.preload("slow_send.c", f"PERCENT={by}") for by in (0, percent))
         return lab.variants(base, new, *flags, selection=["pgbench", "-c1", "--set=placement=same-cpu"])
 
-    runs = [slower(5, "--until-settled", "--time=120s") for _ in range(TRIES // 2)]
-    yield "`pgbench`, 5% slower: found in 120 s", share(headline(lab.verdicts(run), "ops_per_s")["verdict"] == "worse" for run in runs)
-    yield "... in a median of", f"{statistics.median(run.lines('end')[0]['wall_ns'] / 1e9 for run in runs):.0f} s"
-    yield "... no change, for 10 s: false reports", share(has_verdict(lab.verdicts(slower(0, "--time=10s"))) for _ in range(TRIES))
+    def rate(rows: list[Json]) -> Json:
+        return headline(rows, "ops_per_s")
+
+    rates = [rate(lab.verdicts(slower(5, "--time=60s"))) for _ in range(TRIES // 2)]
+    size = statistics.median(row["change_pct"] for row in rates)
+    yield "`pgbench`, 5% slower: found in 60 s", share(row["verdict"] == "worse" for row in rates) + f", as {size:+.1f}%"
+    alike = [lab.verdicts(slower(0, "--time=60s")) for _ in range(2 * TRIES)]
+    width = statistics.median((rate(rows)["ci_high_pct"] - rate(rows)["ci_low_pct"]) / 2 for rows in alike)
+    yield "... no change: false reports", share(map(has_verdict, alike))
+    yield "... median interval", f"+-{width:.1f}%"
 
 
 def command(lab: Lab) -> Rows:

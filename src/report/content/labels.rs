@@ -1,6 +1,6 @@
 //! The reader's names for cases, sides and metrics.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 
@@ -42,6 +42,8 @@ pub fn title(contrast: &Contrast<'_>) -> String {
 /// What tells each case of a report from the others.
 pub struct Labels<'s> {
     grids: HashMap<&'s str, Grid<'s>>,
+    /// Those with a result. Any other goes by its whole id.
+    measured: HashSet<&'s CaseId>,
     /// The sides differ in it, so it says nothing of a case.
     axis: Option<&'s str>,
 }
@@ -49,9 +51,11 @@ pub struct Labels<'s> {
 impl<'s> Labels<'s> {
     pub fn of(report: Report<'s, 's>) -> Self {
         let mut grids = HashMap::new();
+        let mut measured = HashSet::new();
         let sides = report.cases().into_iter().map(|sides| sides.last());
         for alike in group_by(sides, |side| side.case.scenario()) {
             let cases = alike.iter().map(|side| side.case).unique().collect_vec();
+            measured.extend(&cases);
             grids
                 .insert(cases[0].scenario(), Grid::of(alike[0].group.experiment(cases[0]), &cases));
         }
@@ -59,7 +63,7 @@ impl<'s> Labels<'s> {
             Report::Summary(_) => None,
             Report::Comparison(comparison) => comparison.axis.as_deref(),
         };
-        Self { grids, axis }
+        Self { grids, measured, axis }
     }
 
     pub fn has(&self, scenario: &str) -> bool {
@@ -80,7 +84,10 @@ impl<'s> Labels<'s> {
 
     /// It is empty for the only case.
     pub fn case(&self, case: &'s CaseId) -> String {
-        let Some(grid) = self.grids.get(case.scenario()) else { return case.to_string() };
+        if !self.measured.contains(case) {
+            return case.to_string();
+        }
+        let grid = self.grid(case.scenario());
         let mut axes = self.position(case);
         if self.grids.len() == 1 {
             return spell(axes);

@@ -34,15 +34,15 @@ pub fn is_news(contrast: &Contrast<'_>, row: &Change<'_>) -> bool {
         && !follows_the_headline(contrast, row)
 }
 
-/// Such as "p99 rose by 55 to 65% in 2 cases of lock". The rows have one metric, and the largest comes first.
-fn phrase<'s>(contrast: &Contrast<'s>, rows: &[&Change<'s>], labels: &Labels<'s>) -> String {
+/// Such as "p99 rose by 55 to 65%". The rows have one metric, and the largest comes first.
+fn phrase<'s>(contrast: &Contrast<'s>, rows: &[&Change<'s>]) -> String {
     let first = rows[0];
     let [base, new] = first.figures();
     let sizes = rows.iter().filter_map(|row| Some(row.percent()?.value.abs()));
     let what = match sizes.minmax().into_option().filter(|_| first.log().is_some()) {
         None => format!(
             "rose from next to nothing to {}",
-            number::figure(first.metric, first.case, new, new)
+            number::figure(first.metric, first.case, new, new).split_whitespace().join(" ")
         ),
         Some((least, most)) if new < base => format!("fell by {}%", number::span(least, most)),
         Some((least, most)) if least < 100.0 => format!("rose by {}%", number::span(least, most)),
@@ -56,11 +56,10 @@ fn phrase<'s>(contrast: &Contrast<'s>, rows: &[&Change<'s>], labels: &Labels<'s>
     {
         text += &format!(" ({new:.2} CPUs busy, against {base:.2})");
     }
-    let cases = labels.cases(&rows.iter().map(|row| row.case).collect_vec());
-    if cases.is_empty() { text } else { format!("{text} in {cases}") }
+    text
 }
 
-/// The largest changes among the rows that pass the test.
+/// Among the rows that pass the test, the headlines and the largest changes.
 fn phrases<'s>(
     contrast: &Contrast<'s>,
     labels: &Labels<'s>,
@@ -69,10 +68,18 @@ fn phrases<'s>(
     let rows =
         contrast.changes.iter().filter(|row| row.importance != Importance::Mirror && test(row));
     let rows = rows.filter(|row| !follows_the_headline(contrast, row));
-    let metrics = group_by(rows.sorted_by(|a, b| b.size().total_cmp(&a.size())), |row| row.metric);
-    let mut each =
-        metrics.iter().take(MAX_METRICS_NAMED).map(|rows| phrase(contrast, rows, labels));
-    Some(each.join(", and ")).filter(|text| !text.is_empty())
+    let mut metrics =
+        group_by(rows.sorted_by(|a, b| b.size().total_cmp(&a.size())), |row| row.metric);
+    metrics.sort_by_key(|rows| !rows.iter().any(|row| row.is_headline()));
+    metrics.truncate(MAX_METRICS_NAMED);
+    let cases = |rows: &[&Change<'s>]| labels.cases(&rows.iter().map(|row| row.case).collect_vec());
+    let mut parts = Vec::new();
+    for alike in metrics.chunk_by(|a, b| cases(a) == cases(b)) {
+        let what = alike.iter().map(|rows| phrase(contrast, rows)).join(" and ");
+        let cases = cases(&alike[0]);
+        parts.push(if cases.is_empty() { what } else { format!("{what} in {cases}") });
+    }
+    (!parts.is_empty()).then(|| parts.join(", and "))
 }
 
 /// A true change of an interval's whole width would all but certainly have lain outside it.
@@ -143,9 +150,12 @@ pub fn of<'s>(contrast: &Contrast<'s>, labels: &Labels<'s>) -> String {
         (None, None) => format!("no change was found.{}", what_would_have_shown(contrast)),
     };
     text += &withheld;
-    for Overall { metric, rows, mean } in
-        Overall::of(contrast).into_iter().filter(|all| all.rows >= MANY_ROWS)
-    {
+    for Overall { metric, rows, mean } in Overall::of(contrast) {
+        // Switches and calls are often next to nothing, and then their ratios mean nothing.
+        if rows < MANY_ROWS || matches!(metric, Some(Metric::SwitchesPerOp | Metric::SyscallsPerOp))
+        {
+            continue;
+        }
         // Every mean is turned so that more is worse.
         let inverse =
             if metric.and_then(Metric::better) == Some(Better::Higher) { "1/" } else { "" };
