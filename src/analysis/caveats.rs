@@ -109,7 +109,7 @@ impl<'a> Caveats<'a> {
         for group in groups {
             self.inspect_faults(group);
         }
-        conditions::inspect(&sources, self);
+        self.warnings.extend(conditions::inspect(&sources));
         if sources
             .iter()
             .all(|source| source.trials.by_case.is_empty() && source.run.faults.is_empty())

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use platform::machine::Machine;
 
-use super::{Caveats, Source, Warning, Weight, view, work};
+use super::{Source, Warning, Weight, view, work};
 use crate::model::case::CaseId;
 use crate::model::group_by;
 use crate::model::host::Build;
@@ -42,16 +42,17 @@ pub fn of_host(machine: &Machine, build: &Build) -> Vec<Warning<'static>> {
 
 pub const LOAD_IS_UNKNOWN: &str = "The load of other programs is unknown, since this system or container does not tell it for these CPUs. Check that nothing else ran.";
 
-pub fn inspect<'a>(sources: &[Source<'a>], caveats: &mut Caveats<'a>) {
+pub fn inspect<'a>(sources: &[Source<'a>]) -> Vec<Warning<'a>> {
+    let mut warnings = Vec::new();
     let mut foreign = 0.0;
     let mut steal = 0.0;
     for source in sources {
-        caveats.warnings.extend(of_host(source.machine(), &source.variant.build));
+        warnings.extend(of_host(source.machine(), &source.variant.build));
         if source.machine().counts_instructions {
-            caveats.warn(Weight::Note, "Instructions show the length of a path, and not what its cache misses and mitigations cost. For times use --accel kvm.");
+            warnings.push(Warning::new(Weight::Note, "Instructions show the length of a path, and not what its cache misses and mitigations cost. For times use --accel kvm."));
         }
         if source.trials.load_is_unknown {
-            caveats.warn(Weight::Detail, LOAD_IS_UNKNOWN);
+            warnings.push(Warning::new(Weight::Detail, LOAD_IS_UNKNOWN));
         }
         if !source.machine().emulated {
             foreign = source.disturbance().foreign.max(foreign);
@@ -60,11 +61,11 @@ pub fn inspect<'a>(sources: &[Source<'a>], caveats: &mut Caveats<'a>) {
     }
     if foreign >= HEAVY_FOREIGN_LOAD {
         let percent = 100.0 * foreign;
-        caveats.warn(Weight::Note, format!("The run was disturbed: other programs took {percent:.0}% of a CPU. Stop them, or choose quiet CPUs with --cpus."));
+        warnings.push(Warning::new(Weight::Note, format!("The run was disturbed: other programs took {percent:.0}% of a CPU. Stop them, or choose quiet CPUs with --cpus.")));
     }
     if steal >= HEAVY_STEAL {
         let percent = 100.0 * steal;
-        caveats.warn(Weight::Note, format!("The run was disturbed: the hypervisor stole {percent:.0}% of a CPU. Use a quieter host."));
+        warnings.push(Warning::new(Weight::Note, format!("The run was disturbed: the hypervisor stole {percent:.0}% of a CPU. Use a quieter host.")));
     }
 
     let mut found = Vec::new();
@@ -75,8 +76,14 @@ pub fn inspect<'a>(sources: &[Source<'a>], caveats: &mut Caveats<'a>) {
     }
     for alike in group_by(found, |(sign, _)| sign.clone()) {
         let (weight, before, after) = alike[0].0.clone();
-        caveats.warn_of(weight, before, alike.iter().map(|&(_, case)| case).collect_vec(), after);
+        warnings.push(Warning::about(
+            weight,
+            before,
+            alike.iter().map(|&(_, case)| case).collect_vec(),
+            after,
+        ));
     }
+    warnings
 }
 
 /// Each with the words before its cases, and those after.

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use super::Side;
-use super::question::Question;
 use super::{Change, Grid, Group, Importance, Sampling, Verdict, Warning};
 use crate::model::MIN_SAMPLES;
 use crate::model::case::CaseId;
@@ -62,24 +61,8 @@ impl<'a> Contrast<'a> {
         [Side { group: &self.base, case: base }, Side { group: &self.new, case: new }]
     }
 
-    /// One for each metric that the base has. `chosen` names the only ones to judge, unless it is empty.
-    pub(super) fn questions(&self, chosen: &[String]) -> Vec<Question<'_, 'a>> {
-        let mut questions = Vec::new();
-        for &cases in &self.matches {
-            let experiment = self.new.experiment(cases[1]);
-            for metric in experiment.all_metrics() {
-                if let Some(importance) = self.importance(metric, experiment.headline(), chosen)
-                    && self.sides(cases)[0].has(metric)
-                {
-                    questions.push(Question { contrast: self, cases, metric, importance });
-                }
-            }
-        }
-        questions
-    }
-
     /// A metric without one is not judged.
-    fn importance(
+    pub(super) fn importance(
         &self,
         metric: Metric,
         headline: Metric,
@@ -108,16 +91,6 @@ impl<'a> Contrast<'a> {
         } else {
             Some(Importance::Other)
         }
-    }
-
-    /// A change that is no row of the report, and shares no risk with those.
-    pub(super) fn lone_change(
-        &self,
-        cases: [&'a CaseId; 2],
-        metric: Metric,
-        risk: f64,
-    ) -> Option<Change<'a>> {
-        Question { contrast: self, cases, metric, importance: Importance::Other }.answer(risk, 0.0)
     }
 
     /// An interval narrows with the square root of its samples, and one as narrow as the threshold

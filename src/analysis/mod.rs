@@ -1,6 +1,7 @@
 //! From runs to medians, verdicts and warnings. It knows nothing of formats.
 
 mod axis;
+mod breakdown;
 mod caveats;
 mod change;
 mod comparison;
@@ -19,6 +20,7 @@ mod overall;
 pub mod overview;
 pub mod properties;
 mod question;
+mod records;
 mod sampling;
 mod side;
 mod sides;
@@ -33,6 +35,7 @@ mod watch;
 pub mod work;
 
 pub use axis::{axes, by_axis};
+pub use breakdown::Sides;
 pub use caveats::Caveats;
 pub use change::{Change, Importance};
 pub use comparison::{Comparison, Criteria};
@@ -45,12 +48,13 @@ pub use ledger::{Entry as LedgerRow, Grouping, Ledger};
 pub use needs::needs;
 pub use overall::Overall;
 pub use question::MARGIN;
-pub use sampling::{Sampling, Statistic};
-pub use side::{Side, Sides};
+pub use records::Records;
+pub use sampling::Sampling;
+pub use side::Side;
 pub use sides::{Argument, across};
 pub use source::Source;
 pub use summary::{Entry, Summary};
 pub use verdict::{Doubt, Verdict};
-pub use view::View;
+pub use view::{Statistic, View};
 pub use warning::{Warning, Weight, explain_skips, name_cases};
 pub use watch::Watch;

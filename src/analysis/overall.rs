@@ -3,9 +3,9 @@
 use indexmap::IndexMap;
 
 use super::question::Question;
-use super::sampling::{Key, Statistic, is_rate};
+use super::sampling::{Key, is_rate};
 use super::view;
-use super::{Change, Contrast};
+use super::{Change, Contrast, Statistic};
 use crate::model::group_by;
 use crate::model::metric::{Metric, Unit};
 use crate::model::request::TrialKind;

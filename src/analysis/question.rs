@@ -23,6 +23,34 @@ pub struct Question<'c, 'a> {
     pub importance: Importance,
 }
 
+impl<'a> Contrast<'a> {
+    /// One for each metric that the base has. `chosen` names the only ones to judge, unless it is empty.
+    pub(super) fn questions(&self, chosen: &[String]) -> Vec<Question<'_, 'a>> {
+        let mut questions = Vec::new();
+        for &cases in &self.matches {
+            let experiment = self.new.experiment(cases[1]);
+            for metric in experiment.all_metrics() {
+                if let Some(importance) = self.importance(metric, experiment.headline(), chosen)
+                    && self.sides(cases)[0].has(metric)
+                {
+                    questions.push(Question { contrast: self, cases, metric, importance });
+                }
+            }
+        }
+        questions
+    }
+
+    /// A change that is no row of the report, and shares no risk with those.
+    pub(super) fn lone_change(
+        &self,
+        cases: [&'a CaseId; 2],
+        metric: Metric,
+        risk: f64,
+    ) -> Option<Change<'a>> {
+        Question { contrast: self, cases, metric, importance: Importance::Other }.answer(risk, 0.0)
+    }
+}
+
 impl<'c, 'a> Question<'c, 'a> {
     pub fn of(contrast: &'c Contrast<'a>, row: &Change<'a>) -> Self {
         Self { contrast, cases: row.cases(), metric: row.metric, importance: row.importance }

@@ -1,15 +1,19 @@
 //! What one sample is, and how trials are pooled into it.
 
-use super::Side;
-use super::{stalls, view};
+use super::{Side, Statistic, view};
 use crate::model::group_by;
-use crate::model::metric::{Better, Metric};
+use crate::model::metric::{Better, Kind, Metric};
 use crate::model::request::TrialKind;
+use crate::record::Sample;
 use crate::stats::Sorted;
 
 /// For a total, consecutive trials are added up into this many samples at the most. A rare stall
 /// then counts with its share of the time, and not with the share of trials that it hit.
 const BATCHES: usize = 20;
+/// A shorter loss is an interrupt, and no stall.
+pub const MIN_STALL_NS: f64 = 1e6;
+/// A warm-up has stalled if it took this many times as long as usual.
+const SLOW_WARM_UP: f64 = 4.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Sampling {
@@ -17,15 +21,6 @@ pub enum Sampling {
     Rounds,
     Runs,
     Boots,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Statistic {
-    /// Outliers do not count.
-    #[default]
-    Typical,
-    /// Everything counts.
-    Total,
 }
 
 /// A round of one of a side's runs.
@@ -44,6 +39,31 @@ pub struct Reading {
     boot: Option<platform::machine::Fingerprint>,
 }
 
+/// In nanoseconds, for a metric to which a stall there adds.
+pub fn usual_warm_up(
+    sides: [Side<'_, '_>; 2],
+    own: usize,
+    kind: TrialKind,
+    metric: Metric,
+) -> Option<f64> {
+    if metric.kind() != Kind::Speed {
+        return None;
+    }
+    let usual = |side: Side<'_, '_>| {
+        let trials = side.timed().filter(|trial| trial.kind == kind);
+        Some(Sorted::new(trials.filter_map(|trial| Some(trial.untimed_ns? as f64)))?.median())
+    };
+    let both = [usual(sides[0])?, usual(sides[1])?];
+    // One side may stall in every warm-up. Different cases have warm-ups of their own, though.
+    Some(if sides[0].case == sides[1].case { both[0].min(both[1]) } else { both[own] })
+}
+
+pub fn lost_in_warm_up(trial: &Sample, usual_ns: Option<f64>) -> f64 {
+    let (Some(usual), Some(taken)) = (usual_ns, trial.untimed_ns) else { return 0.0 };
+    let lost = taken as f64 - usual;
+    if taken as f64 >= SLOW_WARM_UP * usual && lost >= MIN_STALL_NS { lost } else { 0.0 }
+}
+
 /// Those of the trials of one length on each side, in the order of time.
 pub fn readings(
     sides: [Side<'_, '_>; 2],
@@ -53,13 +73,13 @@ pub fn readings(
 ) -> [Vec<Reading>; 2] {
     let mut both = [Vec::new(), Vec::new()];
     for (index, side) in sides.iter().enumerate() {
-        let mut usual_warm_up = None;
+        let mut warm_up = None;
         if statistic == Statistic::Total {
-            usual_warm_up = stalls::usual_warm_up(sides, index, kind, metric);
+            warm_up = usual_warm_up(sides, index, kind, metric);
         }
         for (run, source) in side.group.sources.iter().enumerate() {
             for (trial, mut value) in source.trials_with(side.case, metric, kind) {
-                let lost_ns = stalls::lost_in_warm_up(trial, usual_warm_up);
+                let lost_ns = lost_in_warm_up(trial, warm_up);
                 let stretch = 1.0 + lost_ns / trial.elapsed_ns.max(1) as f64;
                 value *= if is_rate(metric) { stretch.recip() } else { stretch };
                 let key = Key { run, round: trial.round };

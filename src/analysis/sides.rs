@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 
-use super::properties::Records;
+use super::Records;
 use super::{Caveats, Comparison, Contrast, Criteria, Group, Sampling, Source, Warning, Weight};
 use crate::model::{group_by, number_repeats};
 use crate::record::Run;

@@ -5,7 +5,6 @@
 
 use std::time::Duration;
 
-use super::Statistic;
 use crate::model::metric::{Kind, Metric};
 use crate::model::request::TrialKind;
 use crate::stats::Estimate;
@@ -24,6 +23,15 @@ fn floor(metric: Metric) -> f64 {
 
 pub fn log(metric: Metric, value: f64) -> f64 {
     value.max(floor(metric).min(NEARLY_ZERO)).ln()
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Statistic {
+    /// Outliers do not count.
+    #[default]
+    Typical,
+    /// Everything counts.
+    Total,
 }
 
 /// How the values of a metric become logarithms, given the figures of the two sides.

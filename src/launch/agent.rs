@@ -16,6 +16,7 @@ use nix::unistd::Pid;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::failure::{SetupError, quoted};
 use super::guest_files::Surroundings;
 use super::link::{Heard, Link};
 use super::signals::{self, Interrupted};
@@ -88,18 +89,6 @@ fn serve_in(surroundings: Option<Surroundings>) -> Result<()> {
 
 fn send(message: &impl Serialize) -> Result<()> {
     Ok(io::stdout().write_all((serde_json::to_string(message)? + "\n").as_bytes())?)
-}
-
-/// Why the other end cannot be used. `output` may name hosts.
-#[derive(Debug, thiserror::Error)]
-#[error("{reason}{}", quoted(.output))]
-pub struct SetupError {
-    pub reason: String,
-    pub output: String,
-}
-
-pub(super) fn quoted(output: &str) -> String {
-    output.lines().map(|line| format!("\n  | {line}")).collect()
 }
 
 /// Our end.

@@ -17,7 +17,7 @@ use platform::machine::Machine;
 use platform::process;
 use platform::settings::Setting;
 
-use super::agent::SetupError;
+use super::SetupError;
 use super::guest_files::{self, GuestFiles};
 use super::plugin::{Functions, Plugin, TOTALS};
 use super::signals::Interrupted;

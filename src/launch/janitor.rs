@@ -17,6 +17,9 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use super::tunable::Journal;
 use crate::scenario;
 
+/// Of the name of a scratch directory.
+pub const PREFIX: &str = "waitbench-";
+
 pub struct Janitor(Child);
 
 impl Janitor {
@@ -44,6 +47,15 @@ impl Drop for Janitor {
     }
 }
 
+/// Each release has two letters of its own after the prefix.
+pub fn has_our_name(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let parts = name.strip_prefix(PREFIX).and_then(|rest| rest.split_once('.'));
+    parts.is_some_and(|(kind, number)| {
+        kind.len() == 2 && number.len() == 12 && u64::from_str_radix(number, 16).is_ok()
+    })
+}
+
 /// Ends what the workloads have left running in a scratch directory.
 pub fn clear_up(path: &Path) {
     for workload in scenario::workloads() {
@@ -63,7 +75,7 @@ pub fn remove_scratch(path: &Path) {
 }
 
 pub fn main(scratch: &Path) -> anyhow::Result<()> {
-    anyhow::ensure!(super::scratch::has_our_name(scratch), "that is no directory of a run");
+    anyhow::ensure!(has_our_name(scratch), "that is no directory of a run");
     for signal in [SIGHUP, SIGINT, SIGTERM] {
         signal_hook::flag::register(signal, std::sync::Arc::default())?;
     }

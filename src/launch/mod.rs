@@ -33,8 +33,8 @@ pub mod trial_process;
 mod tunable;
 mod turns;
 
-pub use agent::{Agent, SetupError, serve, serve_as_guest};
-pub use failure::{Failure, OnlyNewSide};
+pub use agent::{Agent, serve, serve_as_guest};
+pub use failure::{Failure, OnlyNewSide, SetupError};
 pub use guest::Guest;
 pub use launcher::{Launcher, Target};
 pub use link::{Heard, Link};

@@ -9,10 +9,9 @@ use std::{env, io};
 
 use nix::unistd::geteuid;
 
-use super::janitor::{self, Janitor};
+use super::janitor::{self, Janitor, PREFIX, has_our_name};
 use super::tunable::Journal;
 
-const PREFIX: &str = "waitbench-";
 const LOCK: &str = "lock";
 /// The path of a Unix socket within it must fit in 104 bytes.
 const LONGEST_PARENT: usize = 55;
@@ -52,15 +51,6 @@ impl Scratch {
         lock.as_file().lock()?;
         Ok(Self { _janitor: janitor, _lock: lock.persist(path.join(LOCK))?, path })
     }
-}
-
-/// Each release has two letters of its own after the prefix.
-pub fn has_our_name(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let parts = name.strip_prefix(PREFIX).and_then(|rest| rest.split_once('.'));
-    parts.is_some_and(|(kind, number)| {
-        kind.len() == 2 && number.len() == 12 && u64::from_str_radix(number, 16).is_ok()
-    })
 }
 
 /// Removes those of this user whose run and janitor were both killed.

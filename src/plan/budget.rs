@@ -8,7 +8,6 @@ use platform::cpu::CpuSet;
 
 use super::length::{self, Round};
 use super::selection::Aliases;
-use super::streams::PROFILED_ROUNDS;
 use super::{Budget, Environment, Options, UsableCpus};
 use crate::model::case::CaseId;
 use crate::model::request::{Extras, Meeting, Request, Rung, TrialKind};
@@ -24,6 +23,7 @@ const TIME_TO_COUNT_INSTRUCTIONS: Duration = Duration::from_secs(270);
 const MIN_TIME_TO_EXPLAIN: Duration = Duration::from_secs(60);
 /// The usual budget has room for the first number of rounds, and goes on until it has had the second.
 const USUAL_ROUNDS: [u32; 2] = [12, 8];
+pub(super) const PROFILED_ROUNDS: u32 = 6;
 
 /// An instrument needs no more of a workload's window.
 const MAX_WINDOW_WITH_AN_INSTRUMENT: Duration = Duration::from_millis(500);

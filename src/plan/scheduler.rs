@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use super::streams::{Cases, MAX_FOLLOW_UPS, PROFILED_ROUNDS, Stream};
+use super::budget::PROFILED_ROUNDS;
+use super::streams::{Cases, MAX_FOLLOW_UPS, Stream};
 use super::{Budget, Environment, Plan, PlannedTrial};
 use crate::model::case::CaseId;
 use crate::model::needs::{Needs, Prospect, Together};

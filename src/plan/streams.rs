@@ -1,9 +1,9 @@
 //! The streams of a plan. A stream is a series of like trials, and has a weight.
 
+use super::budget::PROFILED_ROUNDS;
 use super::{Budget, Environment, Plan};
 use crate::model::request::TrialKind;
 
-pub const PROFILED_ROUNDS: u32 = 6;
 /// A case that is not steady after this many long trials has no more claim to them than any other.
 pub const MAX_FOLLOW_UPS: u32 = 20;
 

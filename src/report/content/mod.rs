@@ -10,6 +10,7 @@ mod notes;
 mod number;
 mod opening;
 mod overview;
+mod priority;
 mod review;
 mod setup;
 

@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use super::labels::Labels;
 use super::number::count;
+use super::priority::Priority;
 use super::{changes, figures, ledgers, notes, opening, overview, setup};
 use crate::analysis::overview::Overview;
 use crate::analysis::{
@@ -30,14 +31,6 @@ const OF_PGBENCH: [Metric; 5] = [
     Metric::CpuNsPerOp,
     Metric::FailedFraction,
 ];
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Priority {
-    Always,
-    High,
-    Medium,
-    Low,
-}
 
 enum Piece<'s> {
     /// With the number of its contrast, and its own among that one's rows.

@@ -5,8 +5,9 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use super::number::{self, count};
-use super::review::Priority;
-use crate::analysis::properties::{Properties, Records, Role};
+use super::priority::Priority;
+use crate::analysis::Records;
+use crate::analysis::properties::{Properties, Role};
 use crate::analysis::{
     Caveats, Comparison, Contrast, Criteria, MARGIN, Sampling, Shortfall, Watch,
 };
