@@ -89,7 +89,12 @@ impl Repository {
     /// Only the files that differ from the last time are written, so `make` rebuilds only those.
     pub fn check_out(&self, tree: &str, index: &Path, directory: &Path) -> Result<()> {
         fs::create_dir_all(directory)?;
-        let mut git = self.git(["read-tree", "--reset", "-u", tree]);
-        output(git.env("GIT_INDEX_FILE", index).env("GIT_WORK_TREE", directory)).map(drop)
+        // The first step forgives a file that the build has written again with the same text.
+        for words in
+            [&["update-index", "-q", "--refresh"][..], &["read-tree", "--reset", "-u", tree]]
+        {
+            output(self.git(words).env("GIT_INDEX_FILE", index).env("GIT_WORK_TREE", directory))?;
+        }
+        Ok(())
     }
 }

@@ -59,6 +59,20 @@ fn a_series_is_reviewed_patch_by_patch_and_the_repository_is_not_touched() {
 
 #[test]
 #[ignore = "needs git"]
+fn a_file_that_the_build_has_only_touched_is_not_written_again() {
+    let sandbox = repository();
+    let measure = MEASURE
+        .replace("echo built", "touch -t 200001010000 build")
+        .replace("--build '", r#"--build 'find build -mtime +100 >> "$BUILDS"; "#);
+    for new in ["series~1", "series"] {
+        sandbox
+            .sh(&format!("{VARIABLES} waitbench review repo main {new} {measure} -o {new}.jsonl"));
+    }
+    assert_eq!(sandbox.read("builds"), "build\n");
+}
+
+#[test]
+#[ignore = "needs git"]
 fn every_form_of_a_patch_gives_the_same_sides_which_are_built_once() {
     let sandbox = repository();
     sandbox.ok(

@@ -19,26 +19,9 @@ const MAX_NAMES: usize = 3;
 /// A function with less of the change is not its cause.
 const MIN_SHARE: f64 = 0.1;
 
-/// The functions that have moved most in the direction of the whole, and the calls that have changed.
-pub fn cause(sides: &Sides<'_, '_>) -> Option<String> {
+/// The calls that have changed, and the functions that have moved most in the direction of the whole.
+pub fn causes(sides: &Sides<'_, '_>) -> Vec<String> {
     let mut sentences = Vec::new();
-    if let Some(functions) = ledgers::functions(sides) {
-        let shares =
-            functions.entries.iter().map(|one| (one, one.change() / functions.sum.change()));
-        let mut causes = shares
-            .filter(|&(one, share)| !one.is_noise && share >= MIN_SHARE)
-            .take(MAX_NAMES)
-            .peekable();
-        sentences.push(match causes.peek() {
-            _ if functions.sum.is_noise => "The change is not in the CPU's work.".into(),
-            None => "The change lies in no single function.".into(),
-            Some(_) => {
-                let mut names =
-                    causes.map(|(one, share)| format!("{} ({:.0}%)", one.name, 100.0 * share));
-                format!("The change lies in {}.", names.join(", "))
-            }
-        });
-    }
     let calls =
         sides.ledger(&Topic::SystemCalls).into_iter().flat_map(|calls| calls.ranked().entries);
     let calls =
@@ -47,7 +30,24 @@ pub fn cause(sides: &Sides<'_, '_>) -> Option<String> {
         .map(|call| format!("{}() {:.2} to {:.2}", call.name, call.amounts[0], call.amounts[1]))
         .join(", ");
     sentences.extend((!calls.is_empty()).then(|| format!("Calls per op: {calls}.")));
-    (!sentences.is_empty()).then(|| sentences.join(" "))
+    if let Some(functions) = ledgers::functions(sides) {
+        let shares =
+            functions.entries.iter().map(|one| (one, one.change() / functions.sum.change()));
+        let mut causes = shares
+            .filter(|&(one, share)| !one.is_noise && share >= MIN_SHARE)
+            .take(MAX_NAMES)
+            .peekable();
+        sentences.push(match causes.peek() {
+            _ if functions.sum.is_noise => "The CPU's work did not change beyond noise.".into(),
+            None => "The change lies in no single function.".into(),
+            Some(_) => {
+                let mut names =
+                    causes.map(|(one, share)| format!("{} ({:.0}%)", one.name, 100.0 * share));
+                format!("The change lies in {}.", names.join(", "))
+            }
+        });
+    }
+    sentences
 }
 
 pub fn shift(shift: &Shift<'_>) -> String {

@@ -143,7 +143,8 @@ impl<'s, 'l> Review<'s, 'l> {
                     && found.iter().all(|(case, _)| *case != row.case)
                 {
                     found.extend(
-                        notes::cause(&Sides::of(contrast, row.cases()))
+                        notes::causes(&Sides::of(contrast, row.cases()))
+                            .into_iter()
                             .map(|text| (row.case, text)),
                     );
                 }
@@ -164,15 +165,21 @@ impl<'s, 'l> Review<'s, 'l> {
                 self.pieces
                     .extend(text.map(|text| (Priority::High, Piece::Note(text, Vec::new()))));
             }
-            for (rank, (case, text)) in found.into_iter().enumerate() {
+            let found = group_by(found.into_iter().enumerate(), |(_, (_, text))| text.clone());
+            for (rank, alike) in found.iter().enumerate() {
+                let (first, (_, text)) = &alike[0];
+                let cases = alike.iter().map(|&(_, (case, _))| case).collect_vec();
                 let side = (comparison.contrasts.len() > 1).then(|| contrast.new.name.clone());
-                let place = side.into_iter().chain([self.labels.case(case)]).join(" ");
-                let text =
-                    if place.is_empty() { text } else { format!("{}: {text}", place.trim()) };
+                let place = side.into_iter().chain([self.labels.cases(&cases)]).join(" ");
+                let text = if place.is_empty() {
+                    text.clone()
+                } else {
+                    format!("{}: {text}", place.trim())
+                };
                 self.explanations.push(text.clone());
                 let priority = if rank < 3 { Priority::High } else { Priority::Low };
                 self.pieces
-                    .extend((rank < in_brief).then_some((priority, Piece::Note(text, vec![case]))));
+                    .extend((*first < in_brief).then_some((priority, Piece::Note(text, cases))));
             }
         }
     }
