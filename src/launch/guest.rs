@@ -70,13 +70,18 @@ impl Guest {
 
     /// The version of QEMU, if it and all else that a guest needs is here.
     pub fn check_tools() -> Result<String> {
+        let version = Self::qemu_version()?;
+        initramfs::static_program()?;
+        Ok(version)
+    }
+
+    fn qemu_version() -> Result<String> {
         let said = Command::new(qemu()).arg("--version").output().map_err(|error| {
             anyhow!(
                 "cannot start QEMU ({}): {error}\n  try: installing qemu-system-x86, or naming it in WAITBENCH_QEMU",
                 qemu().display()
             )
         })?;
-        initramfs::static_program()?;
         Ok(String::from_utf8_lossy(&said.stdout)
             .split_whitespace()
             .nth(3)
@@ -86,7 +91,7 @@ impl Guest {
 
     /// Boots it, to learn what it is. It stays up until its first `rest`.
     pub fn start(image: &Path, mut hardware: Hardware, timeout: Duration) -> Result<Self> {
-        let version = Self::check_tools()?;
+        let version = Self::qemu_version()?;
         hardware.qemu_release = qemu::release(&version);
         let files = GuestFiles::new()?;
         let plugin = (hardware.accel == Accel::Icount).then(|| Plugin::build(&qemu()));

@@ -42,6 +42,7 @@ fn a_change_in_the_op_stands_beside_the_verdict_and_a_disturbing_instrument_is_n
     ] {
         assert_says(&text, phrase);
     }
+    let text = sandbox.ok("waitbench compare --by variant edited.jsonl --full");
     assert_says(&text, "Taking the counters changed how often the workers slept");
     let judged =
         sandbox.json("compare --by variant --metric voluntary_switches_per_op edited.jsonl");
