@@ -20,6 +20,9 @@ pub struct Machine {
     pub kernel_build: Option<String>,
     /// Boot parameters that bear on scheduling and idling.
     pub kernel_options: Option<String>,
+    /// A hash of all the boot parameters.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command_line: Option<u16>,
     pub arch: String,
     pub cpu: Option<String>,
     pub topology: Topology,
@@ -74,6 +77,14 @@ impl Machine {
             EMULATOR_SIGNATURE => "QEMU TCG".into(),
             _ => signature,
         });
+    }
+
+    /// Whether both have booted the same kernel with the same parameters.
+    pub fn boots_like(&self, other: &Self) -> bool {
+        (&self.os, &self.kernel, &self.kernel_build)
+            == (&other.os, &other.kernel, &other.kernel_build)
+            && (&self.kernel_options, self.command_line)
+                == (&other.kernel_options, other.command_line)
     }
 
     /// Takes from another record of this machine whatever can be set while it runs.

@@ -183,7 +183,7 @@ impl<'a> Caveats<'a> {
         if run.cut_off {
             self.warn(Weight::Note, "The last line of a file is cut off, and is left out. Get the file again if it should be whole.");
         }
-        if run.wall.is_none() && !run.faults.iter().any(|line| line.fault.kind.ends_the_run()) {
+        if run.wall.is_none() && !run.has_failed() {
             self.warn(Weight::Note, "A run was interrupted. Its finished trials are used.");
         }
         for experiment in run.experiments.iter().filter(|one| one.headline().better().is_none()) {

@@ -17,7 +17,7 @@ const RARE_SLEEP: f64 = 0.4;
 /// More than this share of requests left queued, or of ops with an expired timeout, is no accident.
 const MAX_BY_ACCIDENT: f64 = 0.02;
 /// Shares of one CPU.
-pub(super) const HEAVY_FOREIGN_LOAD: f64 = 0.15;
+pub const HEAVY_FOREIGN_LOAD: f64 = 0.15;
 const HEAVY_STEAL: f64 = 0.05;
 /// A sender whose lateness is this share of a request's time is much of what was measured.
 const MAX_LATENESS: f64 = 0.5;
@@ -170,7 +170,7 @@ fn series(source: Source<'_>, case: &CaseId) -> Vec<f64> {
         return Vec::new();
     };
     let headline = experiment.headline();
-    source.values(case, headline).map(|value| view::log(headline, value)).collect()
+    source.values(case, headline).into_iter().map(|value| view::log(headline, value)).collect()
 }
 
 /// On `same-cpu`, partners are meant to share one.

@@ -39,6 +39,7 @@ pub use breakdown::Sides;
 pub use caveats::Caveats;
 pub use change::{Change, Importance};
 pub use comparison::{Comparison, Criteria};
+pub use conditions::HEAVY_FOREIGN_LOAD;
 pub use contrast::{Contrast, Shortfall};
 pub use figure::Figure;
 pub use gate::Gate;

@@ -109,6 +109,7 @@ pub fn of_host(machine: &Machine, build: &Build) -> Properties {
         known("waitbench", Side, [own]),
         if_known("its compiler", Detail, build.compiler.as_ref()),
         known("knobs", Chosen, &build.knobs),
+        known("switch", Detail, build.switch.map(|hash| format!("hash {hash:04x}"))),
         known("hidden values", Detail, build.hidden.map(|hash| format!("hash {hash:04x}"))),
     ]);
     for &setting in Setting::VARIANTS {

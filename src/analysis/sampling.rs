@@ -23,7 +23,7 @@ pub enum Sampling {
     Boots,
 }
 
-/// A round of one of a side's runs.
+/// A round or a turn of one of a side's runs.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Key {
     run: usize,
@@ -64,7 +64,7 @@ pub fn lost_in_warm_up(trial: &Sample, usual_ns: Option<f64>) -> f64 {
     if taken as f64 >= SLOW_WARM_UP * usual && lost >= MIN_STALL_NS { lost } else { 0.0 }
 }
 
-/// Those of the trials of one length on each side, in the order of time.
+/// Those of the trials of one length on each side, in the order of time. A turn gives only one.
 pub fn readings(
     sides: [Side<'_, '_>; 2],
     kind: TrialKind,
@@ -82,13 +82,16 @@ pub fn readings(
                 let lost_ns = lost_in_warm_up(trial, warm_up);
                 let stretch = 1.0 + lost_ns / trial.elapsed_ns.max(1) as f64;
                 value *= if is_rate(metric) { stretch.recip() } else { stretch };
-                let key = Key { run, round: trial.round };
+                let key = Key { run, round: trial.turn.unwrap_or(trial.round) };
                 let boot = source.machine().boot_id;
                 both[index].push(Reading { key, value, ops: trial.ops.max(1) as f64, boot });
             }
         }
     }
-    both
+    both.map(|side| {
+        let turns = side.chunk_by(|a, b| a.key == b.key);
+        turns.filter_map(|turn| statistic.pool(turn, metric)).collect()
+    })
 }
 
 pub fn is_rate(metric: Metric) -> bool {
@@ -97,13 +100,18 @@ pub fn is_rate(metric: Metric) -> bool {
 
 impl Statistic {
     /// What some trials come to. A total is all their time over all their ops, or the inverse of that.
-    fn of(self, trials: &[Reading], metric: Metric) -> Option<f64> {
+    fn pool(self, trials: &[Reading], metric: Metric) -> Option<Reading> {
+        if trials.len() < 2 {
+            return trials.first().copied();
+        }
         if self == Self::Typical {
-            return Some(Sorted::new(trials.iter().map(|one| one.value))?.median());
+            let value = Sorted::new(trials.iter().map(|one| one.value))?.median();
+            return Some(Reading { value, ..trials[0] });
         }
         let as_cost = |value: f64| if is_rate(metric) { value.recip() } else { value };
         let time: f64 = trials.iter().map(|one| as_cost(one.value) * one.ops).sum();
-        Some(as_cost(time / trials.iter().map(|one| one.ops).sum::<f64>()))
+        let value = as_cost(time / trials.iter().map(|one| one.ops).sum::<f64>());
+        Some(Reading { value, ..trials[0] })
     }
 
     /// What a report shows for a side's samples: their median, or their geometric mean.
@@ -137,15 +145,7 @@ impl Sampling {
                 .map(|batch| trials[batch * count / BATCHES..(batch + 1) * count / BATCHES].into())
                 .collect(),
         };
-        let mut samples = Vec::new();
-        for group in groups.iter().filter(|group| !group.is_empty()) {
-            let key = Key { round: 0, ..group[0].key };
-            samples.extend(statistic.of(group, metric).map(|value| Reading {
-                key,
-                value,
-                ..group[0]
-            }));
-        }
-        samples
+        let samples = groups.iter().filter_map(|group| statistic.pool(group, metric));
+        samples.map(|one| Reading { key: Key { round: 0, ..one.key }, ..one }).collect()
     }
 }

@@ -64,8 +64,15 @@ impl<'a> Source<'a> {
             == (&other.run.header.run, other.label(), other.variant)
     }
 
-    pub fn is_a_boot_each_round(self) -> bool {
-        self.machine().settings.get(Setting::Image).is_some()
+    /// What its samples are.
+    pub fn noun(self) -> &'static str {
+        if self.trials.has_rebooted || self.machine().settings.get(Setting::Image).is_some() {
+            "boots"
+        } else if self.variant.build.switch.is_some() {
+            "turns"
+        } else {
+            "trials"
+        }
     }
 
     pub fn hardware(self) -> Hardware<'a> {
@@ -112,13 +119,19 @@ impl<'a> Source<'a> {
         Disturbance { steal: share(steal), foreign: share(foreign) }
     }
 
-    /// Those of the usual trials.
-    pub fn values(self, case: &CaseId, metric: Metric) -> impl Iterator<Item = f64> + use<'a> {
-        self.trials_with(case, metric, TrialKind::Timing).map(|(_, value)| value)
+    /// Those of the usual trials, or the median of each turn's.
+    pub fn values(self, case: &CaseId, metric: Metric) -> Vec<f64> {
+        let trials: Vec<_> = self.trials_with(case, metric, TrialKind::Timing).collect();
+        let mut values = Vec::new();
+        for turn in trials.chunk_by(|a, b| a.0.shares_a_turn_with(b.0)) {
+            values
+                .extend(Sorted::new(turn.iter().map(|&(_, value)| value)).map(|all| all.median()));
+        }
+        values
     }
 
     pub fn has(self, case: &CaseId, metric: Metric) -> bool {
-        self.values(case, metric).next().is_some()
+        self.trials_with(case, metric, TrialKind::Timing).next().is_some()
     }
 
     pub fn sorted(self, case: &CaseId, metric: Metric) -> Option<Sorted> {

@@ -15,7 +15,7 @@ pub struct Watch {
     pub time: Duration,
     /// The usual length of the longest kind of trial.
     pub longest_trial: Duration,
-    /// How many of the usual length there were.
+    /// How many of the usual length there were, with those of a turn as one.
     pub trials: usize,
     /// Whether good news may be told.
     pub is_enough: bool,
@@ -45,8 +45,10 @@ impl Watch {
         // Only counts are judged under emulation, and its times say nothing.
         let is_enough = sides.iter().any(|side| side.group.is_emulated())
             || (time >= MIN_WATCH && (has_long_trials || has_whole_ops));
-        let [base, new] =
-            sides.map(|side| side.timed().filter(|trial| !trial.kind.is_long()).count());
+        let [base, new] = sides.map(|side| {
+            let usual = side.timed().filter(|trial| !trial.kind.is_long());
+            usual.dedup_by(|a, b| a.shares_a_turn_with(b)).count()
+        });
         Self { time, longest_trial, trials: base.min(new), is_enough }
     }
 }

@@ -103,7 +103,8 @@ impl Handover {
         let own = record::load(path)?.runs;
         let baseline = self.baseline()?;
         let extent = Extent::default();
-        if let Some(text) = boots::review(&own[0], path).filter(|_| !has_named_baseline) {
+        let pile = path.parent().filter(|_| !has_named_baseline);
+        if let Some(text) = pile.and_then(|pile| boots::review(&own[0], pile)) {
             output::print(text?)?;
         } else if let Ok(comparison) = judge(&baseline, &own, Vec::new()) {
             output::print(Report::Comparison(&comparison).render(Format::Text, &extent)?)?;
@@ -254,7 +255,7 @@ fn answer(run: &Run, metric: Metric, comparison: Option<&Comparison<'_>>) -> Res
         for case in source.cases() {
             let answer = Answer {
                 case,
-                samples: source.values(case, metric).collect(),
+                samples: source.values(case, metric),
                 has_changed: changed.contains(case),
             };
             output::print(serde_json::to_string(&answer)? + "\n")?;

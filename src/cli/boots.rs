@@ -1,6 +1,5 @@
-//! The results of `cargo bench` pile up. Once they hold boots of two kernels, those are compared.
+//! The results of `cargo bench` and of `run` pile up. Once they hold boots of two kernels, those are compared.
 
-use std::fs;
 use std::path::Path;
 
 use anyhow::Result;
@@ -21,22 +20,36 @@ fn boots(runs: &[Run]) -> usize {
     runs.iter().map(|run| Source::at(run, 0).machine().boot_id).unique().count()
 }
 
+/// The directory in which this file is one of many. `make boot` has one within it for each kernel.
+pub fn pile<'a>(run: &Run, path: &'a Path, is_usual: bool) -> Option<&'a Path> {
+    let directory = path.parent()?;
+    if directory.ends_with(kernel(run).0) {
+        return directory.parent();
+    }
+    is_usual.then_some(directory)
+}
+
+/// Those that were asked for in the same words. Of any other, only the first line is read.
+fn runs_like(latest: &Run, pile: &Path) -> Vec<Run> {
+    let pile = glob::Pattern::escape(&Path::new(".").join(pile).to_string_lossy());
+    let mut runs = Vec::new();
+    for pattern in ["*.jsonl*", "*/*.jsonl*"] {
+        for path in glob::glob(&format!("{pile}/{pattern}")).into_iter().flatten().flatten() {
+            if record::peek(&path).is_some_and(|header| header.words() == latest.header.words()) {
+                runs.extend(record::load(&path).into_iter().flat_map(|loaded| loaded.runs));
+            }
+        }
+    }
+    runs
+}
+
 /// The runs of this kernel and of the last other one, the kernel that was measured first as the base.
-fn sides(latest: &Run, directory: &Path) -> Option<[Vec<Run>; 2]> {
-    let files = fs::read_dir(directory)
-        .ok()?
-        .flatten()
-        .map(|entry| entry.path())
-        .filter(|path| path.is_file());
-    let mut runs =
-        files.flat_map(|path| record::load(&path)).flat_map(|loaded| loaded.runs).collect_vec();
-    let is_alike = |run: &Run| {
+fn sides(latest: &Run, pile: &Path) -> Option<[Vec<Run>; 2]> {
+    let mut runs = runs_like(latest, pile);
+    runs.retain(|run| {
         let [own, other] = [latest, run].map(|run| Source::at(run, 0));
-        run.header.command == latest.header.command
-            && own.hardware() == other.hardware()
-            && own.variant.build == other.variant.build
-    };
-    runs.retain(is_alike);
+        own.hardware() == other.hardware() && own.variant.build == other.variant.build
+    });
     runs.sort_by(|a, b| a.header.started.cmp(&b.header.started));
     let own = runs.extract_if(.., |run| kernel(run) == kernel(latest)).collect_vec();
     let last = runs.pop()?;
@@ -49,9 +62,8 @@ fn sides(latest: &Run, directory: &Path) -> Option<[Vec<Run>; 2]> {
     })
 }
 
-/// `path` is the file of the `latest` run.
-pub fn review(latest: &Run, path: &Path) -> Option<Result<Vec<u8>>> {
-    let sides = sides(latest, path.parent()?)?;
+pub fn review(latest: &Run, pile: &Path) -> Option<Result<Vec<u8>>> {
+    let sides = sides(latest, pile)?;
     let mut names = sides.each_ref().map(|runs| kernel(&runs[0]).0.to_owned());
     if names[0] == names[1] {
         names = sides
@@ -80,7 +92,7 @@ pub fn review(latest: &Run, path: &Path) -> Option<Result<Vec<u8>>> {
     );
     if more > 0 {
         advice += &format!(
-            "Boot {next} next, and run cargo bench again:\n{aim} about {more} more boots in all.\n"
+            "Boot {next} next, and measure again:\n{aim} about {more} more boots in all.\n"
         );
     }
     let text = Report::Comparison(&comparison).render(Format::Text, &Extent::default());

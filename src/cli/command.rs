@@ -66,7 +66,7 @@ fn command(text: &str) -> Result<Named, String> {
 }
 
 /// Refuses what only a shell would understand, unless it is quoted.
-fn plain_words(command: &str) -> Result<Vec<String>, String> {
+pub fn plain_words(command: &str) -> Result<Vec<String>, String> {
     let words = words(command)?;
     let bare = QUOTED.replace_all(command, "x");
     match OPERATOR.find(&bare) {

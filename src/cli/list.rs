@@ -4,6 +4,7 @@ use anyhow::{Error, Result};
 
 use super::output;
 use super::selection::CaseFlags;
+use super::side::Side;
 use super::variants::Variants;
 use crate::launch::{self, Functions, signals};
 use crate::model::param::{Spec, ValueSet};
@@ -27,8 +28,9 @@ pub fn main(arguments: &Arguments) -> Result<()> {
     variants.check(&selection)?;
     variants.narrow(&mut selection);
     signals::watch()?;
-    let base = &variants.sides(&launch::scrubber())?[..1];
-    let targets = variants.start(base, None, Plan::TIMEOUT, Functions::Unwanted)?;
+    // A list is not worth a reboot.
+    let base = Side { switch: None, ..variants.sides(&launch::scrubber())?.swap_remove(0) };
+    let targets = variants.start(&[base], None, Plan::TIMEOUT, Functions::Unwanted)?;
     let machines = [UsableCpus::new(targets[0].launcher.host(), None).map_err(Error::msg)?];
     let cases = selection.cases(&machines).map_err(Error::msg)?;
     let mut paragraphs = Vec::new();

@@ -17,6 +17,7 @@ mod review;
 mod run;
 mod selection;
 mod side;
+mod switches;
 mod variants;
 
 use anyhow::Result;

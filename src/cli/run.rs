@@ -14,7 +14,7 @@ use super::command::Commands;
 use super::exit::Exit;
 use super::selection::CaseFlags;
 use super::variants::Variants;
-use super::{output, postgres};
+use super::{boots, output, postgres, switches};
 use crate::analysis::{self, Criteria, Gate, Summary, explain_skips};
 use crate::launch::{self, Failure, Functions, Guest, OnlyNewSide, Target, signals};
 use crate::model::{MIN_SAMPLES, MIN_WATCH};
@@ -29,6 +29,7 @@ Examples:
   waitbench run clients -c 1-64:x2 -j 4 --set transport=unix,tcp --time 2m
   waitbench run pingpong --variant old=./old/waitbench --variant new=waitbench
   waitbench run --kernel old=vmlinuz-6.1 --kernel new=bzImage --accel icount --explain
+  waitbench run dispatch --switch 'eevdf=sudo scxctl stop' --switch 'lavd=sudo scxctl start -s lavd'
   waitbench run latch --primitive epoll,poll --set pairs=1 --profile --counters
   waitbench run pingpong --knob /sys/kernel/debug/sched/features=TTWU_QUEUE,NO_TTWU_QUEUE
   waitbench run pgbench --postgres base=old/bin --postgres patched=new/bin -c 1-64:x2 -j 4
@@ -41,7 +42,7 @@ pub struct Arguments {
     /// The CPUs to use, as in 0,2-5. With --kernel, the guest gets one CPU for each
     #[arg(long, value_name = "LIST")]
     cpus: Option<CpuSet>,
-    /// The budget of the whole run [default: 3s per case, within 5s and 50s, for each variant; 15s per case of a command; 12 rounds of pgbench; and more where a verdict needs it]
+    /// The budget of the whole run [default: 3s per case, within 5s and 50s, for each variant; 15s per case of a command; 12 rounds of pgbench; 20 with --switch; and more where a verdict needs it]
     #[arg(long, value_name = "TIME", value_parser = time::<{ 30 * 86_400 }>)]
     pub(super) time: Option<Duration>,
     /// Make exactly this many rounds, each with one trial of every case
@@ -136,14 +137,20 @@ fn result_path(path: PathBuf) -> Result<PathBuf, &'static str> {
 }
 
 impl Arguments {
+    fn budget(&self) -> Option<Budget> {
+        let of_switches = (!self.variants.switches.is_empty()).then_some(switches::USUAL_BUDGET);
+        self.rounds.map(Budget::Rounds).or(self.time.map(Budget::Time)).or(of_switches)
+    }
+
     fn options(&self, targets: &[Target]) -> Options {
+        let saves_switches = !self.variants.switches.is_empty() && self.rounds.is_none();
         Options {
-            budget: self.rounds.map(Budget::Rounds).or(self.time.map(Budget::Time)),
+            budget: self.budget(),
             time_per_case: None,
             trial_time: self.trial_time,
             warm_up: self.warm_up,
             timeout: self.timeout,
-            until_settled: self.until_settled,
+            until_settled: self.until_settled || saves_switches,
             gate: self.gate,
             has_sides: targets.len() > 1 || self.commands.sides(targets).is_some(),
             boot_time: targets.iter().map(|target| target.launcher.boot_time()).sum(),
@@ -248,6 +255,9 @@ fn measure(arguments: &Arguments) -> Result<Exit> {
     let sides = arguments.variants.sides(&scrubber)?;
     let servers = arguments.variants.servers.choice()?;
     let timeout = arguments.timeout.unwrap_or(Plan::TIMEOUT);
+    if let Some(budget) = arguments.budget().filter(|_| !arguments.variants.switches.is_empty()) {
+        output::tell(&switches::announce(budget, sides.len(), &selection));
+    }
     let mut targets = arguments.variants.start(
         &sides,
         arguments.cpus.as_ref(),
@@ -307,7 +317,7 @@ fn measure(arguments: &Arguments) -> Result<Exit> {
     let outcome = launch::conduct(&plans, &mut targets, &mut writer, began);
     drop(targets);
     let outcome = outcome.and(writer.finish());
-    let exit = conclude(&writer, outcome, arguments.gate, arguments.full)?;
+    let exit = conclude(&writer, outcome, arguments)?;
     if arguments.time.is_some_and(|time| began.elapsed() > time.mul_f64(1.2)) {
         output::tell(&format!(
             "warning: the run took {:.1?}, which is more than --time allows, since no trial or boot is cut short",
@@ -347,7 +357,8 @@ fn usable(target: &Target) -> Result<UsableCpus<'_>> {
         .map_err(|reason| Error::msg(place + &reason))
 }
 
-fn conclude(writer: &Writer, outcome: Result<()>, has_gate: bool, full: bool) -> Result<Exit> {
+fn conclude(writer: &Writer, outcome: Result<()>, arguments: &Arguments) -> Result<Exit> {
+    let Arguments { gate: has_gate, full, .. } = *arguments;
     let run = &writer.run;
     let path = writer.path.display();
     let comparison = analysis::by_axis(run.header.axis(), [run], Criteria::of([run]));
@@ -386,7 +397,10 @@ fn conclude(writer: &Writer, outcome: Result<()>, has_gate: bool, full: bool) ->
     if writer.is_standard_output() {
         output::tell(&String::from_utf8_lossy(&text));
     } else {
-        output::print(text)?;
+        let pile = boots::pile(run, &writer.path, arguments.output.is_none());
+        let of_boots =
+            pile.filter(|_| comparison.is_err() && !full).and_then(|pile| boots::review(run, pile));
+        output::print(of_boots.unwrap_or(Ok(text))?)?;
         output::tell(&format!("results: {path}"));
     }
     if io::stdout().is_terminal() && !writer.is_standard_output() {

@@ -27,6 +27,8 @@ pub struct Side {
     /// A part from each dimension.
     pub names: Vec<String>,
     pub place: Place,
+    /// The words of the command that begins each of its turns.
+    pub switch: Option<Vec<String>>,
     /// The directory of PostgreSQL's programs.
     pub postgres: Option<PathBuf>,
     /// Where commands run.

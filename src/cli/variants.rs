@@ -1,6 +1,7 @@
-//! The arguments that say what is compared within a run: commands, kernels, knobs and builds of PostgreSQL.
+//! The arguments that say what is compared within a run: commands, kernels, switches, knobs and builds of PostgreSQL.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Error, Result, ensure};
@@ -12,6 +13,7 @@ use platform::machine::Machine;
 use super::knobs::{self, KnobValues};
 use super::postgres;
 use super::side::{Place, Side};
+use super::switches::{self, Switches};
 use crate::launch::{
     Accel, Agent, Functions, Guest, Hardware, Local, OnlyNewSide, SetupError, Sysctls, Target,
 };
@@ -42,6 +44,9 @@ pub struct Variants {
     /// Write each value to this file, pattern of files or sysctl for its trials, and restore the old one
     #[arg(long, value_name = "PATH=V1,V2", value_parser = KnobValues::parse)]
     knob: Vec<KnobValues>,
+
+    #[command(flatten)]
+    pub switches: Switches,
 
     /// How QEMU runs the kernels [default: tcg, and icount for a review]
     #[arg(long)]
@@ -96,6 +101,7 @@ fn options(text: &str) -> Result<String, String> {
 impl Variants {
     pub fn environment(&self) -> Environment {
         match self.accel {
+            _ if !self.switches.is_empty() => Environment::Switched,
             _ if self.kernels().is_empty() => Environment::Machine,
             Some(Accel::Kvm) => Environment::Guest,
             Some(Accel::Icount) => Environment::InstructionCounter,
@@ -134,7 +140,7 @@ impl Variants {
     }
 
     fn places(&self) -> Vec<Side> {
-        [self.built.clone(), self.typed()].concat()
+        self.switches.attach([self.built.clone(), self.typed()].concat())
     }
 
     fn kernels(&self) -> Vec<String> {
@@ -169,6 +175,7 @@ impl Variants {
             !self.kernels().is_empty() || (self.append.is_empty() && self.accel.is_none()),
             "--append and --accel concern only kernels\n  try: --kernel NAME=IMAGE"
         );
+        self.switches.check(&self.places())?;
         for (_, image) in &self.kernel {
             Guest::check_image(image)?;
         }
@@ -228,8 +235,16 @@ impl Variants {
         functions: Functions,
     ) -> Result<Vec<Target>> {
         let mut targets = Vec::<Target>::new();
+        let history = Arc::default();
         for (side, name) in sides.iter().zip(number_repeats(sides.iter().map(Side::name))) {
-            let mut target = match self.open(&name, side, cpus, timeout, functions) {
+            let opened = match &side.switch {
+                Some(words) => {
+                    let switch = self.switches.of(&name, words, &history);
+                    Ok(switches::open(switch, &side.place, cpus, timeout)?)
+                }
+                None => self.open(&name, side, cpus, timeout, functions),
+            };
+            let mut target = match opened {
                 Err(error) if error.is::<SetupError>() && !targets.is_empty() => {
                     return Err(error.context(OnlyNewSide(
                         "the base has started, and this side has not".into(),
@@ -319,6 +334,7 @@ impl Variants {
             name.into_iter().chain([&*options]).join("=")
         };
         flags.extend([
+            ("--switch", self.switches.public_words(scrubber)),
             ("--append", self.append.iter().map(options).collect()),
             ("--knob", self.knob.iter().map(|values| values.public_word(scrubber)).collect()),
             ("--accel", self.accel.iter().map(ToString::to_string).collect()),

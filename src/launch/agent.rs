@@ -9,10 +9,11 @@ use std::io::{self, Write};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+use platform::process::Program;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -100,18 +101,21 @@ pub struct Agent {
 }
 
 impl Agent {
-    /// `words` is whatever starts a waitbench.
+    /// `words` is whatever starts a waitbench. Without any, it is this program.
     pub fn start(words: &[String], timeout: Duration) -> Result<Self> {
-        let mut command = Command::new(&words[0]);
-        command.args(&words[1..]).args(["agent", "--protocol", &PROTOCOL.to_string()]);
+        let mut command = match words.first() {
+            Some(program) => Command::new(program),
+            None => Program::this()?.command(),
+        };
+        command.args(words.iter().skip(1)).args(["agent", "--protocol", &PROTOCOL.to_string()]);
         let mut agent = Self::spawn(&mut command).map_err(|error| {
-            anyhow::anyhow!(
+            anyhow!(
                 "cannot start {}: {error}\n  try: its full path; no shell expands the command",
-                words[0]
+                command.get_program().display()
             )
         })?;
         agent.greet(timeout + GRACE)?.map_err(|trouble| {
-            anyhow::anyhow!(
+            anyhow!(
                 "{trouble}\n  try: a command that starts a waitbench, and prints nothing of its own"
             )
         })?;

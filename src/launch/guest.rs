@@ -13,7 +13,6 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, ensure};
 
 use itertools::Itertools;
-use platform::machine::Machine;
 use platform::process;
 use platform::settings::Setting;
 
@@ -304,14 +303,11 @@ impl Launcher for Guest {
             }
             outcome => outcome,
         };
+        let outcome = outcome.on(&agent.host.machine);
         Ok(self.count(outcome, request.kind))
     }
 
-    fn rest(&mut self) -> Option<String> {
-        let clock = |machine: &Machine| machine.clock_source.clone().unwrap_or_default();
-        let first = clock(&self.host.machine);
-        let now = clock(&self.running.take()?.host.machine);
-        (first != now)
-            .then(|| format!("its clock source was {now} in some boots, and {first} in the first"))
+    fn rest(&mut self) {
+        self.running = None;
     }
 }

@@ -15,8 +15,8 @@ const MAX_AT_ONCE: usize = 4;
 
 /// What a target is asked between a boot and its end.
 pub type Turn<'a> = (&'a mut Target, Vec<Request>);
-/// A target's outcomes up to the first that has failed, and what it had to say when it was shut down.
-pub type Boot = (Vec<Outcome>, Option<String>);
+/// A target's outcomes, up to the first that has failed.
+pub type Boot = Vec<Outcome>;
 
 fn one_boot(target: &mut Target, requests: Vec<Request>) -> Result<Boot, Interrupted> {
     let mut outcomes = Vec::new();
@@ -27,7 +27,8 @@ fn one_boot(target: &mut Target, requests: Vec<Request>) -> Result<Boot, Interru
         }
     }
     // A guest ends with the thread that has started it.
-    Ok((outcomes, target.launcher.rest()))
+    target.launcher.rest();
+    Ok(outcomes)
 }
 
 pub fn side_by_side(turns: Vec<Turn<'_>>) -> Result<Vec<Boot>, Interrupted> {

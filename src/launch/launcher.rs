@@ -24,10 +24,13 @@ pub trait Launcher: Send {
         Duration::ZERO
     }
 
-    /// Ends this launcher's turn, and tells anything that the record should say.
-    fn rest(&mut self) -> Option<String> {
-        None
+    /// Whether the user's switch has been seen to reboot its machine.
+    fn reboots(&self) -> bool {
+        false
     }
+
+    /// Ends this launcher's turn.
+    fn rest(&mut self) {}
 }
 
 /// One variant of a run, and the way to it.
@@ -52,6 +55,8 @@ pub struct Target {
     pub changed: Option<std::collections::BTreeSet<String>>,
     pub misses_its_patch: bool,
     pub note: Option<String>,
+    /// A hash of the command that begins each of its turns.
+    pub switch: Option<u16>,
 }
 
 impl Target {
@@ -62,6 +67,7 @@ impl Target {
         }
         facts
     }
+
     pub fn new(name: &str, launcher: impl Launcher + 'static, cpus: Option<&CpuSet>) -> Self {
         Self {
             name: name.into(),
@@ -76,6 +82,7 @@ impl Target {
             changed: None,
             misses_its_patch: false,
             note: None,
+            switch: None,
         }
     }
 }

@@ -125,10 +125,7 @@ impl Link {
 
     /// The last lines of its standard error.
     pub fn tail(&self) -> String {
-        let text = String::from_utf8_lossy(&self.tail);
-        let lines: Vec<&str> =
-            text.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
-        lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n")
+        last_lines(&self.tail)
     }
 
     /// Gives it time to close its output.
@@ -139,6 +136,13 @@ impl Link {
         {}
         Ok(())
     }
+}
+
+pub(super) fn last_lines(output: &[u8]) -> String {
+    let text = String::from_utf8_lossy(output);
+    let lines: Vec<&str> =
+        text.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
+    lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n")
 }
 
 fn drain(pipe: &mut Option<impl Read>, into: &mut Vec<u8>) {

@@ -224,6 +224,10 @@ impl Local {
     }
 
     fn perform(&mut self, orders: &Orders) -> Result<Outcome, Interrupted> {
+        if orders.request.extras.idles {
+            std::thread::sleep(orders.request.duration);
+            return Ok(Outcome::Measured(Box::default()));
+        }
         let outcome = match orders.request.kind {
             TrialKind::Timing | TrialKind::Long(_) | TrialKind::Glimpse | TrialKind::Checking => {
                 return self.supervise(orders, None);

@@ -43,7 +43,7 @@ fn variant(target: &Target) -> Variant {
     build.facts.extend(&target.source);
     build.misses_its_patch = target.misses_its_patch;
     build.knobs.clone_from(&target.knobs);
-
+    build.switch = target.switch;
     Variant { name: target.name.clone(), build, machine }
 }
 

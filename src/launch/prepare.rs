@@ -9,7 +9,7 @@ use nix::unistd::{AccessFlags, access};
 use super::{Failure, OnlyNewSide, SetupError, Target};
 use crate::model::outcome::Outcome;
 use crate::model::request::TrialKind;
-use crate::plan::{Environment, Options, Plan, PlannedTrial};
+use crate::plan::{Options, Plan, PlannedTrial};
 use crate::record::SOLE_VARIANT;
 use crate::scenario;
 
@@ -42,6 +42,7 @@ pub fn prepare(plan: &mut Plan, targets: &mut [Target]) -> Result<()> {
                 None => is_ready = true,
             }
         }
+        target.launcher.rest();
         earlier_sides.extend(target.prepared.values().find_map(|one| one.scratch.clone()));
         if let Some(reason) = lacks.first()
             && !is_ready
@@ -64,9 +65,8 @@ fn choose_turns(plan: &mut Plan, case: usize, targets: &mut [Target]) {
     let mut obstacle = None;
     for target in targets.iter() {
         match target.prepared.get(id).and_then(|one| one.turns.clone()) {
-            _ if plan.options.environment != Environment::Machine => {
-                obstacle = Some("in the guests".into())
-            }
+            _ if target.switch.is_some() => obstacle = Some("between the switches".into()),
+            _ if plan.options.environment.has_turns() => obstacle = Some("in the guests".into()),
             _ if !target.knobs.is_empty() => obstacle = Some("since a knob holds for all".into()),
             None => obstacle = Some("since not every side can take turns".into()),
             Some(own) => obstacle = own.err().or(obstacle),
@@ -141,9 +141,16 @@ pub(super) fn alerts(targets: &[Target]) -> Vec<String> {
             && !new.is_remote
             && !new.prepared.is_empty()
             && base.source == new.source;
-        let is_one_machine =
-            base.launcher.host().machine.boot_id == new.launcher.host().machine.boot_id;
-        if is_seen && is_one_machine && base.facts() == new.facts() && base.knobs == new.knobs {
+        let is_alike = base.facts() == new.facts() && base.knobs == new.knobs;
+        let [one, other] = [base, new].map(|target| &target.launcher.host().machine);
+        let both_reboot = base.launcher.reboots() && new.launcher.reboots();
+        if both_reboot && is_alike && one.boots_like(other) && one.machine_id == other.machine_id {
+            alerts.push(format!(
+                "{} and {} have booted the same kernel, with the same options. Check that each switch boots its own",
+                base.name, new.name
+            ));
+        }
+        if is_seen && is_alike && one.boot_id == other.boot_id {
             alerts.push(format!(
                 "{} and {} are identical, in their programs and their settings. Check that the change was built and installed",
                 base.name, new.name

@@ -5,15 +5,16 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result};
 use itertools::Itertools;
-use platform::machine::Fingerprint;
+use platform::machine::{Fingerprint, Machine};
 
 use super::guests::Turn;
 use super::progress::Progress;
 use super::{Failure, Target, guests, preamble, signals, turns};
-use crate::analysis;
+use crate::analysis::{self, properties};
 use crate::model::details::Details;
 use crate::model::fault::{Check, Fault, FaultKind};
 use crate::model::group_by;
+use crate::model::host::Host;
 use crate::model::outcome::{Measurement, Outcome};
 use crate::model::request::{Meeting, Request, TrialKind};
 use crate::plan::{Environment, Plan, PlannedTrial, Scheduler, Step};
@@ -34,6 +35,10 @@ struct Runner<'a> {
     checked: Vec<BTreeMap<Check, bool>>,
     /// What a program has first printed beside each of its numbers.
     units: BTreeMap<String, String>,
+    /// The last record of each variant's machine that the file has.
+    machines: Vec<Machine>,
+    /// The number of the turn that each side is having, where the sides take whole turns.
+    turn: Option<u32>,
     spoiled_in_a_row: usize,
     /// Among those. If only instruments fail, the run goes on without them.
     has_had_timed_ones_spoiled: bool,
@@ -57,6 +62,8 @@ pub fn conduct(
     Runner {
         schedulers: plans.iter().map(schedule).collect(),
         checked: vec![BTreeMap::new(); targets.len()],
+        machines: targets.iter().map(|target| target.launcher.host().machine.clone()).collect(),
+        turn: None,
         targets,
         writer,
         said: HashSet::new(),
@@ -101,6 +108,9 @@ impl<'a> Runner<'a> {
                 self.schedulers.remove(0);
                 continue;
             }
+            if self.plan().options.environment.has_turns() {
+                self.turn = Some(self.turn.map_or(0, |last| last + 1));
+            }
             self.perform_all(&batch)?;
             let taken = self.spent().saturating_sub(before);
             self.schedulers[0].has_done(&batch, taken);
@@ -128,7 +138,7 @@ impl<'a> Runner<'a> {
         Ok(())
     }
 
-    /// After a failure the other sides still make that trial, which shows whose fault it is.
+    /// After a side's fault the other sides still make that trial, which shows whether they have it too.
     fn perform_all(&mut self, batch: &[Step]) -> Result<()> {
         let PlannedTrial { case, kind, .. } = batch[0].trial;
         if let Some(meeting) = self.plan().turns.get(&case).filter(|_| kind == TrialKind::Timing) {
@@ -148,16 +158,14 @@ impl<'a> Runner<'a> {
                 };
                 if failure.as_ref().is_none_or(is_alike) {
                     match self.perform(step) {
-                        Err(error) if error.is::<Failure>() => {
+                        Err(error) if error.is::<Failure>() && self.writer.run.has_failed() => {
                             _ = failure.get_or_insert((step.trial, error))
                         }
                         other => other?,
                     }
                 }
             }
-            let variant = turn[0].trial.variant;
-            let note = self.targets[variant].launcher.rest();
-            self.note_of(variant, note)?;
+            self.targets[turn[0].trial.variant].launcher.rest();
         }
         failure.map_or(Ok(()), |(_, error)| Err(error))
     }
@@ -182,8 +190,7 @@ impl<'a> Runner<'a> {
     fn perform_side_by_side(&mut self, batch: &[Step]) -> Result<()> {
         let (steps, turns) = self.by_variant(batch);
         let mut result = Ok(());
-        for (steps, (outcomes, note)) in steps.into_iter().zip(guests::side_by_side(turns)?) {
-            self.note_of(steps[0].trial.variant, note)?;
+        for (steps, outcomes) in steps.into_iter().zip(guests::side_by_side(turns)?) {
             for (step, outcome) in steps.into_iter().zip(outcomes) {
                 result = result.and(self.record(step, outcome, false));
             }
@@ -206,9 +213,20 @@ impl<'a> Runner<'a> {
         result
     }
 
-    fn note_of(&mut self, variant: usize, note: Option<String>) -> Result<()> {
-        let Some(note) = note else { return Ok(()) };
-        self.say_once(Line::Note(format!("{}: {note}", self.targets[variant].name)))
+    /// Notes where a turn's record differs from the first. It gives the record, unless the file has it.
+    fn inspect(&mut self, variant: usize, now: Option<Machine>) -> Result<Option<Box<Machine>>> {
+        let Some(now) = now.filter(|now| *now != self.machines[variant]) else { return Ok(None) };
+        let Host { machine: first, build, .. } = self.targets[variant].launcher.host();
+        let [first, own] = [first, &now].map(|machine| properties::of_host(machine, build));
+        for (name, property) in own.iter().filter(|&(name, own)| first[name] != *own) {
+            let side = &self.targets[variant].name;
+            let [first, own] = [first[name].text(), property.text()];
+            self.say_once(Line::Note(format!(
+                "The turns of {side} differ in {name}: {own} in some, and {first} in the first"
+            )))?;
+        }
+        self.machines[variant] = now.clone();
+        Ok(Some(now.into()))
     }
 
     fn say_once(&mut self, line: Line) -> Result<()> {
@@ -301,10 +319,13 @@ impl<'a> Runner<'a> {
                 checked.push(check);
             }
         }
+        let machine = self.inspect(trial.variant, measured.machine)?;
         self.writer.append(Line::Trial(Box::new(TrialLine {
             case: self.plan().cases[trial.case].clone(),
             variant: self.targets[trial.variant].name.clone(),
             round,
+            turn: self.turn,
+            machine,
             kind: trial.kind,
             cpus: measured.cpus,
             workers: measured.workers,
@@ -402,7 +423,6 @@ mod tests {
     use super::*;
     use crate::launch::Launcher;
     use crate::launch::signals::Interrupted;
-    use crate::model::host::Host;
     use crate::model::metric::Metric;
     use crate::plan::{Budget, Options, UsableCpus, synthetic_host};
     use crate::record::{Run, Scrubber};
@@ -479,6 +499,63 @@ mod tests {
             Writer::create_in(directory.path(), preamble::header(&plans, &targets), scrubber)
                 .unwrap();
         (super::conduct(&plans, &mut targets, &mut writer, Instant::now()), writer.run)
+    }
+
+    /// Each of its turns has 2% of luck, and each trial 1% more.
+    struct Lucky(Host, fastrand::Rng, Option<f64>);
+
+    impl Launcher for Lucky {
+        fn host(&self) -> &Host {
+            &self.0
+        }
+
+        fn launch(&mut self, request: &Request) -> Result<Outcome, Interrupted> {
+            let mut normal = || (0..12).map(|_| self.1.f64()).sum::<f64>() - 6.0;
+            let luck = *self.2.get_or_insert_with(|| 0.02 * normal());
+            let elapsed_ns = request.duration.as_nanos() as u64;
+            let mut measured = Measurement { ops: 1000, elapsed_ns, ..Measurement::default() };
+            measured.set(Metric::NsPerOp, 100.0 * (luck + 0.01 * normal()).exp());
+            Ok(Outcome::Measured(measured.into()))
+        }
+
+        fn rest(&mut self) {
+            self.2 = None;
+        }
+    }
+
+    #[test]
+    fn the_luck_of_a_turn_gives_few_false_verdicts_however_many_trials_share_it() {
+        let host = synthetic_host(1, 1, 2, 1);
+        let machines = [(); 2].map(|()| UsableCpus::new(&host, None).unwrap());
+        let mut false_reports = 0;
+        for seed in 0..100 {
+            let options = Options {
+                budget: Some(Budget::Rounds(20)),
+                environment: Environment::Switched,
+                trial_time: Some(Duration::from_millis(100)),
+                has_sides: true,
+                until_settled: true,
+                seed,
+                ..Options::default()
+            };
+            let case = Request::probe(Duration::ZERO, Default::default()).case;
+            let plans = Plan::all(vec![case], &machines, &options).unwrap();
+            assert_eq!(plans[0].trials_per_turn, 4);
+            let mut targets = [("a", 0), ("b", 100)].map(|(name, offset)| {
+                let random = fastrand::Rng::with_seed(seed + offset);
+                Target::new(name, Lucky(Host::default(), random, None), None)
+            });
+            let directory = tempfile::tempdir().unwrap();
+            let header = preamble::header(&plans, &targets);
+            let mut writer =
+                Writer::create_in(directory.path(), header, Scrubber::default()).unwrap();
+            super::conduct(&plans, &mut targets, &mut writer, Instant::now()).unwrap();
+            let criteria = analysis::Criteria::of([&writer.run]);
+            let comparison = analysis::by_axis("variant", [&writer.run], criteria).unwrap();
+            assert!(comparison.changes().all(|row| row.view().samples <= 20));
+            false_reports += u32::from(comparison.changes().any(|row| row.has_changed()));
+        }
+        assert!(false_reports <= 5, "{false_reports}");
     }
 
     #[test]

@@ -42,7 +42,7 @@ pub fn survey(plan: &Plan, targets: &mut [Target]) -> Result<Vec<CaseId>> {
         let requests = trials.map(|trial| plan.request(trial, 0, None, &target.extras)).collect();
         turns.push((target, requests));
     }
-    let outcomes = side_by_side(turns)?.into_iter().map(|(outcomes, _)| outcomes).collect_vec();
+    let outcomes = side_by_side(turns)?;
     let changed: BTreeSet<String> =
         targets.iter().flat_map(|target| target.changed.clone()).flatten().collect();
     for (target, outcomes) in targets.iter_mut().zip(&outcomes).skip(1) {

@@ -26,6 +26,9 @@ pub struct Build {
     /// A hash of the knobs and the settings, if any of their values is hidden.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hidden: Option<u16>,
+    /// A hash of the command that began each of its turns.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub switch: Option<u16>,
     /// Whether it is a patched kernel, none of whose changed functions was run by any case.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub misses_its_patch: bool,

@@ -70,6 +70,14 @@ impl Outcome {
         Self::Failed { reason, output, kind: FaultKind::Crash, is_refusal: false }
     }
 
+    /// With the record of the turn that it came in.
+    pub fn on(mut self, machine: &Machine) -> Self {
+        if let Self::Measured(measured) = &mut self {
+            measured.machine.get_or_insert_with(|| machine.clone());
+        }
+        self
+    }
+
     pub fn refused(reason: impl Display, output: String) -> Self {
         Self::Failed {
             reason: reason.to_string(),
@@ -163,7 +171,7 @@ pub struct Measurement {
     /// What each knob of the request read back as. A release without knobs gives none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub knobs: Vec<String>,
-    /// The record under those knobs, if the request asked for it.
+    /// The record under those knobs, if the request asked for it. Otherwise that of its turn, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub machine: Option<Machine>,
     /// The answer to a request for that. A release without workloads makes a trial instead.

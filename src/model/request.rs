@@ -168,6 +168,9 @@ pub struct Extras {
     /// Asks for the machine's record as it is under those knobs.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub wants_machine: bool,
+    /// Asks for a pause of the trial's length, which shows the load of other programs.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub idles: bool,
     /// Asks a guest for its kernel's functions, in place of a trial.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub wants_symbols: bool,

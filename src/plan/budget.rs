@@ -53,6 +53,8 @@ pub struct Plan {
     /// It makes this many, whatever the budget.
     pub min_rounds: u32,
     pub lengths: Lengths,
+    /// How many usual trials each case has in a turn.
+    pub trials_per_turn: u32,
     /// The time that long trials get when no result asks for them, over that of the short ones.
     pub long_weight: f64,
     pub first_rung: Rung,
@@ -77,7 +79,7 @@ fn usual_time(round: &Round<'_>) -> Duration {
     let usual = match options.environment {
         Environment::InstructionCounter => TIME_TO_COUNT_INSTRUCTIONS,
         Environment::Guest | Environment::Emulator => TIME_FOR_KERNELS,
-        Environment::Machine => per_variant * round.variants,
+        Environment::Machine | Environment::Switched => per_variant * round.variants,
     };
     // Looking again and again costs power.
     let rounds = USUAL_ROUNDS[0] * if options.until_settled { 2 } else { 1 };
@@ -168,6 +170,7 @@ impl Plan {
             share,
             min_rounds,
             lengths: round.lengths(None),
+            trials_per_turn: 1,
             long_weight: 0.0,
             first_rung: Rung::LOWEST,
             timeout: options.timeout.unwrap_or(round.tempo().timeout),
@@ -185,6 +188,13 @@ impl Plan {
             }
             if options.budget.is_some() || round.workload.is_none() {
                 plan.lengths = round.lengths(Some(time.div_f64(1.0 + plan.long_weight)));
+            }
+        }
+        if options.environment == Environment::Switched {
+            plan.trials_per_turn = round.trials_per_turn(plan.lengths, budget);
+            // Long trials go along from the start, since later they would need switches of their own.
+            if round.workload.is_none() && plan.can_be_longer() {
+                plan.long_weight = 1.0;
             }
         }
         plan
@@ -234,7 +244,9 @@ impl Plan {
             Some(Budget::Time(time)) => {
                 time.mul_f64(self.share) > MIN_WATCH * self.variants.max(2) as u32
             }
-            Some(Budget::Rounds(rounds)) => self.awaits_a_pass() || rounds_suffice(rounds),
+            Some(Budget::Rounds(rounds)) => {
+                self.awaits_a_pass() || self.long_weight > 0.0 || rounds_suffice(rounds)
+            }
             None => true,
         }
     }

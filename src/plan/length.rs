@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use super::{Environment, Options};
+use super::{Budget, Environment, Options};
 use crate::model::case::CaseId;
 use crate::scenario;
 use crate::trial::{Lengths, Tempo, Workload};
@@ -34,6 +34,10 @@ const ROUNDS: f64 = 7.0;
 const ROUNDS_TO_JUDGE_PER_MILLISECOND: f64 = 50.0;
 /// A run without sides has longer trials than `USUAL` only to have about this many, which fit in a mail.
 const TRIALS_TO_DESCRIBE: f64 = 1800.0;
+
+/// After this much of a case, what is left is the luck of the turn, which only more turns can tell.
+const ENOUGH_OF_A_CASE: Duration = Duration::from_secs(1);
+const SHORTEST_TURN: Duration = Duration::from_millis(500);
 
 /// What each round has to do.
 #[derive(Clone, Copy)]
@@ -92,6 +96,17 @@ impl Round<'_> {
         self.obey(shortest)
     }
 
+    /// One trial would waste a reboot on its own luck. Yet many short turns beat a few long ones, so
+    /// the trials take no longer than the switches do, and leave a time that was set room for 20 rounds.
+    pub fn trials_per_turn(&self, lengths: Lengths, budget: Budget) -> u32 {
+        let mut room = self.options.boot_time.max(SHORTEST_TURN * self.variants);
+        if let Budget::Time(time) = budget {
+            room = room.min(time / 20);
+        }
+        let fit = room.div_duration_f64(self.time(lengths) - self.options.boot_time);
+        fit.min(ENOUGH_OF_A_CASE.div_duration_f64(lengths.warm_up + lengths.timed)).max(1.0) as u32
+    }
+
     /// Puts in what the user has fixed.
     pub fn obey(&self, lengths: Lengths) -> Lengths {
         let warm_up = self.options.warm_up.filter(|_| !self.tempo().usual.warm_up.is_zero());
@@ -103,7 +118,7 @@ impl Round<'_> {
 
     fn rounds_wanted(&self, length: Duration) -> f64 {
         // A server or a boot is dear, and gives one sample however short its trial is.
-        if self.workload.is_some() || self.options.environment != Environment::Machine {
+        if self.workload.is_some() || self.options.environment.has_turns() {
             ROUNDS
         } else if self.options.has_sides || self.options.until_settled {
             ROUNDS_TO_JUDGE_PER_MILLISECOND * length.as_millis() as f64

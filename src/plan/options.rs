@@ -14,6 +14,8 @@ pub enum Budget {
 pub enum Environment {
     #[default]
     Machine,
+    /// A machine that a command of the user's changes before each turn of a side.
+    Switched,
     /// A guest on real CPUs. As every guest, it is booted anew for each round.
     Guest,
     /// A guest in which only counts mean anything.
@@ -23,6 +25,11 @@ pub enum Environment {
 }
 
 impl Environment {
+    /// Whether going from one side to the next is dear, so that each has a whole round in one piece.
+    pub fn has_turns(self) -> bool {
+        self != Self::Machine
+    }
+
     pub fn is_emulated(self) -> bool {
         matches!(self, Self::Emulator | Self::InstructionCounter)
     }
@@ -45,7 +52,7 @@ pub struct Options {
     /// Whether the run compares variants or commands.
     pub has_sides: bool,
     pub environment: Environment,
-    /// What booting each guest once has taken.
+    /// What booting each guest, or switching to each side, once has taken.
     pub boot_time: Duration,
     pub seed: u64,
 }

@@ -52,6 +52,7 @@ pub struct Scheduler<'a> {
     spent: Duration,
     spent_by_case: Vec<Duration>,
     rounds: u32,
+    batches: u32,
     next_look: u32,
     next_number: u32,
 }
@@ -73,18 +74,27 @@ impl<'a> Scheduler<'a> {
             spent,
             spent_by_case: vec![Duration::ZERO; plan.cases.len()],
             rounds: 0,
+            batches: 0,
             next_look: MIN_SAMPLES as u32,
             next_number: first_round,
         }
     }
 
-    /// Trials that stand or fall together: the sides of a case, or all that one boot of each guest
+    /// Trials that stand or fall together: the sides of a case, or all that one turn of each side
     /// serves. There are none at the end. It fails if the first round shows the budget to be too small.
     pub fn next(&mut self, judge: impl Fn() -> Needs) -> Result<Vec<Step>, String> {
         if self.rounds == 1 && self.accounts[0].queue.is_empty() {
             self.plan.check_room(self.spent, self.accounts[0].spent, 1)?;
         }
-        let mut batch = self.take(true);
+        // The user was told how many switches there would be.
+        if self.plan.options.environment == Environment::Switched
+            && matches!(self.plan.budget, Budget::Rounds(rounds) if self.batches == rounds)
+        {
+            return Ok(Vec::new());
+        }
+        self.batches += 1;
+        // What the other streams have earned is not worth a boot of its own.
+        let mut batch = if self.has_turns() { Vec::new() } else { self.take(true) };
         if batch.is_empty() {
             if self.rounds >= self.next_look {
                 self.look(&judge);
@@ -105,12 +115,14 @@ impl<'a> Scheduler<'a> {
     pub fn has_done(&mut self, batch: &[Step], taken: Duration) {
         let PlannedTrial { case, kind, .. } = batch[0].trial;
         self.spent += taken;
+        let long = batch.iter().map(|step| step.trial.kind).filter(|kind| kind.is_long());
+        let charged = long.map(|kind| self.plan.duration_of(kind)).sum();
         if kind == TrialKind::Timing {
             self.spent_by_case[case] += taken;
         }
         for (stream, account) in self.streams.iter().zip(&mut self.accounts) {
             if stream.kind == kind && !kind.is_long() {
-                account.spent += taken;
+                account.spent += taken.saturating_sub(charged);
                 account.pace = taken;
             }
         }
@@ -176,8 +188,8 @@ impl<'a> Scheduler<'a> {
             }
             match self.streams[index].cases {
                 Cases::Open => self.random.shuffle(&mut cases),
-                Cases::Changed => cases.truncate(1),
-                Cases::Awaited | Cases::InTurn => {}
+                Cases::Changed if !self.has_turns() => cases.truncate(1),
+                Cases::Changed | Cases::Awaited | Cases::InTurn => {}
             }
             self.accounts[index].round = self.next_number;
             self.next_number += u32::from(!cases.is_empty());
@@ -252,7 +264,7 @@ impl<'a> Scheduler<'a> {
     /// rounds. Without variants it is the cases of one round that are paired, so none may sit out.
     fn ration(&self, cases: &mut Vec<Vec<usize>>) {
         let has_time = matches!(self.plan.budget, Budget::Time(_));
-        if self.plan.variants > 1 && has_time && !self.has_guests() && self.rounds >= ROUNDS_FOR_ALL
+        if self.plan.variants > 1 && has_time && !self.has_turns() && self.rounds >= ROUNDS_FOR_ALL
         {
             let spent =
                 cases.iter().map(|cases| self.spent_by_case[cases[0]]).sorted().collect_vec();
@@ -261,8 +273,8 @@ impl<'a> Scheduler<'a> {
         }
     }
 
-    fn has_guests(&self) -> bool {
-        self.plan.options.environment != Environment::Machine
+    fn has_turns(&self) -> bool {
+        self.plan.options.environment.has_turns()
     }
 
     fn trials(&self, case: usize, kind: TrialKind) -> impl Iterator<Item = PlannedTrial> {
@@ -276,12 +288,18 @@ impl<'a> Scheduler<'a> {
     fn take(&mut self, by_weight: bool) -> Vec<Step> {
         let mut batch = Vec::new();
         for index in 0..self.streams.len() {
-            while (batch.is_empty() || self.has_guests()) && self.may_go_on(index, by_weight) {
+            while (batch.is_empty() || self.has_turns()) && self.may_go_on(index, by_weight) {
                 batch.extend(self.pop(index));
             }
         }
-        if self.has_guests() {
-            // Each guest has its trials in one piece, in the order that the first case gave them.
+        if self.has_turns() {
+            let usual = batch.iter().filter(|step| step.trial.kind == TrialKind::Timing);
+            let usual = usual.map(|step| step.trial).collect_vec();
+            for _ in 1..self.plan.trials_per_turn {
+                batch.extend(usual.iter().map(|&trial| Step { trial, round: self.next_number }));
+                self.next_number += 1;
+            }
+            // Each side has its trials in one piece, in the order that the first case gave them.
             batch = group_by(batch, |step| step.trial.variant).concat();
         }
         batch
@@ -293,7 +311,7 @@ impl<'a> Scheduler<'a> {
         let Some(cases) = own.queue.front() else { return false };
         let cost = self.forecast(index, cases).1;
         let has_earned = (own.spent + cost).as_secs_f64() / weight <= usual.spent.as_secs_f64();
-        let end = self.spent + if self.has_guests() { cost.max(usual.pace) } else { cost };
+        let end = self.spent + if self.has_turns() { cost.max(usual.pace) } else { cost };
         let is_late = matches!(self.plan.budget, Budget::Time(time) if end > time);
         let is_owed = usual.spent.is_zero() || own.rounds_by_case[cases[0]] < min_rounds;
         (has_earned || !by_weight) && (is_owed || !is_late)

@@ -123,6 +123,13 @@ pub struct TrialLine {
     pub case: CaseId,
     pub variant: String,
     pub round: u32,
+    /// Where a boot or a switch comes between the sides: the trials of a side that have one number
+    /// shared their luck, and are one sample.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub turn: Option<u32>,
+    /// The record of that turn, unless it is the variant's last one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub machine: Option<Box<Machine>>,
     #[serde(flatten)]
     pub kind: TrialKind,
     pub cpus: CpuSet,
@@ -147,6 +154,11 @@ pub struct TrialLine {
 }
 
 impl Header {
+    /// Its command, without the seed.
+    pub fn words(&self) -> &[String] {
+        self.command.split(|word| word == "--seed").next().unwrap_or_default()
+    }
+
     /// Along which the run was meant to be compared.
     pub fn axis(&self) -> &str {
         self.sides.as_deref().unwrap_or("variant")

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
+use super::Header;
 use super::input::Lines;
 use super::limits::{MAX_BYTES, Tally, too_large};
 use super::read::{begins_a_run, read_within};
@@ -85,6 +86,12 @@ fn entries(directory: &Path) -> Result<(Vec<PathBuf>, Vec<String>)> {
         others.first().map(|first| format!(", only others such as {first}")).unwrap_or_default()
     );
     Ok((results, others))
+}
+
+/// The header that a file begins with, if it is as it was written.
+pub fn peek(path: &Path) -> Option<Header> {
+    let mut lines = File::open(path).and_then(Lines::new).ok()?;
+    serde_json::from_slice(lines.next().ok()??).ok()
 }
 
 /// Goes by the first lines, so that a damaged file or a mail is protected too.

@@ -18,7 +18,7 @@ pub use experiment::{Experiment, ParamRecord};
 pub use first_release::fact_title;
 pub use input::UNPACKERS;
 pub use lines::{FaultLine, Header, Line, Omission, SOLE_VARIANT, TrialLine, Variant};
-pub use load::{Loaded, load, load_all, looks_like_a_result};
+pub use load::{Loaded, load, load_all, looks_like_a_result, peek};
 pub use read::read;
 pub use run::{CaseDetails, Run, Sample, Trials};
 pub use scrub::{HIDDEN, Scrubber};

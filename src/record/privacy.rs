@@ -21,15 +21,19 @@ impl Scrubber {
         }
     }
 
+    fn machine_and_options(&self, machine: &mut Machine) {
+        self.machine(machine);
+        if let Some(options) = &mut machine.kernel_options {
+            *options = options.split(' ').map(|option| self.setting(option)).join(" ");
+        }
+    }
+
     pub(super) fn header(&self, header: &mut Header) {
         for alert in &mut header.alerts {
             *alert = self.message(alert);
         }
         for variant in &mut header.variants {
-            self.machine(&mut variant.machine);
-            if let Some(options) = &mut variant.machine.kernel_options {
-                *options = options.split(' ').map(|option| self.setting(option)).join(" ");
-            }
+            self.machine_and_options(&mut variant.machine);
             let whole = variant.build.clone();
             for setting in &mut variant.build.knobs {
                 *setting = self.setting(setting);
@@ -47,6 +51,9 @@ impl Scrubber {
     pub(super) fn line(&self, line: &mut Line) {
         match line {
             Line::Trial(trial) => {
+                if let Some(machine) = &mut trial.machine {
+                    self.machine_and_options(machine);
+                }
                 trial.details.stacks = self.stacks(&trial.details.stacks);
                 for (name, _) in
                     trial.details.breakdowns.iter_mut().flat_map(|table| &mut table.rows)

@@ -40,6 +40,7 @@ impl CaseDetails {
 #[derive(Clone, Debug)]
 pub struct Sample {
     pub round: u32,
+    pub turn: Option<u32>,
     pub kind: TrialKind,
     pub ops: u64,
     pub elapsed_ns: u64,
@@ -47,6 +48,12 @@ pub struct Sample {
     pub untimed_ns: Option<u64>,
     pub pauses: Option<Box<Pauses>>,
     pub metrics: Metrics,
+}
+
+impl Sample {
+    pub fn shares_a_turn_with(&self, other: &Self) -> bool {
+        self.turn.is_some() && self.turn == other.turn
+    }
 }
 
 /// One variant's trials. The sums are in nanoseconds.
@@ -60,6 +67,8 @@ pub struct Trials {
     pub units: BTreeMap<String, u16>,
     /// Whether some trial could not tell what else ran.
     pub load_is_unknown: bool,
+    /// Whether some turn had another boot than the first.
+    pub has_rebooted: bool,
     pub wall: f64,
     /// These are of the timing trials alone.
     pub span: f64,
@@ -198,6 +207,7 @@ impl Run {
         metrics.resolve(&self.declared[case.scenario()]);
         samples.push(Sample {
             round,
+            turn: trial.turn,
             kind,
             ops: trial.ops,
             elapsed_ns: trial.elapsed_ns,
@@ -216,6 +226,8 @@ impl Run {
         if samples.len() == 1 {
             trials.seating.insert(case, (trial.cpus, trial.workers));
         }
+        let first_boot = self.header.variants[place].machine.boot_id;
+        trials.has_rebooted |= trial.machine.is_some_and(|machine| machine.boot_id != first_boot);
         trials.units.extend(trial.units);
         trials.checked.extend(trial.checked);
         trials.add_load(kind, trial.load);
@@ -226,6 +238,11 @@ impl Run {
     pub fn next_round(&self) -> u32 {
         let samples = self.trials.iter().flat_map(|trials| trials.by_case.values()).flatten();
         samples.map(|sample| sample.round + 1).max().unwrap_or(0)
+    }
+
+    /// Whether a fault of some side has ended it.
+    pub fn has_failed(&self) -> bool {
+        self.faults.iter().any(|line| line.fault.kind.ends_the_run())
     }
 
     pub fn trial_count(&self) -> usize {

@@ -50,3 +50,20 @@ fn a_bench_ends_with_one_summary_and_then_with_the_comparison_of_all_boots() {
     assert_says(&text, "5 boots a side");
     assert!(!text.contains("provisional"), "{text}");
 }
+
+#[test]
+fn a_plain_run_and_make_boot_end_with_that_comparison_too() {
+    let sandbox = Sandbox::new();
+    let cases = "uncontended --primitive poll --set workers=threads --rounds 3";
+    assert_says(&sandbox.ok(&format!("waitbench run {cases}")), "Medians per op");
+    sandbox.ok("mv results/* first");
+    make_up_a_boot(&sandbox, 1, true);
+    for line in
+        [format!("waitbench run {cases}"), format!("$SOURCE/tools/boot.sh results 1 {cases}")]
+    {
+        assert_says(&sandbox.ok(&line), "Boot other next");
+    }
+    for others in ["--trial-time 2ms", "-o results/named.jsonl"] {
+        assert_says(&sandbox.ok(&format!("waitbench run {cases} {others}")), "Medians per op");
+    }
+}

@@ -29,6 +29,7 @@ mod scenarios;
 mod signals;
 mod skip;
 mod stalls;
+mod switches;
 mod synthetic;
 mod variants;
 mod verdicts;

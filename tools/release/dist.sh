@@ -13,7 +13,7 @@ root=$stage/$name
 mkdir -p "$3" "$root/completions" "$root/tools" "$root/results"
 cp -R "$binary" README.md CHANGELOG.md LICENSE-APACHE LICENSE-MIT docs "$root"
 cp -R results/*.md results/reference "$root/results"
-cp tools/bisect.sh tools/boot.sh tools/fleet.sh "$root/tools"
+cp tools/bisect.sh tools/boot.sh tools/boot-once.sh tools/fleet.sh "$root/tools"
 strip "$root/waitbench"
 "$binary" man >"$root/waitbench.1"
 "$binary" completions bash >"$root/completions/waitbench.bash"

@@ -41,6 +41,7 @@ pub fn fill_record(machine: &mut Machine) {
 
     machine.kernel_build = read("/proc/sys/kernel/version");
     machine.kernel_options = join(command_line.split(' ').filter(is_option));
+    machine.command_line = Some(Fingerprint::of(&command_line).short());
     machine.cpu = cpu_model(&cpuinfo);
     machine.topology = from_sysfs(Path::new("/sys"), &machine.allowed_cpus);
     machine.cpu_quota =

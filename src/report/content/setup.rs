@@ -105,10 +105,9 @@ fn samples(comparison: &Comparison<'_>) -> Option<String> {
     let pairs = if samples == "1" { "pair" } else { "pairs" };
     let contrast = &comparison.contrasts[0];
     let mut text = match contrast.sampling {
-        Sampling::PairedRounds if contrast.new.first().is_a_boot_each_round() => {
-            format!("{samples} {pairs} of boots in random order")
+        Sampling::PairedRounds => {
+            format!("{samples} {pairs} of {} in random order", contrast.new.first().noun())
         }
-        Sampling::PairedRounds => format!("{samples} {pairs} of trials in random order"),
         Sampling::Rounds => format!("{samples} trials a side"),
         whole => format!(
             "{} {} a side",
@@ -157,8 +156,9 @@ pub fn sentences(report: Report<'_, '_>) -> Vec<(Priority, String)> {
                     count.to_string()
                 });
             let runs = count(caveats.runs.len(), "run");
+            let noun = report.groups().first().map_or("trials", |group| group.first().noun());
             let text = format!(
-                "Medians per op over the trials ({rounds} a case), each a fresh process, from {runs}."
+                "Medians per op over the {noun} ({rounds} a case), each a fresh process, from {runs}."
             );
             add(Priority::Always, Vec::from_iter((!rounds.is_empty()).then_some(text)));
         }
@@ -205,10 +205,6 @@ fn words(line: &str) -> Vec<String> {
     line.split(' ').map(String::from).collect()
 }
 
-fn without_seed(command: &[String]) -> Vec<String> {
-    command.iter().take_while(|word| *word != "--seed").cloned().collect()
-}
-
 /// The commands that repeat the runs, or that make a provisional answer firm, and the words that lead to them.
 pub fn next_command(report: Report<'_, '_>) -> (String, Vec<Vec<String>>) {
     if let Report::Comparison(comparison) = report
@@ -220,7 +216,7 @@ pub fn next_command(report: Report<'_, '_>) -> (String, Vec<Vec<String>>) {
         .caveats()
         .runs
         .iter()
-        .map(|run| without_seed(&run.header.command))
+        .map(|run| run.header.words().to_vec())
         .unique()
         .take(2)
         .collect_vec();
@@ -237,7 +233,7 @@ pub fn next_command(report: Report<'_, '_>) -> (String, Vec<Vec<String>>) {
 
 fn way_to_a_firm_answer(contrast: &Contrast<'_>) -> (String, Vec<Vec<String>>) {
     let [base, new] = [contrast.base.first(), contrast.new.first()];
-    let mut run = without_seed(&new.run.header.command);
+    let mut run = new.run.header.words().to_vec();
     // That of `cargo bench`, or of another program.
     if run.get(1).is_none_or(|word| word != "run") {
         let scenarios =
@@ -275,11 +271,8 @@ pub fn in_full(report: Report<'_, '_>) -> Vec<Block> {
     for Quote { name, lines, .. } in quotes {
         blocks.extend([Block::Subheading(name), Block::Quote(lines)]);
     }
-    let commands = caveats
-        .runs
-        .iter()
-        .map(|run| run.header.command.clone())
-        .unique_by(|words| without_seed(words));
+    let runs = caveats.runs.iter().unique_by(|run| run.header.words());
+    let commands = runs.map(|run| run.header.command.clone());
     blocks.extend([Block::Heading("To reproduce".into()), Block::Commands(commands.collect())]);
     blocks
 }
