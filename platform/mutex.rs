@@ -19,6 +19,9 @@ unsafe extern "C" {
 }
 
 pub trait Lock: Sync {
+    /// Whether a waiter yields its CPU, which the system counts like a sleep.
+    const YIELDS: bool = false;
+
     fn hold<T>(&self, work: impl FnOnce() -> T) -> Result<T>;
 }
 
@@ -105,6 +108,8 @@ impl Spin {
 
 #[cfg(not(target_os = "macos"))]
 impl Lock for Spin {
+    const YIELDS: bool = cfg!(target_os = "freebsd");
+
     #[inline(always)]
     fn hold<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
         let lock = self.0.get(Slot(0));

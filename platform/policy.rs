@@ -17,7 +17,29 @@ pub enum Policy {
     Fifo,
 }
 
+/// Whether the system keeps some time back from real-time threads, for everything else.
+fn throttles_real_time() -> bool {
+    let runtime = std::fs::read_to_string("/proc/sys/kernel/sched_rt_runtime_us");
+    cfg!(target_os = "linux") && !runtime.is_ok_and(|text| text.trim() == "-1")
+}
+
 impl Policy {
+    /// Refuses what could freeze the machine, if this many CPUs have a worker.
+    pub fn check_room(self, busy_cpus: usize) -> Result<()> {
+        if self != Self::Fifo || crate::os::is_like_macos() || throttles_real_time() {
+            return Ok(());
+        }
+        // SAFETY: sysconf has no precondition.
+        if (busy_cpus as libc::c_long) < unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) } {
+            return Ok(());
+        }
+        Err(Error::Unavailable(
+            "real-time workers on every CPU would freeze this system, which does not throttle them; \
+             try: --cpus that leave one free"
+                .into(),
+        ))
+    }
+
     /// Gives it to the calling thread.
     pub fn adopt(self) -> Result<()> {
         let policy = match self {
@@ -45,9 +67,10 @@ impl Policy {
         };
         match Errno::from_raw(status) {
             _ if status == 0 => Ok(()),
-            Errno::EPERM => Err(Error::Unavailable(
-                "that policy is forbidden; try: root, or ulimit -r 1".into(),
-            )),
+            Errno::EPERM => Err(Error::Unavailable(format!(
+                "that policy is forbidden; try: root{}",
+                if cfg!(target_os = "linux") { ", or ulimit -r 1" } else { "" }
+            ))),
             errno => Err(Error::call("pthread_setschedparam", errno)),
         }
     }

@@ -3,11 +3,15 @@
 use std::ffi::{CStr, OsString};
 use std::ptr::null_mut;
 
+use nix::errno::Errno;
 use nix::sys::event::{EvFlags, EventFilter, FilterFlag, KEvent, Kqueue};
 use nix::unistd::Pid;
 
 use crate::cpu::CpuSet;
 use crate::{Error, NameCall, Result, retry_eintr};
+
+/// More than a table of a million processes takes.
+const MAX_BYTES: usize = 1 << 31;
 
 /// Tells when a process has ended.
 pub struct ExitWatch(Kqueue, KEvent);
@@ -42,18 +46,27 @@ pub fn isolated_cpus() -> CpuSet {
     CpuSet::default()
 }
 
+/// A table may outgrow the size that it has told, as that of processes does while one is forking.
 pub(super) fn bytes(name: &CStr) -> Option<Vec<u8>> {
-    let mut length = 0;
+    let mut room = 0;
     // SAFETY: with no buffer, only the length is written.
-    if unsafe { libc::sysctlbyname(name.as_ptr(), null_mut(), &mut length, null_mut(), 0) } != 0 {
+    if unsafe { libc::sysctlbyname(name.as_ptr(), null_mut(), &mut room, null_mut(), 0) } != 0 {
         return None;
     }
-    let mut value = vec![0_u8; length];
-    let buffer = value.as_mut_ptr().cast();
-    // SAFETY: the buffer has `length` bytes.
-    let status = unsafe { libc::sysctlbyname(name.as_ptr(), buffer, &mut length, null_mut(), 0) };
-    value.truncate(length);
-    (status == 0).then_some(value)
+    while room <= MAX_BYTES {
+        let mut value = vec![0_u8; room];
+        let buffer = value.as_mut_ptr().cast();
+        let mut length = room;
+        // SAFETY: the buffer has `length` bytes.
+        let status =
+            unsafe { libc::sysctlbyname(name.as_ptr(), buffer, &mut length, null_mut(), 0) };
+        if Errno::result(status) != Err(Errno::ENOMEM) {
+            value.truncate(length);
+            return (status == 0).then_some(value);
+        }
+        room = 2 * room + 1;
+    }
+    None
 }
 
 pub(super) fn text(name: &CStr) -> Option<String> {

@@ -14,6 +14,7 @@ use std::time::Duration;
 
 use nix::sys::pthread::{Pthread, pthread_kill, pthread_self};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, kill, sigaction};
+use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::{ForkResult, Pid, fork};
 use waitbench::shared::Shared;
 use waitbench::waitset::*;
@@ -252,7 +253,9 @@ fn a_child_that_drops_the_set_leaves_it_to_the_parent<W: WaitSet>(subject: &Subj
             drop(set);
             waitbench::process::exit_now(0)
         }
-        ForkResult::Parent { child } => _ = nix::sys::wait::waitpid(child, None).unwrap(),
+        ForkResult::Parent { child } => {
+            assert_eq!(waitpid(child, None), Ok(WaitStatus::Exited(child, 0)))
+        }
     }
     assert_eq!(set.wait(&mut set.attach(A).unwrap()).and(set.wake(A)), Ok(()));
 }

@@ -112,6 +112,7 @@ impl Local {
             pinning: pinning.clone()?,
             inherited: self.host.machine.allowed_cpus.clone(),
             clock: self.clock,
+            patience: scenario::patience(request),
             scratch: None,
             cpus: usable.cpus,
             cacheline_bytes: self.host.machine.topology.cacheline_bytes,
@@ -184,7 +185,7 @@ impl Local {
             Ok(knobs) => knobs,
             Err(trouble) => return refused(trouble),
         };
-        let mut outcome = match knobs.set(scenario::patience(&orders.request)) {
+        let mut outcome = match knobs.set(orders.patience) {
             Ok(values) => self.observe_tuned(orders, values),
             Err(trouble) => refused(trouble),
         };
@@ -243,7 +244,7 @@ impl Local {
     }
 
     fn profile(&mut self, orders: &Orders) -> Result<Outcome, Interrupted> {
-        let patience = scenario::patience(&orders.request);
+        let patience = orders.patience;
         let profiler =
             match self.profiler.take().unwrap_or_else(|| Profiler::new(orders.request.timeout)) {
                 Ok(profiler) => profiler,
@@ -319,7 +320,7 @@ impl Local {
             }
         };
         link.ends_with_stdin = self.ends_with_stdin;
-        let patience = crate::scenario::patience(&orders.request);
+        let patience = orders.patience;
         let heard = link.listen(patience);
         if let Ok(Heard::Text(_)) = heard {
             // An interruption now must not cost a finished trial.

@@ -190,12 +190,10 @@ impl Plan {
                 plan.lengths = round.lengths(Some(time.div_f64(1.0 + plan.long_weight)));
             }
         }
-        if options.environment == Environment::Switched {
+        if options.environment == Environment::Switched && round.workload.is_none() {
             plan.trials_per_turn = round.trials_per_turn(plan.lengths, budget);
             // Long trials go along from the start, since later they would need switches of their own.
-            if round.workload.is_none() && plan.can_be_longer() {
-                plan.long_weight = 1.0;
-            }
+            plan.long_weight = f64::from(plan.can_be_longer());
         }
         plan
     }

@@ -77,7 +77,11 @@ impl Round<'_> {
 
     /// The longest that suit this much time for the rounds, or the usual ones if there is no limit.
     pub fn lengths(&self, time: Option<Duration>) -> Lengths {
-        let Tempo { usual, mut shortest, .. } = self.tempo();
+        let Tempo { mut usual, mut shortest, .. } = self.tempo();
+        // How long a workload's trial takes is unknown, so its turn has just one.
+        if self.options.environment == Environment::Switched && self.workload.is_some() {
+            usual.timed = usual.timed.max(SHORTEST_TURN);
+        }
         if self.options.environment == Environment::InstructionCounter {
             shortest.timed = if self.workload.is_some() { shortest.timed } else { USUAL };
             return self.obey(shortest);

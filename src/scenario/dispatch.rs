@@ -77,6 +77,7 @@ struct Office<W> {
     /// When the phase's first request was due.
     opened: Shared<AtomicU64>,
     has_load: bool,
+    spare_time: Duration,
     /// How many were due when the time was up, and how many of those were left to workers that could not keep up.
     backlog: Shared<AtomicU64>,
     alarm: Alarm,
@@ -115,7 +116,7 @@ impl<W: WaitSet> Office<W> {
         loop {
             self.set.wait(waiter)?;
             let now = pace.now();
-            if pace.is_past(now) && sent >= least {
+            if pace.is_past(now) && (sent >= least || pace.overtime(now) > self.spare_time) {
                 return (1..count).try_for_each(|_| self.set.wait(waiter)).map(|()| sent);
             }
             while self.desks[desk].0.queued() > 0 {
@@ -235,6 +236,7 @@ fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
         desks: Shared::new(waiters)?,
         gap,
         opened: Shared::new(1)?,
+        spare_time: trial.spare_time(),
         has_load: trial.get(LOAD)? > 0,
         backlog: Shared::new(2)?,
         lateness: Latencies::new(trial, 1, &positions)?,

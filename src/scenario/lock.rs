@@ -130,7 +130,7 @@ fn hold_and_think(trial: &Trial<'_>) -> Result<[Duration; 2]> {
 }
 
 /// Whether an acquisition has waited cannot be seen from outside.
-fn of_the_library(trial: &Trial<'_>, lock: impl Lock) -> Result<Measurement> {
+fn of_the_library<L: Lock>(trial: &Trial<'_>, lock: L) -> Result<Measurement> {
     if trial.get(SHARED)? > 0 || !trial.get(SPIN)?.is_zero() {
         return Err(Error::Unavailable(
             "only kind=lwlock can be shared, or be told to spin; try: --set shared=0 --set spin=0"
@@ -139,7 +139,7 @@ fn of_the_library(trial: &Trial<'_>, lock: impl Lock) -> Result<Measurement> {
     }
     let [hold, think] = hold_and_think(trial)?;
     let version = Shared::<AtomicU64>::new(1)?;
-    contend(trial, &|worker, latencies| {
+    let mut measured = contend(trial, &|worker, latencies| {
         let index = worker.index;
         worker.measure_steady(|pace, window| {
             let mut stopwatch = Stopwatch::new(trial, latencies.log(index, pace), hold + think);
@@ -157,7 +157,16 @@ fn of_the_library(trial: &Trial<'_>, lock: impl Lock) -> Result<Measurement> {
             })?;
             Ok(Work { ops, waits: ops, ..Work::default() })
         })
-    })
+    })?;
+    if L::YIELDS {
+        let sleeps = [Metric::SleptFraction, Metric::VoluntarySwitchesPerOp];
+        measured.metrics.retain(|metric| !sleeps.contains(&metric));
+        for metric in sleeps {
+            measured
+                .set_absent(metric, "this spinlock yields, which the system counts like a sleep");
+        }
+    }
+    Ok(measured)
 }
 
 fn lwlock<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {

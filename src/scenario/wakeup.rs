@@ -89,6 +89,7 @@ struct Rig<W> {
     mailbox: Mailbox,
     latencies: Latencies,
     delay: Duration,
+    spare_time: Duration,
     shares_cpu: bool,
 }
 
@@ -158,7 +159,11 @@ impl<W: WaitSet> Rig<W> {
         self.await_waiter();
         loop {
             let now = pace.now();
-            if pace.is_past(now) && (logged >= least || work.ops >= 4 * least) {
+            if pace.is_past(now)
+                && (logged >= least
+                    || work.ops >= 4 * least
+                    || pace.overtime(now) > self.spare_time)
+            {
                 finish.declare(pace);
                 return self.set.wake(WAITER).map(|()| work);
             }
@@ -187,6 +192,7 @@ fn run<W: WaitSet>(trial: &Trial<'_>) -> Result<Measurement> {
         mailbox: Mailbox(Shared::new(1)?),
         latencies: Latencies::new(trial, 1, &positions)?,
         delay: trial.need_to_time(trial.get(DELAY)?)?,
+        spare_time: trial.spare_time(),
         shares_cpu: trial.cpus_for(&positions).len() == 1,
     };
     let costs = rig.run(&trial.lasting(trial.duration / COST_PASS_DIVISOR), Pass::Costs)?;

@@ -1,7 +1,6 @@
 //! What a scenario sees of its trial.
 
 use std::path::{Path, PathBuf};
-
 use std::time::Duration;
 
 use platform::counters::Instrument;
@@ -46,6 +45,8 @@ pub struct Orders {
     pub pinning: Pinning,
     pub cacheline_bytes: Option<usize>,
     pub clock: clock::Quality,
+    /// After this long, the launcher takes the trial for stuck.
+    pub patience: Duration,
     /// A private directory that lasts as long as the run, for a case that needs one.
     pub scratch: Option<PathBuf>,
 }
@@ -204,6 +205,11 @@ impl<'a> Trial<'a> {
         self.orders.scratch.as_deref().ok_or_else(unknown_case)
     }
 
+    /// For how long it may go on for the sake of a percentile, or wait for a server.
+    pub fn spare_time(&self) -> Duration {
+        self.orders.patience / 2
+    }
+
     pub fn seed(&self) -> u64 {
         self.orders.request.seed
     }
@@ -285,6 +291,7 @@ impl<'a> Trial<'a> {
         let kind = self.workers()?;
         let count = positions.len();
         let cpus = self.cpus_for(&positions);
+        self.get(POLICY)?.check_room(count.min(cpus.len()))?;
         let load = Load::new(self.get(LOAD)?, &cpus, *self.pinning != Pinning::Unpinned, count)?;
         let crew = Crew::new(
             &positions,

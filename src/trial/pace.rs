@@ -107,6 +107,11 @@ impl Pace {
         self.left(now).is_zero()
     }
 
+    #[inline]
+    pub fn overtime(&self, now: Timestamp) -> Duration {
+        now - self.deadline
+    }
+
     /// Stays busy for a time.
     #[inline]
     pub fn spin(time: Duration, clock_reads: &mut u64) {

@@ -2,13 +2,16 @@
 
 use nix::sys::signal::{Signal, kill};
 
-use crate::sandbox::{Sandbox, assert_says};
+use crate::sandbox::{IS_LINUX, Sandbox, assert_says};
 use crate::scenarios::on;
 use crate::skip;
 use crate::watch::{eventually, pid};
 
 /// One run in each trial.
 const ONCE: &str = "--trial-time 1ms";
+
+/// Starts a program in a session of its own.
+const DETACH: &str = if IS_LINUX { "setsid" } else { "daemon" };
 
 #[test]
 fn the_first_pattern_is_the_headline_and_commands_are_the_sides() {
@@ -107,11 +110,25 @@ fn what_goes_wrong_is_said_and_leaves_nothing() {
 }
 
 #[test]
+fn a_daemon_that_is_still_forking_leaves_nothing() {
+    on(&["linux", "freebsd"], |sandbox| {
+        sandbox.write("brood", "for child in $(seq 200); do sleep 600 & touch began; done");
+        sandbox.write(
+            "parent",
+            format!("rm -f began; {DETACH} sh brood & until [ -e began ]; do :; done"),
+        );
+        sandbox
+            .ok(&format!("waitbench run --command 'a=sh parent' --rounds 10 {ONCE} -o run.jsonl"));
+        sandbox.assert_nothing_is_left();
+    });
+}
+
+#[test]
 fn a_daemon_is_ended_with_its_command_and_finished_trials_outlive_a_failure() {
-    on(&["linux"], |sandbox| {
+    on(&["linux", "freebsd"], |sandbox| {
         sandbox.write(
             "third",
-            "setsid sleep 600 & sleep 0.05; echo >> runs; [ $(wc -l < runs) -lt 3 ]",
+            format!("{DETACH} sleep 600 & sleep 0.05; echo >> runs; [ $(wc -l < runs) -lt 3 ]"),
         );
         sandbox
             .sh(&format!("waitbench run --command 'a=sh third' --rounds 9 {ONCE} -o run.jsonl"))
@@ -124,10 +141,10 @@ fn a_daemon_is_ended_with_its_command_and_finished_trials_outlive_a_failure() {
 
 #[test]
 fn no_descendant_outlives_a_kill_of_the_run_or_of_its_trial() {
-    on(&["linux"], |sandbox| {
+    on(&["linux", "freebsd"], |sandbox| {
         sandbox.write(
             "family",
-            "setsid sh -c 'sleep 600 & echo $0 > trial; sleep 600' $PPID & sleep 600",
+            format!("{DETACH} sh -c 'sleep 600 & echo $0 > trial; sleep 600' $PPID & sleep 600"),
         );
         for (signal, hits_the_trial) in
             [(Signal::SIGKILL, false), (Signal::SIGINT, false), (Signal::SIGKILL, true)]

@@ -274,6 +274,23 @@ fn the_mail_has_the_settings_of_the_clients_and_the_idle_connections() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
+fn a_standby_that_cannot_stream_or_never_gets_ready_shows_its_log() {
+    let sandbox = Sandbox::new();
+    let run =
+        |setting| sandbox.sh(&format!("waitbench run {BRIEF_PGBENCH} --set standbys=1 {setting}"));
+    run("--pg-setting max_wal_senders=0")
+        .exits(3)
+        .complains("cannot stream")
+        .complains("max_wal_senders");
+    run("--pg-setting hot_standby=off --timeout 20s")
+        .exits(3)
+        .complains("did not get ready")
+        .complains("entering standby mode");
+    sandbox.assert_nothing_is_left();
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
 fn commits_wait_for_a_synchronous_standby_and_not_for_one_that_is_missing() {
     let sandbox = Sandbox::new();
     let run = format!(

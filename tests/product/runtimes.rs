@@ -1,8 +1,9 @@
 //! The wake paths of language runtimes and C libraries.
 
-use crate::sandbox::{Sandbox, assert_says};
+use crate::sandbox::{IS_LINUX, Sandbox, assert_says};
 use crate::scenarios::on;
 use crate::skip;
+use crate::watch::isolated;
 
 #[test]
 fn every_trigger_and_instance_loses_no_wake() {
@@ -58,9 +59,51 @@ fn the_librarys_locks_exclude_and_only_the_spinlock_never_sleeps() {
             "lock --primitive futex --set kind=pthread,pi,spin -c 4 --set workers=threads,processes --set shared=0,50 --rounds 3 --trial-time 30ms",
         );
         assert_eq!(report.medians("", "ops_per_s").len(), 6);
-        report.assert_within("kind=spin", "voluntary_switches_per_op", 0.0..=0.01);
-        report.assert_within("kind=pi", "voluntary_switches_per_op", 0.02..=2.0);
+        if IS_LINUX {
+            report.assert_within("kind=spin", "voluntary_switches_per_op", 0.0..=0.01);
+            // Only Linux hands the mutex over to a waiter.
+            report.assert_within("kind=pi", "voluntary_switches_per_op", 0.02..=2.0);
+        } else {
+            assert!(report.rows("kind=spin", "slept_fraction").is_empty());
+            assert_says(&report.caveats(), "this spinlock yields");
+            assert!(
+                report
+                    .medians("kind=pi", "voluntary_switches_per_op")
+                    .iter()
+                    .any(|&sleeps| sleeps > 0.0)
+            );
+        }
         assert_says(&report.caveats(), "only kind=lwlock can be shared");
+    });
+}
+
+#[test]
+fn a_slow_machine_loses_a_percentile_and_not_the_run() {
+    on(&["linux", "freebsd"], |sandbox| {
+        let slow = sandbox.preload("slow_call.c", "-DCALL=sem_post -DSECONDS=0.02");
+        let report = sandbox.measure_under(
+            &slow,
+            "wakeup --primitive posix-sem --set workers=threads --set placement=unpinned --rounds 1 --trial-time 5ms",
+        );
+        assert_eq!(report.medians("", "latency_p50_ns").len(), 1);
+        assert!(report.rows("", "latency_p999_ns").is_empty());
+    });
+}
+
+#[test]
+fn real_time_workers_leave_a_cpu_free_where_nothing_throttles_them() {
+    let run = "waitbench run lock --primitive futex -c $(nproc) --set policy=fifo --set placement=unpinned --rounds 1";
+    if !IS_LINUX {
+        return on(&["freebsd"], |sandbox| _ = sandbox.sh(run).exits(2).complains("would freeze"));
+    }
+    isolated(|sandbox| {
+        // Whatever goes wrong, it cannot get that policy.
+        let line = format!(
+            "echo -1 > runtime; mount --bind runtime /proc/sys/kernel/sched_rt_runtime_us && \
+             prlimit --rtprio=0 setpriv --bounding-set -sys_nice --inh-caps -sys_nice {run}"
+        );
+        let has_all = sandbox.ok("nproc") == sandbox.ok("getconf _NPROCESSORS_ONLN");
+        sandbox.sh(&line).exits(2).complains(if has_all { "would freeze" } else { "forbidden" });
     });
 }
 

@@ -1,7 +1,11 @@
-/* Preload this, and the function CALL first spins for 2 ms of CPU time. */
+/* Preload this, and the function CALL first spins for 2 ms of CPU time, or for SECONDS. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <time.h>
+
+#ifndef SECONDS
+#define SECONDS 0.002
+#endif
 
 #define QUOTE(name) #name
 #define NAME(name) QUOTE(name)
@@ -18,7 +22,7 @@ int CALL(long first, long second)
 {
 	int (*real)(long, long) = dlsym(RTLD_NEXT, NAME(CALL));
 
-	for (double end = cpu_seconds() + 0.002; cpu_seconds() < end;)
+	for (double end = cpu_seconds() + SECONDS; cpu_seconds() < end;)
 		;
 	return real(first, second);
 }

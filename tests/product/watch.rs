@@ -1,4 +1,4 @@
-//! Looks at what a run has started, and at what it leaves behind. Linux only.
+//! Looks at what a run has started, and at what it leaves behind.
 
 use std::fs;
 use std::process::{Child, Command};
@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use nix::unistd::Pid;
 
-use crate::sandbox::{Ended, Sandbox, TAG, assert_says};
+use crate::sandbox::{Ended, IS_LINUX, Sandbox, TAG, assert_says};
 use crate::skip;
 
 const INSIDE: &str = "WAITBENCH_TEST_IS_ISOLATED";
@@ -106,6 +106,9 @@ impl Sandbox {
 
     /// The living processes that descend from this sandbox.
     pub fn processes(&self) -> Vec<Process> {
+        if !IS_LINUX {
+            return self.processes_by_ps();
+        }
         let tag = format!("{TAG}={}\0", self.directory().display());
         let inspect = |entry: fs::DirEntry| {
             let id = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?);
@@ -115,6 +118,20 @@ impl Sandbox {
             Some(Process { id, parent: Pid::from_raw(parent) })
         };
         fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(inspect).collect()
+    }
+
+    fn processes_by_ps(&self) -> Vec<Process> {
+        let with_environment = if std::env::consts::OS == "macos" { "-axwwE" } else { "-axwwe" };
+        let mut ps = Command::new("ps");
+        ps.args([with_environment, "-o", "pid=", "-o", "ppid=", "-o", "command="]);
+        let table = Ended::from(ps.output().unwrap()).exits(0).stdout;
+        let tag = format!("{TAG}={}", self.directory().display());
+        let mut found = Vec::new();
+        for line in table.lines().filter(|line| line.contains(&tag)) {
+            let mut ids = line.split_whitespace().map(|id| Pid::from_raw(id.parse().unwrap()));
+            found.push(Process { id: ids.next().unwrap(), parent: ids.next().unwrap() });
+        }
+        found
     }
 
     /// A child at depth 1, a grandchild at depth 2.

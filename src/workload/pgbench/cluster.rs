@@ -5,6 +5,7 @@ use std::io::{Read, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
+use std::time::Duration;
 
 use platform::{Error, NameCall, Result};
 
@@ -24,6 +25,8 @@ pub struct Cluster<'a> {
     pub(super) earlier_sides: &'a [PathBuf],
     pub(super) home: PathBuf,
     pub(super) password: String,
+    /// For a server to become ready.
+    pub(super) patience: Duration,
 }
 
 /// A program at work, whose output goes to a log.
@@ -72,6 +75,7 @@ impl<'a> Cluster<'a> {
             earlier_sides,
             home: scratch.join(HOME),
             password: String::new(),
+            patience: trial.spare_time(),
         };
         if !cluster.home.exists() {
             let mut random = [0; 16];

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use nix::sys::signal::{Signal, kill};
@@ -147,10 +147,14 @@ impl<'a> Server<'a> {
             format!("postgres-{}", if transport == Transport::Tcp { USUAL_PORT } else { port });
         let mut server =
             Self { cluster, task: cluster.start(&name, &mut postgres)?, forced, transport, port };
+        let began = Instant::now();
         while !fs::read_to_string(data.join("postmaster.pid"))
             .is_ok_and(|file| file.trim_end().ends_with("ready"))
         {
             server.check()?;
+            if began.elapsed() > cluster.patience {
+                return Err(server.task.failure("the server did not get ready for connections"));
+            }
             thread::sleep(POLL_INTERVAL);
         }
         // The loader only warns of it, and the side would not differ.

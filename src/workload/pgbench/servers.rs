@@ -49,9 +49,7 @@ impl<'a> Servers<'a> {
             idle: primary.idle_connections(load)?,
             primary,
         };
-        while !servers.all_stream()? {
-            sleep(POLL_INTERVAL);
-        }
+        servers.await_streaming(cluster.patience)?;
         settings::verify_commits(&mut servers.primary.monitor()?)?;
         // This reads the accounts and their index into the server's buffers, as far as they fit.
         if !servers.monitor.value("SELECT to_regclass('pgbench_accounts')")?.is_empty() {
@@ -61,6 +59,20 @@ impl<'a> Servers<'a> {
             )?;
         }
         Ok(servers)
+    }
+
+    /// A standby that is turned away tries again for ever.
+    fn await_streaming(&mut self, patience: Duration) -> Result<()> {
+        let began = Instant::now();
+        while !self.all_stream()? {
+            for (standby, _) in &self.standbys {
+                if standby.task.output().contains("FATAL:") || began.elapsed() > patience {
+                    return Err(standby.task.failure("a standby cannot stream"));
+                }
+            }
+            sleep(POLL_INTERVAL);
+        }
+        Ok(())
     }
 
     pub fn all_stream(&mut self) -> Result<bool> {
