@@ -86,15 +86,15 @@ pub fn review(latest: &Run, pile: &Path) -> Option<Result<Vec<u8>>> {
     // The other kernel, unless this one lags behind.
     let own = usize::from(kernel(&sides[1][0]) == kernel(latest));
     let next = &names[if boots[own] < boots[1 - own] { own } else { 1 - own }];
-    let mut advice = format!(
-        "\n{} has had {} boots, and {} has had {}.\n",
-        names[0], boots[0], names[1], boots[1]
-    );
-    if more > 0 {
-        advice += &format!(
-            "Boot {next} next, and measure again:\n{aim} about {more} more boots in all.\n"
-        );
-    }
-    let text = Report::Comparison(&comparison).render(Format::Text, &Extent::default());
-    Some(text.map(|text| [text, advice.into()].concat()))
+    let next_step = (more > 0).then(|| {
+        format!(
+            "Boot {next} next, and measure again: {aim} about {more} more {}. So far {} has had {}, and {} has had {}.",
+            if more == 1 { "boot" } else { "boots in all" },
+            names[0], boots[0], names[1], boots[1]
+        )
+    });
+    Some(
+        Report::Comparison(&comparison)
+            .render(Format::Text, &Extent { next_step, ..Extent::default() }),
+    )
 }

@@ -134,6 +134,8 @@ impl Switched {
         };
         let since = Instant::now();
         loop {
+            // An answer proves only that the machine was up when it was asked.
+            let waited = since.elapsed();
             let answer = Agent::start(&self.variant, self.timeout);
             signals::check()?;
             let (trouble, said) = match answer {
@@ -142,7 +144,7 @@ impl Switched {
                     return Ok(agent);
                 }
                 Ok(agent) => {
-                    let stays_up = since.elapsed() >= self.time_to_go_down();
+                    let stays_up = waited >= self.time_to_go_down();
                     if !status.success() && stays_up {
                         return Err(stop(
                             format!("the switch ended with {status}"),
@@ -157,7 +159,7 @@ impl Switched {
                 }
                 Err(error) => ("did not come back", without_advice(&error)),
             };
-            if since.elapsed() > self.switch.patience {
+            if waited > self.switch.patience {
                 return Err(stop(
                     format!(
                         "the machine {trouble} within {patience} of the switch ({status}); try: its console, or a longer --switch-timeout"

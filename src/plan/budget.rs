@@ -261,7 +261,8 @@ impl Plan {
             TrialKind::Timing | TrialKind::Glimpse => self.lengths.timed,
             TrialKind::Long(rung) => rung.length(),
             TrialKind::Checking => self.time_of_a_check(),
-            TrialKind::Counting => self.lengths.timed.min(most),
+            // A turn has only one of these.
+            TrialKind::Counting => (self.lengths.timed * self.trials_per_turn).min(most),
             TrialKind::Profiling | TrialKind::Tracing => {
                 self.lengths.timed.clamp(length::PROFILED, most)
             }

@@ -77,12 +77,21 @@ pub struct Extent {
     /// For SVG and PNG: the plots of these scenarios, or of `all` [default: one overview]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub plot: Vec<String>,
+    /// How a review ends, where its caller knows better than the usual commands.
+    #[arg(skip)]
+    pub next_step: Option<String>,
 }
 
 impl Report<'_, '_> {
     pub fn render(self, format: Format, extent: &Extent) -> Result<Vec<u8>> {
         let plots = &extent.plot;
-        let document = || if extent.full { content::full(self) } else { content::review(self) };
+        let document = || {
+            if extent.full {
+                content::full(self)
+            } else {
+                content::review(self, extent.next_step.clone())
+            }
+        };
         Ok(match format {
             Format::Text => text::render(&document()).into(),
             Format::Markdown => markdown::render(&document()).into(),

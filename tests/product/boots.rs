@@ -1,6 +1,7 @@
 //! How `cargo bench` ends, once its results hold boots of two kernels.
 
 use crate::sandbox::{Sandbox, assert_says};
+use crate::skip;
 
 const BENCH: &str = "waitbench list uncontended --primitive poll --set workers=threads | grep ^uncontended | \
     waitbench bench --name uncontended --metric ns_per_op --caller 1 --handover handover --directory results \
@@ -37,10 +38,12 @@ fn a_bench_ends_with_one_summary_and_then_with_the_comparison_of_all_boots() {
     sandbox.ok("mv $(ls results/* | head -1) first; rm results/*");
     make_up_a_boot(&sandbox, 1, true);
     let text = sandbox.ok(BENCH);
-    for phrase in
-        ["against other (provisional)", "1.000 s", "Boot other next", "about 8 more boots"]
-    {
+    for phrase in ["against other (provisional)", "Boot other next", "about 8 more boots"] {
         assert_says(&text, phrase);
+    }
+    assert!(!text.contains("To make it firm"), "{text}");
+    if skip::needs_real_cpu() {
+        assert_says(&text, "1.000 s");
     }
 
     for boot in 2..=9 {

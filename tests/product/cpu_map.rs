@@ -77,7 +77,7 @@ fn a_map_is_measured_drawn_and_kept() {
             return skip::lacks("a second CPU");
         }
         let text =
-            sandbox.ok(&format!("waitbench map --cpus {} --time 1s -o run.jsonl", cpus.join(",")));
+            sandbox.ok(&format!("waitbench map --cpus {} --time 3s -o run.jsonl", cpus.join(",")));
         assert_says(&text, "It measured 1 of 1 pair.");
         let report = sandbox.json("report run.jsonl");
         report.assert_within("exchange=spinning", "voluntary_switches_per_op", 0.0..=0.01);

@@ -6,7 +6,7 @@ use std::process::Stdio;
 
 use serde_json::Value;
 
-use crate::sandbox::{SOURCE, Sandbox, assert_says};
+use crate::sandbox::{IS_LINUX, SOURCE, Sandbox, assert_says};
 
 /// What one machine knows and another does not, and what only an open row has.
 const MAY_BE_NULL: [&str; 3] = ["/host/", "/machine/", "rows/more_"];
@@ -80,7 +80,10 @@ fn assert_can_serve(release: u32, is_wanted: fn(&str) -> bool) {
 fn every_release_can_use_this_one_as_a_variant() {
     assert_can_serve(1, |_| true);
     for release in [2, 3] {
-        assert_can_serve(release, |request| !request.contains("pgbench/"));
+        // The instruments are Linux's.
+        assert_can_serve(release, |request| {
+            !request.contains("pgbench/") && (IS_LINUX || !request.contains(r#""counting":true"#))
+        });
     }
 }
 

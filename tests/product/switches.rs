@@ -9,15 +9,16 @@ use crate::watch::{eventually, pid};
 const CASE: &str = "uncontended --primitive poll --set workers=threads --trial-time 100ms";
 const QUICK: &str = "--switch-timeout 4s -o run.jsonl";
 
-/// Starts a waitbench whose record has the kernel and the boot that two files name, unless it is down.
-const BOX: &str = r#"[ -e down ] && { echo 'No route to host' >&2; exit 255; }
+/// Starts a waitbench whose record has the kernel and the boot that two files name, unless it is
+/// down. When it is to reboot, it answers once more, and then once not at all.
+const BOX: &str = r#"[ -e rebooting ] && { mv rebooting kernel; echo $(($(cat boot) + 1)) > boot; exit 255; }
+    [ -e next ] && mv next rebooting
+    [ -e down ] && { echo 'No route to host' >&2; exit 255; }
     edit="s/\"kernel\":\"[^\"]*\"/\"kernel\":\"$(cat kernel)\"/; s/\"boot_id\":[0-9a-z]*/\"boot_id\":$(cat boot)/"
     edit="$edit; s/\"governor\":[^,]*/\"governor\":\"$(cat governor)\"/"
     waitbench "$@" | { read -r hello; printf '%s\n' "$hello" | sed "$edit"; exec cat; }"#;
 
-/// The machine answers for a moment, goes down, and comes back. The connection is cut at once.
-const REBOOT: &str = r#"echo "$1" >> switches
-    (sleep 0.3; touch down; echo "$1" > kernel; echo $(($(cat boot) + 1)) > boot; sleep 0.3; rm down) &
+const REBOOT: &str = r#"echo "$1" | tee -a switches > next
     echo 'Connection closed by remote host' >&2; exit 255"#;
 
 fn stand_in() -> Sandbox {

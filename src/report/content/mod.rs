@@ -26,8 +26,11 @@ use labels::Labels;
 use review::Review;
 
 /// What fits in a mail.
-pub fn review(report: Report<'_, '_>) -> Document {
-    Review::of(report, &Labels::of(report)).trimmed()
+pub fn review(report: Report<'_, '_>, next_step: Option<String>) -> Document {
+    let labels = Labels::of(report);
+    let mut review = Review::of(report, &labels);
+    review.next_step = next_step;
+    review.trimmed()
 }
 
 /// The same opening, and then every row, table and plot.

@@ -49,6 +49,7 @@ pub struct Review<'s, 'l> {
     pieces: Vec<(Priority, Piece<'s>)>,
     /// Each for one case, or for all.
     explanations: Vec<String>,
+    pub next_step: Option<String>,
 }
 
 impl<'s, 'l> Review<'s, 'l> {
@@ -59,6 +60,7 @@ impl<'s, 'l> Review<'s, 'l> {
             opening: Vec::new(),
             pieces: Vec::new(),
             explanations: Vec::new(),
+            next_step: None,
         };
         let warnings = report.caveats().distinct_warnings();
         let texts = warnings.iter().map(|one| (one, one.text_with(|cases| labels.cases(cases))));
@@ -316,13 +318,15 @@ impl<'s, 'l> Review<'s, 'l> {
             (left_out > 0)
                 .then(|| format!("--full has {} that changed.", count(left_out, "more row"))),
         );
-        let (advice, commands) = setup::next_command(self.report);
-        sentences.push(advice);
-        blocks.extend([
-            Block::List(notes),
-            Block::Paragraph(sentences.join(" ")),
-            Block::Commands(commands),
-        ]);
+        let ending = match &self.next_step {
+            Some(step) => Block::Paragraph(step.clone()),
+            None => {
+                let (advice, commands) = setup::next_command(self.report);
+                sentences.push(advice);
+                Block::Commands(commands)
+            }
+        };
+        blocks.extend([Block::List(notes), Block::Paragraph(sentences.join(" ")), ending]);
         Document { title: self.title(), blocks }
     }
 }
