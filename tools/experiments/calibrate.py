@@ -18,6 +18,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -269,23 +270,26 @@ def profile(lab: Lab) -> Rows:
 
 def switches(lab: Lab) -> Rows:
     """A switch draws the luck of its turn, and a command prints that, with a little of its own."""
-    state = lab.scratch / "luck"
     draw = "BEGIN {{ srand({}); sum = -6; for (i = 0; i < 12; i++) sum += rand(); print {} * exp({} * sum) }}"
     seed = "$(od -An -N3 -tu4 /dev/urandom)"
-    (lab.scratch / "switch").write_text(f'awk "{draw.format(seed, "$1", 0.02)}" > {state}')
-    (lab.scratch / "cost").write_text(f'awk "{draw.format(seed, f"$(cat {state})", 0.002)}"')
+    (lab.scratch / "switch").write_text(f'awk "{draw.format(seed, "$2", 0.02)}" > $1')
+    (lab.scratch / "cost").write_text(f'awk "{draw.format(seed, "$(cat $1)", 0.002)}"')
 
-    def compare(cost: int) -> Json:
-        sides = (f"--switch={name}=sh {lab.scratch}/switch {own}" for name, own in (("base", 100), ("new", cost)))
-        flags = [f"--command=cost=sh {lab.scratch}/cost", "--lower=cost=([0-9.]+)", "--trial-time=1ms"]
-        run = lab.run("command", *flags, *sides)
+    def compare(cost: int, number: int) -> Json:
+        state = lab.scratch / f"luck{number}"
+        sides = (f"--switch={name}=sh {lab.scratch}/switch {state} {own}" for name, own in (("base", 100), ("new", cost)))
+        flags = [f"--command=cost=sh {lab.scratch}/cost {state}", "--lower=cost=([0-9.]+)", "--trial-time=1ms"]
+        run = lab.run("command", *flags, *sides, "--switch-timeout=10s")
         turns = len({trial["turn"] for trial in run.lines("trial")})
         rows = lab.verdicts(run)
         return {"turns": turns, "is_false": has_verdict(rows), "is_found": headline(rows, "cost")["verdict"] == "worse"}
 
-    yield "`--switch` with 2% of luck in each turn, no change: false reports", share(compare(100)["is_false"] for _ in range(100))
-    slower = [compare(105) for _ in range(TRIES)]
+    # They sleep for most of the time.
+    with ThreadPoolExecutor(8) as pool:
+        alike = list(pool.map(compare, [100] * 100, range(100)))
+        slower = list(pool.map(compare, [105] * TRIES, range(TRIES)))
     pairs = statistics.median(one["turns"] for one in slower)
+    yield "`--switch` with 2% of luck in each turn, no change: false reports", share(one["is_false"] for one in alike)
     yield "... 5% slower: found", share(one["is_found"] for one in slower) + f", in a median of {pairs:.0f} pairs of turns"
 
 
