@@ -8,12 +8,25 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
 use nix::sys::event::{EvFlags, EventFilter, FilterFlag, KEvent, Kqueue};
+use nix::unistd::Pid;
 
 use crate::shared::Padded;
 use crate::{Layout, NameCall, Result, Slot, WaitSet, Waited, limits, retry_eintr};
 
 /// kqueue's EVFILT_USER, with a queue for each slot. It serves the threads of one process only.
-pub struct KqueueUser(Vec<(Kqueue, Padded<AtomicU32>)>);
+pub struct KqueueUser {
+    slots: Vec<(Kqueue, Padded<AtomicU32>)>,
+    creator: Pid,
+}
+
+impl Drop for KqueueUser {
+    fn drop(&mut self) {
+        // A forked child inherits no queue, so there the numbers are free or name other files.
+        if Pid::this() != self.creator {
+            self.slots.drain(..).for_each(std::mem::forget);
+        }
+    }
+}
 
 #[inline(always)]
 fn event(flags: EvFlags, note: FilterFlag) -> [KEvent; 1] {
@@ -28,7 +41,7 @@ fn change(queue: &Kqueue, flags: EvFlags, note: FilterFlag) -> Result<()> {
 impl KqueueUser {
     #[inline(always)]
     fn take(&self, slot: Slot, timeout: Option<libc::timespec>) -> Result<Waited> {
-        let (queue, Padded(wakes)) = &self.0[slot.0];
+        let (queue, Padded(wakes)) = &self.slots[slot.0];
         let mut fired = event(EvFlags::empty(), FilterFlag::empty());
         while retry_eintr(|| queue.kevent(&[], &mut fired, timeout)).in_call("kevent")? > 0 {
             if let Ok(count) = wakes.fetch_update(Acquire, Relaxed, |count| count.checked_sub(1)) {
@@ -52,7 +65,7 @@ impl WaitSet for KqueueUser {
             change(&queue, EvFlags::EV_ADD | EvFlags::EV_CLEAR, FilterFlag::empty())?;
             Ok((queue, Padded::default()))
         };
-        (0..slots).map(slot).collect::<Result<_>>().map(Self)
+        Ok(Self { slots: (0..slots).map(slot).collect::<Result<_>>()?, creator: Pid::this() })
     }
 
     fn attach(&self, slot: Slot) -> Result<Slot> {
@@ -76,7 +89,7 @@ impl WaitSet for KqueueUser {
 
     #[inline(always)]
     fn wake_many(&self, slot: Slot, count: u16) -> Result<()> {
-        let (queue, Padded(wakes)) = &self.0[slot.0];
+        let (queue, Padded(wakes)) = &self.slots[slot.0];
         wakes.fetch_add(count.into(), Release);
         change(queue, EvFlags::empty(), FilterFlag::NOTE_TRIGGER)
     }

@@ -7,12 +7,11 @@ use clap::ArgMatches;
 use itertools::Itertools;
 
 use super::side::Side;
-use super::variants::{named, spell_flags, words};
+use super::values::{named, plain_words, spell_flags};
 use crate::launch::Target;
 use crate::model::case::is_word;
 use crate::model::metric::{Better, Metric};
 use crate::model::param::{Param, Spec, ValueSet};
-use crate::model::patterns;
 use crate::plan::{Selection, Setting};
 use crate::record::Scrubber;
 use crate::trial::{Scenario, Workload};
@@ -22,11 +21,6 @@ use crate::workload::program;
 
 /// `compare --by` has its own meaning for these.
 const RESERVED_KEYS: [&str; 2] = ["primitive", "variant"];
-
-patterns! {
-    QUOTED = r#"(?s)\\.|'[^']*'|"(\\.|[^"\\])*""#;
-    OPERATOR = r"[<>|&;]+|(^|\s)#";
-}
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Commands")]
@@ -63,19 +57,6 @@ fn plainly_named(text: &str) -> Result<(String, &str), String> {
 fn command(text: &str) -> Result<Named, String> {
     let (name, command) = plainly_named(text)?;
     Ok(Named { name, words: plain_words(command)? })
-}
-
-/// Refuses what only a shell would understand, unless it is quoted.
-pub fn plain_words(command: &str) -> Result<Vec<String>, String> {
-    let words = words(command)?;
-    let bare = QUOTED.replace_all(command, "x");
-    match OPERATOR.find(&bare) {
-        Some(found) => Err(format!(
-            "no shell reads the command, so its {} would not work; try: sh -c '...', or quotes around it if it is a plain word",
-            found.as_str().trim()
-        )),
-        None => Ok(words),
-    }
 }
 
 fn pattern(text: &str, better: Better) -> Result<Pattern, String> {

@@ -7,7 +7,7 @@ use anyhow::{Error, Result};
 use platform::cpu::CpuSet;
 
 use super::output::{self, Destination};
-use super::run::{spell_time, time};
+use super::values::{spell_time, time};
 use crate::analysis::Summary;
 use crate::launch::{self, Local, Target, signals};
 use crate::plan::{UsableCpus, plan_map};

@@ -18,6 +18,7 @@ mod run;
 mod selection;
 mod side;
 mod switches;
+mod values;
 mod variants;
 
 use anyhow::Result;

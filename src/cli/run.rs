@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result, bail, ensure};
 use clap::builder::{PathBufValueParser, TypedValueParser};
-use humantime::format_duration;
 use platform::cpu::CpuSet;
 
 use super::command::Commands;
 use super::exit::Exit;
 use super::selection::CaseFlags;
+use super::values::{spell_time, time};
 use super::variants::Variants;
 use super::{boots, output, postgres, switches};
 use crate::analysis::{self, Criteria, Gate, Summary, explain_skips};
@@ -103,21 +103,6 @@ pub struct Arguments {
     /// For a review, its own words, fit to be posted.
     #[arg(skip)]
     pub(super) review: Option<Vec<String>>,
-}
-
-pub fn spell_time(time: Duration) -> String {
-    format_duration(time).to_string().replace(' ', "")
-}
-
-pub fn time<const MAX_SECONDS: u64>(text: &str) -> Result<Duration, String> {
-    let range = Duration::from_millis(1)..=Duration::from_secs(MAX_SECONDS);
-    let time = humantime::parse_duration(text).ok().filter(|time| range.contains(time));
-    time.ok_or_else(|| {
-        format!(
-            "write a time with its unit, such as 500ms or 10s, from 1ms to {}",
-            format_duration(*range.end())
-        )
-    })
 }
 
 /// Refuses a name that promises something other than a result file.

@@ -8,10 +8,8 @@ use itertools::Itertools;
 use platform::cpu::CpuSet;
 use platform::machine::Fingerprint;
 
-use super::command::plain_words;
-use super::run::{spell_time, time};
 use super::side::{Place, Side};
-use super::variants::named;
+use super::values::{named, plain_words, spell_time, time};
 use crate::launch::{History, Switch, Switched, Target};
 use crate::model::MIN_SAMPLES;
 use crate::plan::{Budget, Selection};

@@ -14,6 +14,7 @@ use super::knobs::{self, KnobValues};
 use super::postgres;
 use super::side::{Place, Side};
 use super::switches::{self, Switches};
+use super::values::{named, spell_flags, words};
 use crate::launch::{
     Accel, Agent, Functions, Guest, Hardware, Local, OnlyNewSide, SetupError, Sysctls, Target,
 };
@@ -22,7 +23,6 @@ use crate::plan::{Environment, Selection, UsableCpus};
 use crate::record::Scrubber;
 use crate::workload::{pgbench, program};
 
-const LONGEST_NAME: usize = 40;
 /// Unless `--cpus` says otherwise.
 const GUEST_CPUS: usize = 4;
 /// Emulation is slow, and verdicts need many boots.
@@ -62,24 +62,6 @@ pub struct Variants {
     /// Those that a review has built. They come first.
     #[arg(skip)]
     pub built: Vec<Side>,
-}
-
-pub fn named(text: &str) -> Result<(String, &str), String> {
-    let is_name = |name: &str| {
-        (1..=LONGEST_NAME).contains(&name.len())
-            && !name.contains(|c: char| c.is_whitespace() || c.is_control())
-    };
-    match text.split_once('=') {
-        Some((name, rest)) if is_name(name) && !rest.trim().is_empty() => Ok((name.into(), rest)),
-        _ => Err(format!(
-            "write NAME=..., where the name is one word of at most {LONGEST_NAME} characters"
-        )),
-    }
-}
-
-pub fn words(command: &str) -> Result<Vec<String>, String> {
-    let words = shell_words::split(command).map_err(|error| error.to_string())?;
-    if words.is_empty() { Err("the command is empty".into()) } else { Ok(words) }
 }
 
 fn command(text: &str) -> Result<(String, Vec<String>), String> {
@@ -341,15 +323,4 @@ impl Variants {
         ]);
         spell_flags(flags.into_iter().chain(self.servers.public_flags(scrubber)))
     }
-}
-
-/// Repeats each flag for each of its values.
-pub fn spell_flags<'a>(flags: impl IntoIterator<Item = (&'a str, Vec<String>)>) -> Vec<String> {
-    let mut words = Vec::new();
-    for (flag, values) in flags {
-        for value in values {
-            words.extend([flag.into(), value]);
-        }
-    }
-    words
 }

@@ -255,6 +255,9 @@ fn each_commit_that_waits_for_the_disk_is_one_sync() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn notifications_must_arrive() {
+    if !skip::needs_system(&["linux"]) {
+        return;
+    }
     let sandbox = Sandbox::new();
     // Root's servers run as another user, who must be able to load the library.
     let run = format!("LD_PRELOAD=$PWD/absent.so waitbench run {BRIEF_PGBENCH}");

@@ -243,8 +243,8 @@ fn a_setting_that_has_no_effect_is_refused() {
         ("--pg-knob work_mem=4MB,4096kB", "the same to the server"),
         ("--pg-knob work_mem=1MB,2MB --pg-setup alter.sql", "overrides it"),
     ];
-    if sandbox.ok("cat /proc/sys/vm/nr_hugepages /proc/sys/vm/nr_overcommit_hugepages") == "0\n0\n"
-    {
+    let pages = sandbox.sh("cat /proc/sys/vm/nr_hugepages /proc/sys/vm/nr_overcommit_hugepages");
+    if pages.stdout == "0\n0\n" {
         table.push(("--pg-knob huge_pages=off,try", "no huge pages"));
     }
     for (arguments, reason) in table {
