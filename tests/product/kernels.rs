@@ -40,7 +40,7 @@ fn two_kernels_are_compared_on_counts_and_not_on_time() {
     assert_eq!(report.medians("", "syscalls_per_op").len(), 2);
     report.assert_within("", "syscalls_per_op", 2.9..=3.2);
     let text = sandbox.ok("waitbench compare --by variant run.jsonl");
-    assert_says(&text, "!! Emulated");
+    assert!(text.contains("\n!! Emulated"), "{text}");
     for phrase in ["Linux 6.1.", "Linux 6.12.", "--accel kvm"] {
         assert_says(&text, phrase);
     }
