@@ -38,6 +38,7 @@ test-all: ## Also those that need root, sshd and QEMU; .ci/run shows how to prep
 lint: ## Check formatting, clippy and the layers
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --bench scale -- -D warnings
 	python3 -B tools/release/layers.py
 
 cross: ## Lint for arm64 Linux, FreeBSD and macOS, link the last two, and check their headers and symbols (needs zig)

@@ -1,5 +1,6 @@
 //! How `report` and `compare` grow with the number of trials, cases and variants, and how soon they refuse too many.
 
+#[expect(dead_code, reason = "the tests use more of it")]
 #[path = "../tests/product/synthetic.rs"]
 mod synthetic;
 
