@@ -255,18 +255,16 @@ fn each_commit_that_waits_for_the_disk_is_one_sync() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn notifications_must_arrive() {
-    if !skip::needs_system(&["linux"]) {
-        return;
-    }
-    let sandbox = Sandbox::new();
-    // Root's servers run as another user, who must be able to load the library.
-    let run = format!("LD_PRELOAD=$PWD/absent.so waitbench run {BRIEF_PGBENCH}");
-    sandbox.sh(&run).exits(2).complains("the server cannot load what LD_PRELOAD names");
-    sandbox.ok("chmod 755 .");
-    let (mail, comparison) =
-        against(&sandbox, "deaf", &format!("{BRIEF_PGBENCH} --set script=notify --set idle=2"));
-    assert_eq!(faults(&comparison), ["b check"]);
-    assert_says(&mail, "a notification did not reach its listener");
+    on(&["linux"], |sandbox| {
+        // Root's servers run as another user, who must be able to load the library.
+        let run = format!("LD_PRELOAD=$PWD/absent.so waitbench run {BRIEF_PGBENCH}");
+        sandbox.sh(&run).exits(2).complains("the server cannot load what LD_PRELOAD names");
+        sandbox.ok("chmod 755 .");
+        let (mail, comparison) =
+            against(&sandbox, "deaf", &format!("{BRIEF_PGBENCH} --set script=notify --set idle=2"));
+        assert_eq!(faults(&comparison), ["b check"]);
+        assert_says(&mail, "a notification did not reach its listener");
+    });
 }
 
 #[test]

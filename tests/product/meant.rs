@@ -3,7 +3,7 @@
 use nix::sys::signal::{Signal, kill};
 
 use crate::faults::faults;
-use crate::sandbox::{Sandbox, assert_says};
+use crate::sandbox::{IS_LINUX, Sandbox, assert_says};
 use crate::scenarios::on;
 use crate::skip;
 use crate::watch::{eventually, isolated};
@@ -243,8 +243,8 @@ fn a_setting_that_has_no_effect_is_refused() {
         ("--pg-knob work_mem=4MB,4096kB", "the same to the server"),
         ("--pg-knob work_mem=1MB,2MB --pg-setup alter.sql", "overrides it"),
     ];
-    let pages = sandbox.sh("cat /proc/sys/vm/nr_hugepages /proc/sys/vm/nr_overcommit_hugepages");
-    if pages.stdout == "0\n0\n" {
+    let pages = "cat /proc/sys/vm/nr_hugepages /proc/sys/vm/nr_overcommit_hugepages";
+    if IS_LINUX && sandbox.ok(pages) == "0\n0\n" {
         table.push(("--pg-knob huge_pages=off,try", "no huge pages"));
     }
     for (arguments, reason) in table {
