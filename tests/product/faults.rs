@@ -148,7 +148,7 @@ fn waiters_that_starve_are_worse_in_fairness() {
 }
 
 #[test]
-fn a_side_that_spins_shows_the_cpu_that_it_keeps_busy() {
+fn a_side_that_spins_is_worse_in_cpu_time() {
     if !skip::needs_real_cpu() {
         return;
     }
@@ -156,7 +156,7 @@ fn a_side_that_spins_shows_the_cpu_that_it_keeps_busy() {
         let run = "dispatch --primitive posix-sem --set waiters=1 --set rate=1000 --rounds 12";
         let (mail, comparison) = against(&sandbox, "spin", run);
         assert_is_worse(&comparison, "cpu_ns_per_op");
-        assert_says(&mail, "CPUs busy, against 0.");
+        assert!(mail.lines().any(|line| line.starts_with("  CPU time")), "{mail}");
     });
 }
 

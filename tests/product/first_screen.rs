@@ -1,7 +1,7 @@
 //! What a reader sees first, and what a poster gives away.
 
 use crate::sandbox::{Sandbox, assert_says};
-use crate::synthetic::Synthetic;
+use crate::synthetic::{Synthetic, slow_down};
 
 const REAL: &str = "$FIXTURES/format-1.jsonl";
 
@@ -50,6 +50,45 @@ fn the_result_gives_the_size_and_for_many_rows_their_mean() {
         &sandbox.ok("waitbench compare --by variant run --metric ops_per_s"),
         "rate rose by 25%",
     );
+}
+
+/// The mail about a side whose headline, and whose CPU time, are so many times the base's.
+fn mail_of_a_costly_side(headline: &str, slower: f64, costlier: f64) -> String {
+    let sandbox = Sandbox::new();
+    let alike = Synthetic { variants: &[("old", 1.0), ("new", 1.0)], ..Synthetic::USUAL };
+    alike.write_with(&sandbox.path("run"), |trial| {
+        let time = trial["metrics"]["ns_per_op"].as_f64().unwrap();
+        let is_new = trial["variant"] == "new";
+        if is_new {
+            slow_down(trial, slower);
+        }
+        let metrics = &mut trial["metrics"];
+        metrics["request_p99_ns"] = metrics["ns_per_op"].clone();
+        metrics["cpu_ns_per_op"] = (if is_new { time * costlier } else { time }).into();
+    });
+    let chosen = format!(r#""headline":"{headline}""#);
+    sandbox.write("run", sandbox.read("run").replace(r#""headline":"ns_per_op""#, &chosen));
+    sandbox.ok("waitbench compare --by variant run")
+}
+
+#[test]
+fn cpu_time_is_named_unless_it_follows_from_a_longer_op() {
+    for (headline, slower, costlier, is_named) in [
+        ("ns_per_op", 1.2, 1.2, false),
+        ("ns_per_op", 12.0, 12.0, false),
+        ("ns_per_op", 1.2, 1.5, true),
+        ("ns_per_op", 12.0, 50.0, true),
+        ("request_p99_ns", 12.0, 50.0, true),
+        ("request_p99_ns", 100.0, 50.0, true),
+    ] {
+        let mail = mail_of_a_costly_side(headline, slower, costlier);
+        let has_row = mail.lines().any(|line| line.starts_with("  CPU time"));
+        assert_eq!(has_row, is_named, "{mail}");
+        if is_named {
+            assert_says(&mail, "CPU time rose");
+            assert_says(&mail, "CPUs busy, against");
+        }
+    }
 }
 
 #[test]

@@ -13,18 +13,22 @@ use crate::stats::Sorted;
 const MANY_ROWS: usize = 5;
 const MAX_METRICS_NAMED: usize = 3;
 
-/// A side that takes longer uses more CPU time and so on, which is no further news.
+/// A longer op uses more CPU time and so on, which is no further news unless that has risen by
+/// twice as much. A percentile tells nothing of what an op costs.
 fn follows_the_headline(contrast: &Contrast<'_>, row: &Change<'_>) -> bool {
-    let is_a_gain = row.verdict() == Verdict::Better;
-    let is_alike = |own: &Change<'_>| {
-        own.case == row.case
-            && own.verdict() == row.verdict()
-            && (is_a_gain || row.size() < 2.0 * own.size())
+    let rise = |row: &Change<'_>| row.size().exp_m1();
+    let explains_it = |headline: &Change<'_>| {
+        let is_related = match row.metric.kind() {
+            Kind::Speed | Kind::Percentile => true,
+            Kind::Cost => headline.metric.adds_up(),
+            _ => false,
+        };
+        row.verdict() == Verdict::Better || (is_related && rise(row) < 2.0 * rise(headline))
     };
-    let is_a_cost = matches!(row.metric.kind(), Kind::Cost | Kind::Percentile | Kind::Speed);
     row.importance != Importance::Headline
-        && (is_a_gain || is_a_cost)
-        && contrast.headlines().any(is_alike)
+        && contrast
+            .headlines()
+            .any(|own| own.case == row.case && own.verdict() == row.verdict() && explains_it(own))
 }
 
 /// Whether it has changed, and tells something that its case's headline does not.
