@@ -223,6 +223,27 @@ fn a_setup_runs_once_and_failures_in_a_mix_are_a_share() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
+fn a_statement_timeout_spares_the_setup_and_the_checks() {
+    let sandbox = Sandbox::new();
+    let slow = "SELECT pg_sleep(1.1) IS NOT NULL";
+    // Only the balances read the whole history.
+    let slow_history = format!(
+        "ALTER TABLE pgbench_history RENAME TO history; CREATE VIEW pgbench_history AS SELECT * FROM history WHERE ({slow})"
+    );
+    sandbox.write(
+        "setup.sql",
+        format!("{slow}; {slow_history}; INSERT INTO history VALUES (1, 1, 1, 0);"),
+    );
+    sandbox.write("check.sql", slow);
+    let report = sandbox.measure(&format!(
+        "pgbench -c 1 --set script=tpcb-like --pg-setting statement_timeout=1s --pg-setup setup.sql --pg-check check.sql --rounds 1 {BRIEFLY}"
+    ));
+    assert_eq!(report.0["faults"], serde_json::json!([]));
+    assert_says(&sandbox.ok("waitbench report run.jsonl"), "statement_timeout=1s");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
 fn each_value_of_a_setting_is_a_side_as_the_server_reads_it() {
     let sandbox = Sandbox::new();
     sandbox.measure(&format!("pgbench -c 1 --pg-knob work_mem=1024kB,2MB --rounds 1 {BRIEFLY}"));

@@ -30,7 +30,8 @@ pub struct Balances {
 impl Balances {
     pub fn read(session: &mut Session) -> Result<Self> {
         let mut sum = |what: &str| -> Result<i64> {
-            Ok(session.value(&format!("SELECT {what}"))?.parse().unwrap_or_default())
+            let rows = session.try_and_roll_back(&format!("SELECT {what}"))??.concat();
+            Ok(rows.concat().concat().parse().unwrap_or_default())
         };
         Ok(Self {
             accounts: sum("sum(abalance) FROM pgbench_accounts")?,

@@ -77,7 +77,7 @@ fn capacity(load: &Params) -> Vec<String> {
 }
 
 impl<'a> Server<'a> {
-    /// One that is not measured, and waits for no standby.
+    /// One that is not measured. It waits for no standby, and gives a statement all the time it needs.
     pub fn alone(cluster: &'a Cluster<'a>, data: &Path) -> Result<Self> {
         Self::start(
             cluster,
@@ -85,7 +85,7 @@ impl<'a> Server<'a> {
             Transport::Unix,
             USUAL_PORT,
             Vec::new(),
-            &["synchronous_standby_names="],
+            &["synchronous_standby_names=", "statement_timeout=0"],
         )
     }
 

@@ -53,10 +53,10 @@ impl<'a> Servers<'a> {
         settings::verify_commits(&mut servers.primary.monitor()?)?;
         // This reads the accounts and their index into the server's buffers, as far as they fit.
         if !servers.monitor.value("SELECT to_regclass('pgbench_accounts')")?.is_empty() {
-            servers.monitor.query(
+            servers.monitor.try_and_roll_back(
                 "SET enable_seqscan = off; SET enable_bitmapscan = off; \
-                 SELECT sum(abalance) FROM pgbench_accounts WHERE aid > 0; RESET enable_seqscan",
-            )?;
+                 SELECT sum(abalance) FROM pgbench_accounts WHERE aid > 0",
+            )??;
         }
         Ok(servers)
     }

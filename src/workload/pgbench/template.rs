@@ -73,8 +73,6 @@ fn fill(server: &Server<'_>, scale: usize) -> Result<()> {
     let cluster = server.cluster;
     let mut pgbench = server.client("pgbench");
     pgbench.args(["--initialize", "--quiet", "--scale", &scale.to_string()]);
-    // A limit that the user sets is meant for the transactions that are measured.
-    pgbench.env("PGOPTIONS", "-c statement_timeout=0");
     cluster.start("pgbench", &mut pgbench)?.finish("pgbench could not make its tables")?;
     if let Some(setup) = &cluster.choice.setup {
         let mut psql = server.client("psql");
