@@ -52,6 +52,40 @@ fn the_result_gives_the_size_and_for_many_rows_their_mean() {
     );
 }
 
+/// The mail about three cases, in which the base and the new side take so many times the usual.
+fn mail_of_three_cases(factors: [[f64; 2]; 3], last_line: &str) -> String {
+    let sandbox = Sandbox::new();
+    let variants = &[("old", 1.0), ("new", 1.0)];
+    let alike = Synthetic { cases: 3, variants, noise: 0.0, ..Synthetic::USUAL };
+    alike.write_with(&sandbox.path("run"), |trial| {
+        let pairs = trial["case"].as_str().unwrap().rsplit('=').next().unwrap();
+        let factor =
+            factors[pairs.parse::<usize>().unwrap() - 1][usize::from(trial["variant"] == "new")];
+        trial["metrics"]["ns_per_op"] = (5000.0 * factor).into();
+    });
+    sandbox.write("run", sandbox.read("run") + last_line);
+    sandbox.ok("waitbench compare --by variant run")
+}
+
+#[test]
+fn a_size_in_the_opening_holds_for_every_case_that_it_names() {
+    let mail = mail_of_three_cases([[0.0, 1.0], [0.0, 4.0], [1.0, 1.5]], "");
+    assert_says(&mail, "time rose from next to nothing to between 5.000 us and 20.00 us in");
+    assert_says(&mail, "time rose by 50% in pairs=3");
+    let mail = mail_of_three_cases([[0.0, 1.0], [0.0, 1.0], [1.0, 1.0]], "");
+    assert_says(&mail, "time rose from next to nothing to 5.000 us in");
+    let warned = r#"{"failed":{"variant":"old","kind":"kernel-warning","reason":"a WARN","before_trial":true,
+        "case":"pingpong/poll/workers=threads/placement=same-cpu/channel=pipe/pairs=1"}}"#;
+    let mail = mail_of_three_cases(
+        [[1.0, 0.5], [1.0, 1.25], [1.0, 1.0]],
+        &(warned.replace('\n', "") + "\n"),
+    );
+    assert_says(
+        &mail,
+        "It seems that time fell by 50% in pairs=1, and time rose by 25% in pairs=2",
+    );
+}
+
 /// The mail about a side whose headline, and whose CPU time, are so many times the base's.
 fn mail_of_a_costly_side(headline: &str, slower: f64, costlier: f64) -> String {
     let sandbox = Sandbox::new();

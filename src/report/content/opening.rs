@@ -38,16 +38,29 @@ pub fn is_news(contrast: &Contrast<'_>, row: &Change<'_>) -> bool {
         && !follows_the_headline(contrast, row)
 }
 
-/// Such as "p99 rose by 55 to 65%". The rows have one metric, and the largest comes first.
+/// Rows of one metric can share a phrase if they went the same way, and all or none have a ratio.
+fn course(row: &Change<'_>) -> (bool, bool) {
+    let [base, new] = row.figures();
+    (new < base, row.log().is_some())
+}
+
+/// Such as "to 1.00", or "to between 79.23 B and 14.21 kB".
+fn levels(rows: &[&Change<'_>]) -> String {
+    let level = |row: &Change<'_>| row.figures()[1];
+    let ends = rows.iter().minmax_by(|a, b| level(a).total_cmp(&level(b))).into_option();
+    let [least, most] = <[_; 2]>::from(ends.expect("there are rows")).map(|row| {
+        number::figure(row.metric, row.case, level(row), level(row)).split_whitespace().join(" ")
+    });
+    if least == most { format!("to {most}") } else { format!("to between {least} and {most}") }
+}
+
+/// Such as "p99 rose by 55 to 65%". The rows have one metric and course, and the largest is first.
 fn phrase<'s>(contrast: &Contrast<'s>, rows: &[&Change<'s>]) -> String {
     let first = rows[0];
     let [base, new] = first.figures();
     let sizes = rows.iter().filter_map(|row| Some(row.percent()?.value.abs()));
-    let what = match sizes.minmax().into_option().filter(|_| first.log().is_some()) {
-        None => format!(
-            "rose from next to nothing to {}",
-            number::figure(first.metric, first.case, new, new).split_whitespace().join(" ")
-        ),
+    let what = match sizes.minmax().into_option() {
+        None => format!("rose from next to nothing {}", levels(rows)),
         Some((least, most)) if new < base => format!("fell by {}%", number::span(least, most)),
         Some((least, most)) if least < 100.0 => format!("rose by {}%", number::span(least, most)),
         Some((least, most)) => {
@@ -58,7 +71,8 @@ fn phrase<'s>(contrast: &Contrast<'s>, rows: &[&Change<'s>]) -> String {
     if first.metric == Metric::CpuNsPerOp
         && let [Some(base), Some(new)] = contrast.sides(first.cases()).map(Side::busy_cpus)
     {
-        text += &format!(" ({new:.2} CPUs busy, against {base:.2})");
+        let which = if rows.len() > 1 { "in one, " } else { "" };
+        text += &format!(" ({which}{new:.2} CPUs busy, against {base:.2})");
     }
     text
 }
@@ -76,9 +90,11 @@ fn phrases<'s>(
         group_by(rows.sorted_by(|a, b| b.size().total_cmp(&a.size())), |row| row.metric);
     metrics.sort_by_key(|rows| !rows.iter().any(|row| row.is_headline()));
     metrics.truncate(MAX_METRICS_NAMED);
+    let groups =
+        metrics.into_iter().flat_map(|rows| group_by(rows, |row| course(row))).collect_vec();
     let cases = |rows: &[&Change<'s>]| labels.cases(&rows.iter().map(|row| row.case).collect_vec());
     let mut parts = Vec::new();
-    for alike in metrics.chunk_by(|a, b| cases(a) == cases(b)) {
+    for alike in groups.chunk_by(|a, b| cases(a) == cases(b)) {
         let what = alike.iter().map(|rows| phrase(contrast, rows)).join(" and ");
         let cases = cases(&alike[0]);
         parts.push(if cases.is_empty() { what } else { format!("{what} in {cases}") });
