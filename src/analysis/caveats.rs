@@ -67,6 +67,14 @@ impl<'a> Caveats<'a> {
         }
     }
 
+    /// After a hang or a crash, asking for more would not bring them.
+    pub(super) fn warn_of_too_few(&mut self, noun: &str, cases: Vec<&'a CaseId>, remedy: &str) {
+        let has_failed = self.runs.iter().any(|run| run.has_failed());
+        let after =
+            if has_failed { ", since the run ended.".into() } else { format!(". {remedy}.") };
+        self.warn_of(Weight::Grave, format!("Too few {noun} for an interval"), cases, after);
+    }
+
     pub(super) fn skip(&mut self, case: &'a CaseId, reason: String) {
         self.skipped.push((case, reason));
     }

@@ -106,13 +106,8 @@ impl<'a> Comparison<'a> {
             Sampling::PairedRounds | Sampling::Rounds => ", with --rounds or more --time",
             Sampling::Runs | Sampling::Boots => " on each side",
         };
-        let before = format!("Too few {} for an interval", self.contrasts[0].sampling.noun());
-        self.caveats.warn_of(
-            Weight::Grave,
-            before,
-            too_few,
-            format!(". Make at least {MIN_SAMPLES}{remedy}."),
-        );
+        let remedy = format!("Make at least {MIN_SAMPLES}{remedy}");
+        self.caveats.warn_of_too_few(self.contrasts[0].sampling.noun(), too_few, &remedy);
         for contrast in &self.contrasts {
             self.caveats.warnings.extend(contrast.doubts.clone());
         }

@@ -12,7 +12,7 @@ use crate::model::metric::{Kind, Metric, Unit};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Shortfall {
     Time(Duration),
-    /// Further runs or boots on each side.
+    /// Further rounds, runs or boots on each side.
     Samples(usize),
 }
 
@@ -97,7 +97,8 @@ impl<'a> Contrast<'a> {
     /// settles any row. A margin does not narrow at all.
     pub fn shortfall(&self, change: &Change<'a>) -> Option<Shortfall> {
         let is_open = change.verdict() == Verdict::Inconclusive && change.withheld().is_none();
-        if !is_open || self.is_provisional() {
+        let runs = || self.new.sources.iter().map(|source| source.run);
+        if !is_open || self.is_provisional() || runs().any(|run| run.has_failed()) {
             return None;
         }
         let samples = change.view().samples as f64;
@@ -106,11 +107,13 @@ impl<'a> Contrast<'a> {
             None => MIN_SAMPLES as f64 / samples,
         };
         let more = (growth - 1.0).min(1e6);
-        if self.sampling != Sampling::PairedRounds {
-            return Some(Shortfall::Samples((samples * more).ceil().max(1.0) as usize));
-        }
-        let spent: f64 =
-            self.new.sources.iter().map(|source| source.run.duration().as_secs_f64()).sum();
-        Some(Shortfall::Time(Duration::from_secs((spent * more).ceil().max(1.0) as u64)))
+        // A run that was interrupted does not tell what its boots and servers took.
+        let spent: Option<f64> = runs().map(|run| Some(run.wall?.as_secs_f64())).sum();
+        Some(match spent {
+            Some(spent) if self.sampling == Sampling::PairedRounds => {
+                Shortfall::Time(Duration::from_secs((spent * more).ceil().max(1.0) as u64))
+            }
+            _ => Shortfall::Samples((samples * more).ceil().max(1.0) as usize),
+        })
     }
 }

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Caveats, Figure, Group, Weight};
+use super::{Caveats, Figure, Group};
 use crate::model::case::CaseId;
 use crate::model::metric::Metric;
 use crate::record::Run;
@@ -72,9 +72,9 @@ impl<'a> Summary<'a> {
         }
         caveats.inspect(&groups);
         let too_few = entries.iter().filter(|entry| entry.figures[0].median.interval.is_none());
-        let remedy = format!(". Make at least {MIN_ROUNDS}, with --rounds or more --time.");
+        let remedy = format!("Make at least {MIN_ROUNDS}, with --rounds or more --time");
         let too_few = too_few.map(|entry| entry.case).collect();
-        caveats.warn_of(Weight::Grave, "Too few rounds for an interval", too_few, remedy);
+        caveats.warn_of_too_few("rounds", too_few, &remedy);
         Self { groups, entries, caveats }
     }
 }

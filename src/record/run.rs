@@ -69,7 +69,6 @@ pub struct Trials {
     pub load_is_unknown: bool,
     /// Whether some turn had another boot than the first.
     pub has_rebooted: bool,
-    pub wall: f64,
     /// These are of the timing trials alone.
     pub span: f64,
     pub steal: f64,
@@ -79,7 +78,6 @@ pub struct Trials {
 impl Trials {
     fn add_load(&mut self, kind: TrialKind, load: Load) {
         self.load_is_unknown |= load.foreign_ns.is_none();
-        self.wall += load.span_ns as f64;
         if kind.is_timed() {
             self.span += load.span_ns as f64;
             self.steal += load.steal_ns.unwrap_or(0) as f64;
@@ -247,11 +245,6 @@ impl Run {
 
     pub fn trial_count(&self) -> usize {
         self.trials.iter().flat_map(|trials| trials.by_case.values()).map(Vec::len).sum()
-    }
-
-    pub fn duration(&self) -> Duration {
-        let spans = || self.trials.iter().map(|trials| trials.wall).sum::<f64>();
-        self.wall.unwrap_or_else(|| Duration::from_nanos(spans() as u64))
     }
 
     pub fn experiment(&self, case: &CaseId) -> Option<&Experiment> {

@@ -288,6 +288,30 @@ fn an_open_row_says_what_is_known_and_what_would_settle_it() {
 }
 
 #[test]
+fn a_run_that_did_not_reach_its_end_gets_only_advice_that_holds() {
+    let sandbox = Sandbox::new();
+    let alike = Synthetic { variants: &[("old", 1.0), ("new", 1.0)], ..Synthetic::USUAL };
+    Synthetic { cases: 2, rounds: 1, long_rounds: 0, ..alike }.write(&sandbox.path("run"));
+    let whole = sandbox.read("run");
+    let trials = whole.split_once(r#"{"end""#).unwrap().0;
+    sandbox.write("interrupted", trials);
+    let text = sandbox.ok("waitbench compare interrupted");
+    assert_says(&text, "About 4 more rounds a side should settle");
+    assert_says(&text, "Make at least 5");
+
+    let case = "pingpong/poll/workers=threads/placement=same-cpu/channel=pipe/pairs=2";
+    let crash = format!(
+        r#"{{"failed":{{"case":"{case}","variant":"new","kind":"crash","reason":"it died"}}}}"#
+    );
+    sandbox.write("crashed", format!("{trials}{crash}\n"));
+    for command in ["compare", "report"] {
+        let text = sandbox.ok(&format!("waitbench {command} crashed"));
+        assert_says(&text, "since the run ended");
+        assert!(!text.contains("settle") && !text.contains("Make at least"), "{text}");
+    }
+}
+
+#[test]
 fn a_run_that_stopped_when_settled_gets_wider_intervals_and_its_own_threshold() {
     let sandbox = Sandbox::new();
     Synthetic::USUAL.write(&sandbox.path("fixed"));
