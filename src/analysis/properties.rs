@@ -23,6 +23,8 @@ pub enum Role {
     Chosen,
     /// A review gives it where it tells the sides apart.
     Side,
+    /// What a review is about, so it is never cut.
+    Patch,
     /// Only the full report has it.
     Detail,
     /// It follows from the cases, and so keeps no runs apart.
@@ -153,6 +155,7 @@ pub fn of(source: Source<'_>) -> Properties {
         let role = match topic {
             "build" => Role::Detail,
             "hashes" => Role::Side,
+            "patch" => Role::Patch,
             _ => Role::Chosen,
         };
         if workload == "source" || source.run.cases.iter().any(|case| case.primitive() == workload)

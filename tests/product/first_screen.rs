@@ -126,6 +126,17 @@ fn cpu_time_is_named_unless_it_follows_from_a_longer_op() {
 }
 
 #[test]
+fn a_review_that_is_cut_still_names_its_patch() {
+    let sandbox = Sandbox::new();
+    let run = sandbox.ok("gzip -dc $FIXTURES/pgbench-failing.jsonl.gz");
+    let (header, rest) = run.split_once('\n').unwrap();
+    let mut header: serde_json::Value = serde_json::from_str(header).unwrap();
+    header["variants"][1]["build"]["source_patch"] = serde_json::json!(["\"Fail sooner\""]);
+    sandbox.write("run", format!("{header}\n{rest}"));
+    assert_says(&sandbox.ok("waitbench compare run"), "has \"Fail sooner\"");
+}
+
+#[test]
 fn a_run_with_variants_prints_the_comparison_alone() {
     let text = Sandbox::new().ok("waitbench run uncontended --primitive poll --rounds 1 --variant a=waitbench --variant b=waitbench");
     assert!(text.starts_with("b against a: ") && !text.contains("Medians"));

@@ -31,8 +31,8 @@ pub fn poster(report: Report<'_, '_>, wanted: &[String]) -> Result<Poster> {
         }
         Report::Comparison(comparison) => largest_changes(comparison, &labels),
     });
-    let mut notes = setup::machine(report);
-    notes.truncate(MAX_NOTES);
+    let notes = setup::machine(report).into_iter().map(|(_, line)| line).take(MAX_NOTES);
+    let mut notes: Vec<String> = notes.collect();
     let warnings = report.caveats().distinct_warnings();
     if charts.is_empty() {
         let is_wanted = |scenario: &str| {

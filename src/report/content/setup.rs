@@ -36,7 +36,7 @@ pub fn properties_block(properties: &Properties) -> Block {
 }
 
 /// The machine, and then what each side has of its own.
-pub fn machine(report: Report<'_, '_>) -> Vec<String> {
+pub fn machine(report: Report<'_, '_>) -> Vec<(Priority, String)> {
     let groups = report.groups();
     let Records { shared, own } = Records::of(&groups);
     let mut phrases = Vec::new();
@@ -44,22 +44,29 @@ pub fn machine(report: Report<'_, '_>) -> Vec<String> {
         match (property.text(), property.role) {
             (text, _) if text == "none" || text == "unknown" => {}
             (text, Role::Machine) => phrases.push(text),
-            (text, Role::Chosen | Role::Outcome) => phrases.push(format!("{name} {text}")),
+            (text, Role::Chosen | Role::Patch | Role::Outcome) => {
+                phrases.push(format!("{name} {text}"))
+            }
             (_, Role::Side | Role::Detail) => {}
         }
     }
-    let mut lines = vec![phrases.join("; ")];
-    for (name, _) in
+    let mut lines = Vec::new();
+    let mut add = |role, line: String| {
+        let is_kept = lines.len() < 2 || role == Role::Patch;
+        lines.push((if is_kept { Priority::Always } else { Priority::High }, line + "."));
+    };
+    if !phrases.is_empty() {
+        add(Role::Machine, phrases.join("; "));
+    }
+    for (name, property) in
         own.iter().take(1).flatten().filter(|(_, property)| property.role != Role::Detail)
     {
         let each = groups.iter().zip(&own).map(|(group, own)| (&group.name, own[name].text()));
         let each = each.unique().filter(|(_, text)| text != "none");
         // A side may be named after all that it differs in.
         if each.clone().any(|(side, text)| !text.ends_with(side)) {
-            lines.push(format!(
-                "{name}: {}",
-                each.map(|(side, text)| format!("{side} has {text}")).join(", ")
-            ));
+            let each = each.map(|(side, text)| format!("{side} has {text}")).join(", ");
+            add(property.role, format!("{name}: {each}"));
         }
     }
     // Between separate runs, a difference may be what was meant or may be a mistake.
@@ -69,9 +76,11 @@ pub fn machine(report: Report<'_, '_>) -> Vec<String> {
             .filter(|(_, property)| property.role == Role::Detail)
             .map(|(name, _)| name)
             .join(", ");
-        lines.extend((!details.is_empty()).then(|| format!("The sides also differ in {details}")));
+        if !details.is_empty() {
+            add(Role::Detail, format!("The sides also differ in {details}"));
+        }
     }
-    lines.into_iter().filter(|line| !line.is_empty()).map(|line| line + ".").collect()
+    lines
 }
 
 fn description(caveats: &Caveats<'_>) -> Description {
@@ -194,10 +203,7 @@ pub fn sentences(report: Report<'_, '_>) -> Vec<(Priority, String)> {
     }
     add(Priority::Always, Vec::from_iter(checked(caveats)));
     add(Priority::High, description(caveats).sentences);
-    let mut machine = machine(report);
-    let further = machine.split_off(machine.len().min(2));
-    add(Priority::Always, machine);
-    add(Priority::High, further);
+    all.extend(machine(report));
     all
 }
 
