@@ -101,8 +101,9 @@ fn a_qemu_without_a_known_plugin_interface_is_refused_before_any_boot() {
 #[test]
 fn the_parts_of_a_wakeup_add_up_and_name_no_other_program() {
     on(&["linux"], |sandbox| {
+        // A woken thread may always get the CPU before a single busy worker, but not before four.
         let report = sandbox.measure(
-            "wakeup pingpong dispatch uncontended --primitive futex --set workers=processes --set placement=same-cpu --set load=1 --trace --rounds 1",
+            "wakeup pingpong dispatch uncontended --primitive futex --set workers=processes --set placement=same-cpu --set load=4 --trace --rounds 1",
         );
         assert_says(&report.caveats(), "wakeups are traced in");
         let Some(parts) = report.0["parts"].as_array() else {
