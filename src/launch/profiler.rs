@@ -110,7 +110,7 @@ impl Profiler {
 
     /// Adds the stacks of the last trial that was wrapped.
     pub fn complete(&self, measured: &mut Measurement, timeout: Duration) -> Result<(), String> {
-        let TimedPart { span_ns, threads } =
+        let TimedPart { span_ns, threads, .. } =
             measured.timed_part.take().ok_or("the workers' ids cannot be read from /proc")?;
         let span =
             span_ns.map(|ns| format!("{}.{:09}", ns / 1_000_000_000, ns % 1_000_000_000)).join(",");

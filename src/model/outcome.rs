@@ -136,6 +136,9 @@ impl Pauses {
 pub struct TimedPart {
     pub span_ns: [u64; 2],
     pub threads: Vec<u32>,
+    /// Also those whose costs are left out, such as a waker. Only the trial's own tracer needs them.
+    #[serde(skip)]
+    pub all_threads: Vec<u32>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

@@ -66,9 +66,13 @@ impl Descendants {
             *reason = "the calls of a command are only counted; try: strace -f -c".into();
         }
         if self.instrument == Some(Instrument::Profiler) {
-            let threads = self.runs.iter().map(|(process, _)| process.as_raw() as u32).collect();
-            measured.timed_part =
-                Some(TimedPart { span_ns: [self.began.0, clock::now().0], threads });
+            let threads: Vec<u32> =
+                self.runs.iter().map(|(process, _)| process.as_raw() as u32).collect();
+            measured.timed_part = Some(TimedPart {
+                span_ns: [self.began.0, clock::now().0],
+                all_threads: threads.clone(),
+                threads,
+            });
         }
         measured
     }

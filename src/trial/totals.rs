@@ -26,6 +26,7 @@ pub struct Totals {
     exact_ops: Option<f64>,
     span: [Timestamp; 2],
     workers: usize,
+    threads: Vec<u32>,
     cpus: CpuSet,
     /// Per op, if the workers are ours.
     memory_growth: Option<Result<f64, &'static str>>,
@@ -60,6 +61,7 @@ impl Totals {
             exact_ops: None,
             span: [began, ended],
             workers: accounts.len(),
+            threads: accounts.iter().filter_map(|account| account.thread).collect(),
             accounts: positions.iter().map(|position| position.role).zip(accounts).collect(),
             cpus,
         }
@@ -74,6 +76,7 @@ impl Totals {
     ) -> Self {
         let whole = (ops.round() as u64).max(1);
         Self {
+            threads: accounts.iter().filter_map(|(_, account)| account.thread).collect(),
             accounts,
             switches_are_pooled: false,
             ops: whole,
@@ -88,7 +91,7 @@ impl Totals {
 
     pub fn only(&self, role: Role) -> Self {
         let accounts = self.accounts.iter().filter(|(own, _)| *own == role).copied().collect();
-        Self { accounts, cpus: self.cpus.clone(), ..*self }
+        Self { accounts, threads: self.threads.clone(), cpus: self.cpus.clone(), ..*self }
     }
 
     /// The accounts of the timed phase, and those of the empty one.
@@ -220,7 +223,11 @@ impl Totals {
                 .iter()
                 .map(|(_, account)| account.thread)
                 .collect::<Option<_>>()
-                .map(|threads| TimedPart { span_ns: self.span.map(|time| time.0), threads }),
+                .map(|threads| TimedPart {
+                    span_ns: self.span.map(|time| time.0),
+                    threads,
+                    all_threads: self.threads.clone(),
+                }),
             cpus: self.cpus.clone(),
             workers: Some(self.workers),
             ..Measurement::default()
@@ -381,6 +388,18 @@ mod tests {
         let metrics = pair(Workers::Processes).only(Role::Follower).costs().metrics;
         assert_eq!(metrics.get(Metric::CpuNsPerOp), Some(100.0));
         assert_eq!(metrics.get(Metric::VoluntarySwitchesPerOp), Some(0.6));
+    }
+
+    #[test]
+    fn a_waker_whose_costs_are_left_out_is_still_one_of_our_threads() {
+        let mut accounts = Vec::new();
+        for ((_, account), thread) in pair(Workers::Processes).accounts.into_iter().zip([7, 8]) {
+            accounts.push(Account { thread: Some(thread), ..account });
+        }
+        let totals =
+            Totals::new(&Position::pairs(1), accounts, Workers::Processes, CpuSet::default(), None);
+        let timed = totals.only(Role::Follower).costs().timed_part.unwrap();
+        assert_eq!((timed.threads, timed.all_threads), (vec![8], vec![7, 8]));
     }
 
     #[test]

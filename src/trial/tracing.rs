@@ -52,7 +52,7 @@ pub fn trace(cpus: &CpuSet, run: impl FnOnce() -> Result<Measurement>) -> Result
     }
     let too_few = || Error::Disturbed("too few waits slept while the scheduler was traced".into());
     let (parts, holders) =
-        Timeline::of(&records, &timed.threads).explain(&wakeups).ok_or_else(too_few)?;
+        Timeline::of(&records, &timed.all_threads).explain(&wakeups).ok_or_else(too_few)?;
     measured.details.parts = parts;
     measured.details.breakdowns.push(holders);
     Ok(measured)
