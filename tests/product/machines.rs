@@ -58,7 +58,7 @@ fn without_a_signal_from_the_kernel_workers_still_die_with_their_parent() {
         for victim in [pid(&run), trial] {
             kill(victim, Signal::SIGSTOP).unwrap();
         }
-        for victim in [pid(&run), trial] {
+        for victim in [trial, pid(&run)] {
             _ = kill(victim, Signal::SIGKILL);
         }
         run.wait().unwrap();

@@ -187,12 +187,11 @@ fn the_next_run_restores_a_knob_after_every_waitbench_was_killed() {
             (sandbox.path("run.jsonl").exists() && sandbox.read("knob") == "a").then_some(())
         });
         eventually("all were killed while it was set", || {
-            let signal_all = |signal| {
-                sandbox.processes().iter().for_each(|process| _ = kill(process.id, signal))
-            };
-            signal_all(Signal::SIGSTOP);
+            let frozen = sandbox.freeze();
             let is_set = sandbox.read("knob") == "a";
-            signal_all(if is_set { Signal::SIGKILL } else { Signal::SIGCONT });
+            for process in frozen {
+                _ = kill(process, if is_set { Signal::SIGKILL } else { Signal::SIGCONT });
+            }
             is_set.then_some(())
         });
         run.wait().unwrap();

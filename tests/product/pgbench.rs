@@ -147,15 +147,8 @@ fn a_run_that_is_killed_midway_leaves_nothing() {
             eventually(moment, || {
                 sandbox.processes().iter().map(command_line).find(|line| line.contains(moment))
             });
-            let victims = if kills_all {
-                sandbox.processes().iter().map(|process| process.id).collect()
-            } else {
-                vec![pid(&run)]
-            };
-            for signal in kills_all.then_some(Signal::SIGSTOP).into_iter().chain([signal]) {
-                for &victim in victims.iter() {
-                    _ = kill(victim, signal);
-                }
+            for victim in if kills_all { sandbox.freeze() } else { vec![pid(&run)] } {
+                _ = kill(victim, signal);
             }
             run.wait().unwrap();
             if kills_all {

@@ -1,9 +1,12 @@
 //! Looks at what a run has started, and at what it leaves behind.
 
+use std::collections::HashMap;
 use std::fs;
+use std::iter::successors;
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
+use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use crate::sandbox::{Ended, IS_LINUX, Sandbox, TAG, assert_says};
@@ -139,6 +142,19 @@ impl Sandbox {
         let all = self.processes();
         let child = |parent| Some(all.iter().find(|process| process.parent == parent)?.id);
         (0..depth).try_fold(ancestor, |parent, _| child(parent))
+    }
+
+    /// Stops every process, and gives each before its parent. Killed in that order, none gets to
+    /// clear up. In another, the kernel would resume a stopped group that has lost its parent.
+    pub fn freeze(&self) -> Vec<Pid> {
+        let mut all = self.processes();
+        let parents: HashMap<Pid, Pid> =
+            all.iter().map(|process| (process.id, process.parent)).collect();
+        all.sort_by_key(|process| successors(Some(&process.id), |id| parents.get(id)).count());
+        for process in &all {
+            _ = kill(process.id, Signal::SIGSTOP);
+        }
+        all.iter().rev().map(|process| process.id).collect()
     }
 
     #[track_caller]
