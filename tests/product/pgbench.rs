@@ -26,8 +26,8 @@ fn two_builds_are_compared_and_a_statement_is_two_switches() {
             "pgbench --postgres base={BIN} --postgres patched={BIN}/.. -c 1 --set script=tpcb-like,pipelined \
              --set placement=same-cpu --pg-setting work_mem=8MB --rounds 2 --counters {BRIEFLY}"
         ));
-        report.assert_within("script=tpcb-like", "switches_per_op", 13.5..=19.0);
-        report.assert_within("script=pipelined", "switches_per_op", 1.9..=4.5);
+        report.assert_switches("script=tpcb-like", 13.3, 15.5);
+        report.assert_switches("script=pipelined", 1.9, 4.5);
         report.assert_within("script=tpcb-like", "client_syscalls_per_op", 14.0..=29.0);
         assert_eq!(sandbox.json("compare --by variant run.jsonl").rows("", "ops_per_s").len(), 2);
         let text = sandbox.ok("waitbench report run.jsonl --full");

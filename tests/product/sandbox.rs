@@ -183,6 +183,13 @@ impl Json {
         );
     }
 
+    /// Other programs may preempt a long op any number of times, but an exchange stays one or two sleeps.
+    #[track_caller]
+    pub fn assert_switches(&self, cases: &str, fewest_switches: f64, most_sleeps: f64) {
+        self.assert_within(cases, "switches_per_op", fewest_switches..=f64::MAX);
+        self.assert_within(cases, "voluntary_switches_per_op", fewest_switches / 2.0..=most_sleeps);
+    }
+
     /// The one row of the time of an op.
     #[track_caller]
     pub fn time(&self) -> &Value {

@@ -269,7 +269,7 @@ fn a_backend_that_works_and_watches_three_descriptors_keeps_its_id_apart() {
             ],
             [4, 1]
         );
-        report.assert_within("", "switches_per_op", 13.3..=15.5);
+        report.assert_switches("", 13.3, 14.7);
         report.assert_within("work=100000", "ns_per_op", 7e5..=f64::MAX);
     });
 }
