@@ -21,7 +21,7 @@ use super::failure::{SetupError, quoted};
 use super::guest_files::Surroundings;
 use super::link::{Heard, Link};
 use super::signals::{self, Interrupted};
-use super::{Launcher, Local, Sysctls};
+use super::{Launcher, Local, ProcessGroup, Sysctls};
 use crate::model::host::Host;
 use crate::model::outcome::Outcome;
 use crate::model::request::{Request, TrialKind};
@@ -97,7 +97,9 @@ pub struct Agent {
     link: Link,
     pub(super) host: Host,
     /// Whether closing its input makes it clean up and end.
-    pub(super) ends_by_itself: bool,
+    ends_by_itself: bool,
+    /// Only for a guest, since the command of a variant may need the terminal.
+    group: Option<ProcessGroup>,
 }
 
 impl Agent {
@@ -129,12 +131,22 @@ impl Agent {
         Ok(agent)
     }
 
-    pub(super) fn spawn(command: &mut Command) -> io::Result<Self> {
+    /// A guest does not notice that its input has ended, so it must be killed.
+    pub(super) fn spawn_guest(qemu: &mut Command) -> io::Result<Self> {
+        let group = ProcessGroup::for_command(qemu)?;
+        let mut agent = Self::spawn(qemu)?;
+        agent.ends_by_itself = false;
+        agent.group = Some(group);
+        Ok(agent)
+    }
+
+    fn spawn(command: &mut Command) -> io::Result<Self> {
         platform::process::end_with_us(command, Signal::SIGTERM);
         Ok(Self {
             link: Link::start(command.stdin(Stdio::piped()))?,
             host: Host::default(),
             ends_by_itself: true,
+            group: None,
         })
     }
 

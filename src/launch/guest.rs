@@ -212,12 +212,11 @@ impl Guest {
         if let Some(Ok(plugin)) = &self.plugin {
             plugin.attach(&mut command);
         }
-        let mut agent =
-            match Agent::spawn(command.args(self.hardware.arguments(&self.image, &initramfs))) {
-                Ok(agent) => agent,
-                Err(error) => return Ok(Err(trouble(format!("cannot start QEMU: {error}")))),
-            };
-        agent.ends_by_itself = false;
+        command.args(self.hardware.arguments(&self.image, &initramfs));
+        let mut agent = match Agent::spawn_guest(&mut command) {
+            Ok(agent) => agent,
+            Err(error) => return Ok(Err(trouble(format!("cannot start QEMU: {error}")))),
+        };
         if let Err(SetupError { reason, output }) = agent.greet(
             BOOT_TIME
                 .min(if self.hardware.accel == Accel::Icount { 6 } else { 3 } * self.timeout)

@@ -3,6 +3,7 @@
 
 mod agent;
 mod failure;
+mod group;
 mod guest;
 mod guest_files;
 mod guests;
@@ -37,6 +38,7 @@ mod turns;
 
 pub use agent::{Agent, serve, serve_as_guest};
 pub use failure::{Failure, OnlyNewSide, SetupError};
+pub use group::ProcessGroup;
 pub use guest::Guest;
 pub use launcher::{Launcher, Target};
 pub use link::{Heard, Link};

@@ -8,9 +8,9 @@ use std::os::fd::AsFd;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use nix::sys::signal::Signal;
 use platform::{marker, process};
 
+use super::ProcessGroup;
 use super::link::{Heard, Link};
 use super::symbols::Symbols;
 use crate::model::metric::Metric;
@@ -74,12 +74,12 @@ fn compile(interface: u64) -> io::Result<File> {
 
 fn can_be_loaded(library: &File, qemu: &OsStr) -> bool {
     let mut command = Command::new(qemu);
-    process::end_with_us(&mut command, Signal::SIGKILL);
+    let Ok(group) = ProcessGroup::for_command(&mut command) else { return false };
     let path = process::lend(&mut command, library.as_fd());
     command.args("-accel tcg -nic none -nodefaults -display none -S -plugin".split(' ')).arg(path);
     let Ok(mut link) = Link::start(command.stdin(Stdio::null())) else { return false };
     let answer = link.listen(Duration::from_secs(10));
-    let _ = link.child.kill();
+    drop(group);
     let _ = link.child.wait();
     matches!(answer, Ok(Heard::Text(line)) if line == "loaded")
 }

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::fd::AsFd;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
@@ -12,13 +11,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use indicatif::ProgressBar;
 use itertools::Itertools;
-use nix::sys::signal::{Signal, killpg};
 use platform::machine::Fingerprint;
 use platform::process;
 
 use super::git::without_gits_variables;
 use super::{Cache, Repository, Version, functions};
-use crate::launch::{Heard, Link};
+use crate::launch::{Heard, Link, ProcessGroup};
 use crate::workload::program;
 
 /// These run in the tree, and leave what is to be kept in $OUT.
@@ -163,9 +161,9 @@ impl Project {
         }
         // If we are killed, the next review waits for what is left of the build.
         process::lend(&mut sh, cache.lock.as_fd());
-        process::end_with_us(&mut sh, Signal::SIGTERM);
+        let group = ProcessGroup::for_command(&mut sh)?;
         let mut log = File::create(&log_path)?;
-        let mut link = Link::start(sh.stdin(Stdio::null()).process_group(0))?;
+        let mut link = Link::start(sh.stdin(Stdio::null()))?;
         let began = Instant::now();
         let progress = ProgressBar::new_spinner();
         let followed = loop {
@@ -184,7 +182,7 @@ impl Project {
             }
         };
         progress.finish_and_clear();
-        let _ = killpg(link.pid(), Signal::SIGKILL);
+        drop(group);
         let _ = link.child.wait();
         let status = followed?;
         if status.success() {

@@ -92,6 +92,26 @@ fn a_killed_run_takes_its_qemu_along() {
 
 #[test]
 #[ignore = "needs WAITBENCH_GUESTS and WAITBENCH_STATIC"]
+fn no_qemu_is_left_behind_a_wrapper_that_does_not_exec() {
+    for (rounds, is_killed) in [(2, false), (1000, true)] {
+        let sandbox = Sandbox::new();
+        sandbox.write("qemu", "#!/bin/sh\n$WAITBENCH_GUESTS/qemu \"$@\"\nexit\n");
+        let line = format!(
+            "chmod +x qemu; WAITBENCH_QEMU=./qemu exec waitbench run uncontended --primitive poll --accel icount \
+             --rounds {rounds} --timeout 1m --kernel a=$WAITBENCH_GUESTS/vmlinuz-6.1 -o run.jsonl"
+        );
+        let mut run = sandbox.command(&line).spawn().unwrap();
+        if is_killed {
+            sandbox.await_lines("trial", 1);
+            kill(pid(&run), Signal::SIGKILL).unwrap();
+        }
+        assert_eq!(run.wait().unwrap().success(), !is_killed);
+        sandbox.assert_nothing_is_left();
+    }
+}
+
+#[test]
+#[ignore = "needs WAITBENCH_GUESTS and WAITBENCH_STATIC"]
 fn instructions_are_counted_under_boot_options_and_knobs_and_never_called_time() {
     let sandbox = Sandbox::new();
     let report = sandbox.measure_under(

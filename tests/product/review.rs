@@ -148,19 +148,21 @@ fn a_build_that_fails_shows_its_end_and_is_tried_again() {
 #[test]
 #[ignore = "needs git"]
 fn a_build_that_was_interrupted_ends_and_is_never_reused() {
-    let sandbox = repository();
-    patch_the_build(
-        &sandbox,
-        r#"[ ! -e half ] || exit 1; [ -e "$BUILDS.began" ] || { touch half "$BUILDS.began"; sleep 600; }"#,
-    );
-    let mut run = sandbox
-        .command(&format!("{VARIABLES} exec waitbench review repo main build.diff {MEASURE}"))
-        .spawn()
-        .unwrap();
-    eventually("the build began", || sandbox.path("builds.began").exists().then_some(()));
-    kill(pid(&run), Signal::SIGINT).unwrap();
-    run.wait().unwrap();
-    sandbox.assert_nothing_is_left();
-    review(&sandbox, "build.diff");
-    assert_eq!((numbers(&sandbox), builds(&sandbox)), (vec![1000.0, 1000.0], 3));
+    for signal in [Signal::SIGINT, Signal::SIGKILL] {
+        let sandbox = repository();
+        patch_the_build(
+            &sandbox,
+            r#"[ ! -e half ] || exit 1; [ -e "$BUILDS.began" ] || { touch half "$BUILDS.began"; sleep 600; }"#,
+        );
+        let mut run = sandbox
+            .command(&format!("{VARIABLES} exec waitbench review repo main build.diff {MEASURE}"))
+            .spawn()
+            .unwrap();
+        eventually("the build began", || sandbox.path("builds.began").exists().then_some(()));
+        kill(pid(&run), signal).unwrap();
+        run.wait().unwrap();
+        sandbox.assert_nothing_is_left();
+        review(&sandbox, "build.diff");
+        assert_eq!((numbers(&sandbox), builds(&sandbox)), (vec![1000.0, 1000.0], 3));
+    }
 }
