@@ -21,7 +21,7 @@ use super::failure::{SetupError, quoted};
 use super::guest_files::Surroundings;
 use super::link::{Heard, Link};
 use super::signals::{self, Interrupted};
-use super::{Launcher, Local, ProcessGroup, Sysctls};
+use super::{Launcher, Local, Sysctls};
 use crate::model::host::Host;
 use crate::model::outcome::Outcome;
 use crate::model::request::{Request, TrialKind};
@@ -98,8 +98,6 @@ pub struct Agent {
     pub(super) host: Host,
     /// Whether closing its input makes it clean up and end.
     ends_by_itself: bool,
-    /// Only for a guest, since the command of a variant may need the terminal.
-    group: Option<ProcessGroup>,
 }
 
 impl Agent {
@@ -133,20 +131,17 @@ impl Agent {
 
     /// A guest does not notice that its input has ended, so it must be killed.
     pub(super) fn spawn_guest(qemu: &mut Command) -> io::Result<Self> {
-        let group = ProcessGroup::for_command(qemu)?;
-        let mut agent = Self::spawn(qemu)?;
-        agent.ends_by_itself = false;
-        agent.group = Some(group);
-        Ok(agent)
+        let link = Link::start_group(qemu.stdin(Stdio::piped()))?;
+        Ok(Self { link, host: Host::default(), ends_by_itself: false })
     }
 
+    /// It stays in our group, since ssh or sudo may need the terminal.
     fn spawn(command: &mut Command) -> io::Result<Self> {
         platform::process::end_with_us(command, Signal::SIGTERM);
         Ok(Self {
             link: Link::start(command.stdin(Stdio::piped()))?,
             host: Host::default(),
             ends_by_itself: true,
-            group: None,
         })
     }
 

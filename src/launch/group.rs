@@ -10,25 +10,31 @@ use nix::unistd::Pid;
 
 /// The group is killed when this is dropped.
 pub struct ProcessGroup {
+    leader: Pid,
     /// It kills the group when its input ends, which happens even if we die of SIGKILL.
-    leader: Child,
+    watcher: Child,
 }
 
 impl ProcessGroup {
-    /// Makes a new group, in which the command will start. That cannot read from the terminal.
-    pub fn for_command(command: &mut Command) -> io::Result<Self> {
+    pub fn led_by(leader: Pid) -> io::Result<Self> {
         let mut sh = Command::new("/bin/sh");
-        sh.args(["-c", "read -r line; kill -s KILL 0"]).process_group(0);
-        let leader =
-            sh.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-        command.process_group(leader.id() as i32);
-        Ok(Self { leader })
+        sh.args(["-c", r#"read -r line; kill -s KILL -- "-$0""#, &leader.to_string()]);
+        sh.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        // In a group of its own, so that what kills ours spares it.
+        match sh.process_group(0).spawn() {
+            Ok(watcher) => Ok(Self { leader, watcher }),
+            Err(error) => {
+                let _ = killpg(leader, Signal::SIGKILL);
+                Err(error)
+            }
+        }
     }
 }
 
 impl Drop for ProcessGroup {
     fn drop(&mut self) {
-        let _ = killpg(Pid::from_raw(self.leader.id() as i32), Signal::SIGKILL);
-        let _ = self.leader.wait();
+        let _ = killpg(self.leader, Signal::SIGKILL);
+        let _ = self.watcher.kill();
+        let _ = self.watcher.wait();
     }
 }

@@ -2,12 +2,14 @@
 
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
-use std::process::{Child, ChildStderr, ChildStdout, Command, Stdio};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, ChildStderr, ChildStdout, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::unistd::Pid;
 
+use super::group::ProcessGroup;
 use super::signals::{self, Interrupted};
 
 const LONGEST_LINE: usize = 4 << 20;
@@ -24,6 +26,7 @@ pub enum Heard {
 
 pub struct Link {
     pub child: Child,
+    group: Option<ProcessGroup>,
     stdout: Option<ChildStdout>,
     stderr: Option<ChildStderr>,
     pending: Vec<u8>,
@@ -41,6 +44,7 @@ impl Link {
         let stderr = child.stderr.take();
         Ok(Self {
             child,
+            group: None,
             stdout,
             stderr,
             pending: Vec::new(),
@@ -48,6 +52,20 @@ impl Link {
             tail: Vec::new(),
             ends_with_stdin: false,
         })
+    }
+
+    /// What the child starts ends with the link, or with us. It cannot read from the terminal.
+    /// It leads its group, since a program like `timeout` would leave any other.
+    pub fn start_group(command: &mut Command) -> io::Result<Self> {
+        let mut link = Self::start(command.process_group(0))?;
+        link.group = Some(ProcessGroup::led_by(link.pid())?);
+        Ok(link)
+    }
+
+    /// Kills what is left of the group, and tells how the child ended.
+    pub fn end_group(&mut self) -> io::Result<ExitStatus> {
+        self.group = None;
+        self.child.wait()
     }
 
     pub fn pid(&self) -> Pid {

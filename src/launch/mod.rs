@@ -38,7 +38,6 @@ mod turns;
 
 pub use agent::{Agent, serve, serve_as_guest};
 pub use failure::{Failure, OnlyNewSide, SetupError};
-pub use group::ProcessGroup;
 pub use guest::Guest;
 pub use launcher::{Launcher, Target};
 pub use link::{Heard, Link};

@@ -10,7 +10,6 @@ use std::time::Duration;
 
 use platform::{marker, process};
 
-use super::ProcessGroup;
 use super::link::{Heard, Link};
 use super::symbols::Symbols;
 use crate::model::metric::Metric;
@@ -74,13 +73,11 @@ fn compile(interface: u64) -> io::Result<File> {
 
 fn can_be_loaded(library: &File, qemu: &OsStr) -> bool {
     let mut command = Command::new(qemu);
-    let Ok(group) = ProcessGroup::for_command(&mut command) else { return false };
     let path = process::lend(&mut command, library.as_fd());
     command.args("-accel tcg -nic none -nodefaults -display none -S -plugin".split(' ')).arg(path);
-    let Ok(mut link) = Link::start(command.stdin(Stdio::null())) else { return false };
+    let Ok(mut link) = Link::start_group(command.stdin(Stdio::null())) else { return false };
     let answer = link.listen(Duration::from_secs(10));
-    drop(group);
-    let _ = link.child.wait();
+    let _ = link.end_group();
     matches!(answer, Ok(Heard::Text(line)) if line == "loaded")
 }
 

@@ -6,12 +6,11 @@
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::os::fd::AsFd;
-use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
-use nix::sys::signal::{Signal, killpg};
+use nix::sys::signal::Signal;
 use platform::counters::{Counters, Event, Instrument, Uncounted};
 use platform::process;
 
@@ -45,7 +44,7 @@ fn run<T>(
     timeout: Duration,
     read: impl FnOnce(&mut dyn Iterator<Item = String>) -> T,
 ) -> Result<Option<T>, String> {
-    let mut link = Link::start(perf.process_group(0))
+    let mut link = Link::start_group(&mut perf)
         .map_err(|_| "it needs perf; try: installing linux-perf or linux-tools")?;
     let deadline = Instant::now() + timeout;
     let left = || deadline.saturating_duration_since(Instant::now());
@@ -55,10 +54,7 @@ fn run<T>(
     });
     let made = read(&mut lines);
     let has_ended = link.has_ended_within(left().min(Duration::from_secs(1)));
-    if !has_ended {
-        let _ = killpg(link.pid(), Signal::SIGKILL);
-    }
-    match link.child.wait() {
+    match link.end_group() {
         Ok(status) if has_ended => Ok(status.success().then_some(made)),
         _ => Err(format!("perf did not end in {timeout:?}; if it is only slow, try: --timeout")),
     }

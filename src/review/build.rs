@@ -16,7 +16,7 @@ use platform::process;
 
 use super::git::without_gits_variables;
 use super::{Cache, Repository, Version, functions};
-use crate::launch::{Heard, Link, ProcessGroup};
+use crate::launch::{Heard, Link};
 use crate::workload::program;
 
 /// These run in the tree, and leave what is to be kept in $OUT.
@@ -161,9 +161,8 @@ impl Project {
         }
         // If we are killed, the next review waits for what is left of the build.
         process::lend(&mut sh, cache.lock.as_fd());
-        let group = ProcessGroup::for_command(&mut sh)?;
         let mut log = File::create(&log_path)?;
-        let mut link = Link::start(sh.stdin(Stdio::null()))?;
+        let mut link = Link::start_group(sh.stdin(Stdio::null()))?;
         let began = Instant::now();
         let progress = ProgressBar::new_spinner();
         let followed = loop {
@@ -182,8 +181,7 @@ impl Project {
             }
         };
         progress.finish_and_clear();
-        drop(group);
-        let _ = link.child.wait();
+        let _ = link.end_group();
         let status = followed?;
         if status.success() {
             eprintln!("  that took {} s", began.elapsed().as_secs());

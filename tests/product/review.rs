@@ -166,3 +166,20 @@ fn a_build_that_was_interrupted_ends_and_is_never_reused() {
         assert_eq!((numbers(&sandbox), builds(&sandbox)), (vec![1000.0, 1000.0], 3));
     }
 }
+
+#[test]
+#[ignore = "needs git and timeout"]
+fn a_build_that_makes_its_own_process_group_ends_with_the_review() {
+    for signal in [Signal::SIGTERM, Signal::SIGKILL] {
+        let sandbox = repository();
+        let build = r#"exec timeout 200 sh -c "touch $BUILDS; sleep 200""#;
+        let line = format!(
+            "{VARIABLES} exec waitbench review repo main series --build '{build}' --command n=true"
+        );
+        let mut run = sandbox.command(&line).spawn().unwrap();
+        eventually("the build began", || sandbox.path("builds").exists().then_some(()));
+        kill(pid(&run), signal).unwrap();
+        sandbox.assert_nothing_is_left();
+        assert!(!run.wait().unwrap().success());
+    }
+}
