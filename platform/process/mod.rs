@@ -3,6 +3,7 @@
 mod program;
 mod watcher;
 
+use std::io::{Cursor, Write};
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus};
@@ -126,8 +127,30 @@ pub fn signal_when_orphaned(parent: Pid, signal: Signal) -> Result<()> {
 /// Has another program sent a signal when this process ends. macOS cannot, and
 /// there the program must learn of it in another way.
 pub fn end_with_us(command: &mut Command, signal: Signal) {
-    // SAFETY: the hook makes one system call, which is async-signal-safe.
-    unsafe { command.pre_exec(move || Ok(os::signal_on_parent_death(signal)?)) };
+    let parent = Pid::this();
+    let hook = move || {
+        os::signal_on_parent_death(signal)?;
+        // We may have died before it asked.
+        if getppid() == parent { Ok(()) } else { Err(Errno::ESRCH.into()) }
+    };
+    // SAFETY: the hook makes two system calls, which are async-signal-safe.
+    unsafe { command.pre_exec(hook) };
+}
+
+/// Has another program's process write its id as a line, before the program runs.
+pub fn write_id_to(command: &mut Command, pipe: BorrowedFd<'_>) {
+    let number = pipe.as_raw_fd();
+    // SAFETY: the hook formats on its stack, without a lock or an allocation, and getpid and
+    // write are async-signal-safe. The length is within the buffer.
+    unsafe {
+        command.pre_exec(move || {
+            let mut line = Cursor::new([0_u8; 16]);
+            writeln!(line, "{}", std::process::id())?;
+            let length = line.position() as usize;
+            Errno::result(libc::write(number, line.get_ref().as_ptr().cast(), length))?;
+            Ok(())
+        })
+    };
 }
 
 /// Keeps a descriptor open in another program, and gives the path that it has there.

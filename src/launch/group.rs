@@ -2,38 +2,43 @@
 //! started, such as the QEMU of a wrapper script or the compilers of a build.
 
 use std::io;
+use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
+use platform::process;
 
 /// The group is killed when this is dropped.
 pub struct ProcessGroup {
-    leader: Pid,
+    leader: Option<Pid>,
     /// It kills the group when its input ends, which happens even if we die of SIGKILL.
     watcher: Child,
 }
 
 impl ProcessGroup {
-    pub fn led_by(leader: Pid) -> io::Result<Self> {
+    /// The child leads the group, since a program like `timeout` would leave any other.
+    pub fn start(command: &mut Command) -> io::Result<(Child, Self)> {
+        // We may die at any moment. So the watcher comes first, and the child itself tells it its id.
         let mut sh = Command::new("/bin/sh");
-        sh.args(["-c", r#"read -r line; kill -s KILL -- "-$0""#, &leader.to_string()]);
+        sh.args(["-c", r#"read -r leader || exit; read -r end; kill -s KILL -- "-$leader""#]);
         sh.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         // In a group of its own, so that what kills ours spares it.
-        match sh.process_group(0).spawn() {
-            Ok(watcher) => Ok(Self { leader, watcher }),
-            Err(error) => {
-                let _ = killpg(leader, Signal::SIGKILL);
-                Err(error)
-            }
-        }
+        let mut group = Self { leader: None, watcher: sh.process_group(0).spawn()? };
+        let input = group.watcher.stdin.as_ref().expect("it was piped");
+        process::write_id_to(command, input.as_fd());
+        let child = command.process_group(0).spawn()?;
+        group.leader = Some(Pid::from_raw(child.id() as i32));
+        Ok((child, group))
     }
 }
 
 impl Drop for ProcessGroup {
     fn drop(&mut self) {
-        let _ = killpg(self.leader, Signal::SIGKILL);
+        if let Some(leader) = self.leader {
+            let _ = killpg(leader, Signal::SIGKILL);
+        }
         let _ = self.watcher.kill();
         let _ = self.watcher.wait();
     }

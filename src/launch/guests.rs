@@ -26,7 +26,6 @@ fn one_boot(target: &mut Target, requests: Vec<Request>) -> Result<Boot, Interru
             break;
         }
     }
-    // A guest ends with the thread that has started it.
     target.launcher.rest();
     Ok(outcomes)
 }

@@ -2,7 +2,6 @@
 
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::process::CommandExt;
 use std::process::{Child, ChildStderr, ChildStdout, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
@@ -39,27 +38,28 @@ pub struct Link {
 
 impl Link {
     pub fn start(command: &mut Command) -> io::Result<Self> {
-        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-        let stdout = child.stdout.take();
-        let stderr = child.stderr.take();
-        Ok(Self {
+        let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        Ok(Self::to(child, None))
+    }
+
+    /// What the child starts ends with the link, or with us. It cannot read from the terminal.
+    pub fn start_group(command: &mut Command) -> io::Result<Self> {
+        let (child, group) =
+            ProcessGroup::start(command.stdout(Stdio::piped()).stderr(Stdio::piped()))?;
+        Ok(Self::to(child, Some(group)))
+    }
+
+    fn to(mut child: Child, group: Option<ProcessGroup>) -> Self {
+        Self {
+            stdout: child.stdout.take(),
+            stderr: child.stderr.take(),
             child,
-            group: None,
-            stdout,
-            stderr,
+            group,
             pending: Vec::new(),
             searched: 0,
             tail: Vec::new(),
             ends_with_stdin: false,
-        })
-    }
-
-    /// What the child starts ends with the link, or with us. It cannot read from the terminal.
-    /// It leads its group, since a program like `timeout` would leave any other.
-    pub fn start_group(command: &mut Command) -> io::Result<Self> {
-        let mut link = Self::start(command.process_group(0))?;
-        link.group = Some(ProcessGroup::led_by(link.pid())?);
-        Ok(link)
+        }
     }
 
     /// Kills what is left of the group, and tells how the child ended.

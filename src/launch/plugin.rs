@@ -11,6 +11,7 @@ use std::time::Duration;
 use platform::{marker, process};
 
 use super::link::{Heard, Link};
+use super::scratch::Scratch;
 use super::symbols::Symbols;
 use crate::model::metric::Metric;
 use crate::model::outcome::Measurement;
@@ -48,8 +49,8 @@ pub struct Plugin {
 }
 
 fn compile(interface: u64) -> io::Result<File> {
-    let directory = tempfile::tempdir()?;
-    fs::write(directory.path().join("plugin.c"), SOURCE)?;
+    let scratch = Scratch::create(&[])?;
+    fs::write(scratch.path.join("plugin.c"), SOURCE)?;
     let values = [
         ("INTERFACE", interface),
         ("BEGIN", marker::BEGIN.into()),
@@ -61,14 +62,14 @@ fn compile(interface: u64) -> io::Result<File> {
         ("DIVISION", DIVISION),
     ];
     let mut cc = Command::new("cc");
-    cc.current_dir(&directory).args(process::PLUGIN_FLAGS).args([
+    cc.current_dir(&scratch.path).args(process::PLUGIN_FLAGS).args([
         "-O2",
         "plugin.c",
         "-o",
         "plugin.so",
     ]);
     cc.args(values.map(|(name, value)| format!("-D{name}={value}"))).output()?;
-    File::open(directory.path().join("plugin.so"))
+    File::open(scratch.path.join("plugin.so"))
 }
 
 fn can_be_loaded(library: &File, qemu: &OsStr) -> bool {

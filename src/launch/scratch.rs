@@ -1,4 +1,5 @@
-//! The directory in which a run keeps the files of its workloads, or the old values of its knobs.
+//! The directory in which a run keeps the files of its workloads, the old values of its knobs, or
+//! the QEMU plugin while that is compiled.
 //!
 //! Its maker holds a lock in it, so that one without a living owner can be told and removed.
 

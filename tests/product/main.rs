@@ -18,6 +18,7 @@ mod knobs;
 mod limits;
 mod machines;
 mod meant;
+mod orphans;
 mod pgbench;
 mod privacy;
 mod promises;

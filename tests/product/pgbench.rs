@@ -113,20 +113,23 @@ fn no_other_user_can_log_in() {
     let sandbox = Sandbox::new();
     let mut run = sandbox.start("pgbench -c 1 --set transport=tcp --trial-time 10s --rounds 1");
     let is_server = |line: &String| line.contains("listen_addresses=127.0.0.1");
-    let server = eventually("a server listened", || {
-        sandbox.processes().iter().map(command_line).find(is_server)
-    });
-    let setting = |key| server.split('\0').find_map(|word| word.strip_prefix(key)).unwrap();
-    let psql = |host| {
-        format!(
-            "setpriv --reuid 54321 --regid 54321 --clear-groups {BIN}/psql -w -U waitbench -h {host} -p {} -c '' postgres",
+    let log_in = |server: &str, host_setting| {
+        let setting = |key| server.split('\0').find_map(|word| word.strip_prefix(key)).unwrap();
+        sandbox.sh(&format!(
+            "setpriv --reuid 54321 --regid 54321 --clear-groups {BIN}/psql -w -U waitbench -h {} -p {} -c '' postgres",
+            setting(host_setting),
             setting("port=")
-        )
+        ))
     };
-    eventually("it asked for a password", || {
-        sandbox.sh(&psql("127.0.0.1")).stderr.contains("no password supplied").then_some(())
+    // A short-lived server comes before the trial's, and each has a port of its own.
+    let server = eventually("a server asked for a password", || {
+        let server = sandbox.processes().iter().map(command_line).find(is_server)?;
+        log_in(&server, "listen_addresses=")
+            .stderr
+            .contains("no password supplied")
+            .then_some(server)
     });
-    sandbox.sh(&psql(setting("unix_socket_directories="))).exits(2).complains("Permission denied");
+    log_in(&server, "unix_socket_directories=").exits(2).complains("Permission denied");
     kill(pid(&run), Signal::SIGINT).unwrap();
     run.wait().unwrap();
     sandbox.assert_nothing_is_left();
