@@ -50,13 +50,16 @@ fn without_a_signal_from_the_kernel_workers_still_die_with_their_parent() {
             "{LIKE_MACOS} exec waitbench run latch --primitive poll --trial-time 10s --time 10m -o run.jsonl"
         );
         let mut run = sandbox.command(&line).spawn().unwrap();
-        let worker = eventually("a worker started", || sandbox.descendant(pid(&run), 2));
-        let threads = || std::fs::read_dir(format!("/proc/{worker}/task")).unwrap().count();
-        eventually("it had its watcher", || (threads() == 2).then_some(()));
+        // A short trial may end between any two looks at it.
+        let trial = eventually("a worker had its watcher", || {
+            let trial = sandbox.descendant(pid(&run), 1)?;
+            let worker = sandbox.descendant(trial, 1)?;
+            let threads = std::fs::read_dir(format!("/proc/{worker}/task")).ok()?.count();
+            (threads == 2).then_some(trial)
+        });
         // Stopped first, so that the workers cannot get to the end of their trial.
-        let trial = sandbox.descendant(pid(&run), 1).unwrap();
         for victim in [pid(&run), trial] {
-            kill(victim, Signal::SIGSTOP).unwrap();
+            _ = kill(victim, Signal::SIGSTOP);
         }
         for victim in [trial, pid(&run)] {
             _ = kill(victim, Signal::SIGKILL);
